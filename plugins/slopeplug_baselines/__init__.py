@@ -1,0 +1,5 @@
+"""Naive forecasts and stock Darts models, prepared for a fair contest."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""The maximal overlap discrete wavelet transform, and causal denoising with it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

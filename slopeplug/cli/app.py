@@ -1,0 +1,31 @@
+"""The `slopeplug` command. Command modules import what is slow only when they run."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from slopeplug.cli import plugins
+from slopeplug.cli.terminal import complain
+from slopeplug.errors import SlopeplugError
+
+
+class Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """What the user can put right ends in a message and exit code 1, not a traceback."""
+        try:
+            return super().invoke(ctx)
+        except (SlopeplugError, OSError) as error:
+            complain(f"Error: {error}")
+            raise typer.Exit(1) from error
+
+
+app = typer.Typer(cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def main() -> None:
+    """Forecast slope displacement from GNSS and weather."""
+
+
+app.command()(plugins.plugins)

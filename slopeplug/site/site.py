@@ -1,0 +1,89 @@
+"""A monitored slope: its readings on one regular grid."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from slopeplug.errors import SiteError
+
+if TYPE_CHECKING:
+    from darts import TimeSeries
+
+THREE_AXES = ("north", "east", "up")
+ONE_AXIS = ("displacement",)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Site:
+    """Displacement and weather on one grid. Times are UTC and, as in Darts, carry no zone."""
+
+    name: str
+    displacement: pd.DataFrame
+    """Millimetres, NaN in gaps. The index has a `freq`; columns are (station, component), station-major."""
+    weather: pd.DataFrame
+    """Covariates on the same index, NaN in gaps. It has no columns if the site has none."""
+    lookback: int
+    horizon: int
+    coordinates: pd.DataFrame | None = None
+    """Local east, north and up in metres as columns x, y, z, a row a station; NaN where unknown."""
+    totals: tuple[str, ...] = ()
+    """The weather columns that are amounts per step, such as rain."""
+    timezone: str = "UTC"
+    simulated: bool = False
+    split: tuple[float, float] = (0.70, 0.85)
+    """Where the training and validation spans end, as fractions of the grid."""
+    model_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    warning_settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        return self.displacement.index
+
+    @property
+    def stations(self) -> list[str]:
+        return list(self.displacement.columns.unique("station"))
+
+    @property
+    def covariates(self) -> TimeSeries | None:
+        """The weather as a Darts series, or None."""
+        return _time_series(self.weather, metadata={"totals": self.totals}) if self.weather.shape[1] else None
+
+    def readings(self, station: str) -> pd.DataFrame:
+        """One station's displacement in mm, a column a component."""
+        if station not in self.displacement:
+            raise SiteError(f"{self.name} has no station '{station}'. It has: {', '.join(self.stations)}.")
+        return self.displacement[station]
+
+    def series(self, station: str) -> TimeSeries:
+        """One station as a Darts series in mm, with NaN in gaps."""
+        return _time_series(self.readings(station), metadata={"station": station, "unit": "mm"})
+
+    def network(self) -> TimeSeries:
+        """All stations as one Darts series. Components read "UTK1/north"; x, y, z are static covariates."""
+        columns = self.displacement.columns
+        names = [f"{station}/{component}" for station, component in columns]
+        places = None
+        if self.coordinates is not None:
+            places = self.coordinates.reindex(columns.get_level_values("station")).set_axis(names)
+        table = self.displacement.set_axis(names, axis="columns")
+        return _time_series(table, static_covariates=places, metadata={"unit": "mm"})
+
+    def head(self, rows: int) -> Self:
+        """The site as it stood after its first `rows` grid rows."""
+        return replace(self, displacement=self.displacement.iloc[:rows], weather=self.weather.iloc[:rows])
+
+    def select(self, stations: Sequence[str]) -> Self:
+        """The site with these stations only, in this order."""
+        displacement = pd.concat({name: self.readings(name) for name in stations}, axis=1, names=["station"])
+        coordinates = None if self.coordinates is None else self.coordinates.reindex(stations)
+        return replace(self, displacement=displacement, coordinates=coordinates)
+
+
+def _time_series(table: pd.DataFrame, **extras: Any) -> TimeSeries:
+    from darts import TimeSeries
+
+    return TimeSeries(table.index, table.to_numpy(float), components=list(table.columns), **extras)
