@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from slopeplug.errors import SiteError
+from slopeplug.site.events import Event, edit_table
 
 if TYPE_CHECKING:
     from darts import TimeSeries
@@ -38,6 +39,14 @@ class Site:
     """Where the training and validation spans end, as fractions of the grid."""
     model_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     warning_settings: Mapping[str, Any] = field(default_factory=dict)
+    events: tuple[Event, ...] = ()
+    """The event list, and each change of instrument as an offset, in order of time."""
+    raw: pd.DataFrame | None = None
+    """`displacement` before resets, events and the reference station were applied; None if it is the same."""
+    edits: pd.DataFrame = field(default_factory=edit_table)
+    """Every change made to the readings: time, station, kind, detail."""
+    notes: tuple[str, ...] = ()
+    """What was left out or assumed in reading the files."""
 
     @property
     def times(self) -> pd.DatetimeIndex:
@@ -58,6 +67,10 @@ class Site:
             raise SiteError(f"{self.name} has no station '{station}'. It has: {', '.join(self.stations)}.")
         return self.displacement[station]
 
+    def logged_steps(self, station: str) -> list[pd.Timestamp]:
+        """When an offset was taken out of this station. A fit should not reach across one."""
+        return [event.time for event in self.events if event.kind == "offset" and station in event.stations]
+
     def series(self, station: str) -> TimeSeries:
         """One station as a Darts series in mm, with NaN in gaps."""
         return _time_series(self.readings(station), metadata={"station": station, "unit": "mm"})
@@ -74,13 +87,30 @@ class Site:
 
     def head(self, rows: int) -> Self:
         """The site as it stood after its first `rows` grid rows."""
-        return replace(self, displacement=self.displacement.iloc[:rows], weather=self.weather.iloc[:rows])
+        displacement = self.displacement.iloc[:rows]
+        last = displacement.index.max()
+        return replace(
+            self,
+            displacement=displacement,
+            weather=self.weather.iloc[:rows],
+            raw=None if self.raw is None else self.raw.iloc[:rows],
+            events=tuple(event for event in self.events if event.time <= last),
+            edits=self.edits[self.edits["time"] <= last],
+        )
 
     def select(self, stations: Sequence[str]) -> Self:
         """The site with these stations only, in this order."""
         displacement = pd.concat({name: self.readings(name) for name in stations}, axis=1, names=["station"])
         coordinates = None if self.coordinates is None else self.coordinates.reindex(stations)
-        return replace(self, displacement=displacement, coordinates=coordinates)
+        events = (replace(e, stations=tuple(s for s in e.stations if s in stations)) for e in self.events)
+        return replace(
+            self,
+            displacement=displacement,
+            coordinates=coordinates,
+            raw=None if self.raw is None else self.raw[displacement.columns],
+            events=tuple(event for event in events if event.stations),
+            edits=self.edits[self.edits["station"].isin(stations)].reset_index(drop=True),
+        )
 
 
 def _time_series(table: pd.DataFrame, **extras: Any) -> TimeSeries:

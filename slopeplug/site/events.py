@@ -1,0 +1,37 @@
+"""What was logged at a site, and what was done to its readings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Event:
+    """One entry of the event list. Times are UTC, without a zone."""
+
+    kind: Literal["offset", "relocation", "ignore"]
+    stations: tuple[str, ...]
+    """The stations whose readings it changed."""
+    time: pd.Timestamp
+    end: pd.Timestamp | None = None
+    """Where a span to ignore ends; None if it is still open."""
+    note: str = ""
+
+
+class Edit(NamedTuple):
+    """One change to the readings. `time` is the grid row at which it was made."""
+
+    time: pd.Timestamp
+    station: str
+    kind: str
+    detail: str
+
+
+def edit_table(edits: Iterable[Edit] = ()) -> pd.DataFrame:
+    """The edits in order of time, with the columns time, station, kind and detail."""
+    table = pd.DataFrame(sorted(edits), columns=list(Edit._fields))
+    return table.astype({"time": "datetime64[us]", "station": str, "kind": str, "detail": str})

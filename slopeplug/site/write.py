@@ -1,0 +1,57 @@
+"""Writing a site in the plain layout."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from slopeplug.output import write_csv, write_text
+from slopeplug.site.site import ONE_AXIS, THREE_AXES, Site
+
+
+def write_displacement(site: Site, path: Path) -> None:
+    """Write the gridded readings as `time,station,north,east,up` or `time,station,displacement`, in mm."""
+    table = site.displacement.rename_axis(index="time").stack("station", future_stack=True).dropna(how="all")
+    write_csv(path, table[[name for name in THREE_AXES + ONE_AXIS if name in table]].reset_index())
+
+
+def write_site(site: Site, folder: Path | str) -> Path:
+    """Write site.toml and its tables into `folder`, and return the site file's path.
+
+    The readings are written as cleaned. Logged steps stay on record, as offsets of no size.
+    """
+    folder = Path(folder)
+    settings: dict[str, Any] = {
+        "name": site.name,
+        "step": _step(site.times),
+        "lookback": site.lookback,
+        "horizon": site.horizon,
+        "start": f"{site.times[0].isoformat()}Z",
+        "timezone": site.timezone,
+        "simulated": site.simulated,
+        "split": list(site.split),
+        "displacement": [{"file": "displacement.csv", "unit": "mm"}],
+    }
+    write_displacement(site, folder / "displacement.csv")
+    if site.weather.shape[1]:
+        write_csv(folder / "covariates.csv", site.weather.rename_axis(index="time").reset_index())
+        settings["covariates"] = [{"file": "covariates.csv", "totals": list(site.totals)}]
+    if site.coordinates is not None:
+        write_csv(folder / "stations.csv", site.coordinates.rename_axis(index="station").reset_index())
+        settings["stations"] = "stations.csv"
+    steps = [
+        {"kind": "offset", "station": station, "time": f"{time.isoformat()}Z", "size_mm": 0}
+        for station in site.stations
+        for time in site.logged_steps(station)
+    ]
+    extras = {"events": steps, "models": site.model_settings, "warnings": site.warning_settings}
+    settings |= {key: value for key, value in extras.items() if value}
+    write_text(folder / "site.toml", tomli_w.dumps(settings))
+    return folder / "site.toml"
+
+
+def _step(times: pd.DatetimeIndex) -> str:
+    return times.freqstr if times.freqstr[0].isdigit() else f"1{times.freqstr}"
