@@ -1,0 +1,17 @@
+from .bridge.network_model import NetworkModel as NetworkModel
+from .bridge.window_model import WindowModel as WindowModel
+from .contract import SlopeModel as SlopeModel
+from .contract import State as State
+from .creation import create_model as create_model
+from .forecaster import SiteForecaster as SiteForecaster
+from .levelling import Levelled as Levelled
+from .levelling import fill_gaps as fill_gaps
+from .levelling import level_windows as level_windows
+from .network import Layout as Layout
+from .network import NetworkInput as NetworkInput
+from .records import Record as Record
+from .records import Windows as Windows
+from .scaling import Scaling as Scaling
+from .trailing import TrailingTransformer as TrailingTransformer
+from .transforms import WindowTransform as WindowTransform
+from .transforms import create_transform as create_transform

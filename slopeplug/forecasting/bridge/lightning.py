@@ -1,0 +1,96 @@
+"""The Lightning module that Darts trains: masked loss, learning-rate schedule and the best epoch."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import pytorch_lightning as pl
+import torch
+from darts.models.forecasting.pl_forecasting_module import PLForecastingModule
+from darts.utils.data import ModuleStage, PLModuleInput, PLModuleOutput
+from torch import Tensor
+
+from slopeplug.forecasting.columns import column_positions
+from slopeplug.forecasting.harness import Harness, RawBatch
+from slopeplug.forecasting.records import clean_windows
+from slopeplug.forecasting.training import LOSS_SCALE_POWER, KeepBestEpoch
+
+
+class Regime(NamedTuple):
+    patience: int
+    sees_labels: bool
+    joint: bool
+
+
+class HarnessModule(PLForecastingModule):
+    """`harness` and `regime` are set after construction, since Darts pickles every constructor argument."""
+
+    harness: Harness
+    regime: Regime
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+
+    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        """Clean the windows on the CPU. The past covariates end with the held readings, which only this needs."""
+        held = batch.past_covariates[..., -batch.past_target.shape[-1] :]
+        return batch.replace(
+            past_target=torch.from_numpy(clean_windows(batch.past_target.numpy(), held.numpy()))
+        )
+
+    def forward(self, x_in: PLModuleInput) -> PLModuleOutput:
+        known = None if x_in.future_covariates is None else x_in.concatenate_future_along_time()
+        teaching = self.regime.sees_labels and x_in.stage is ModuleStage.TRAIN
+        batch = RawBatch(
+            x_in.past_target, x_in.past_covariates, known, x_in.future_target if teaching else None
+        )
+        forecast_mm, levelled = self.harness(batch)
+        return PLModuleOutput(prediction=forecast_mm, state=levelled)
+
+    def _compute_loss(
+        self, output: PLModuleOutput, target: Tensor, criterion: Any, sample_weight: Any
+    ) -> Tensor:
+        """The loss on the rebuilt trajectory, over real readings only."""
+        step_mm, levelled = self.harness.step_mm, output.state
+        unit_mm = step_mm * (levelled.scale_mm / step_mm) ** LOSS_SCALE_POWER
+        moved = (target - levelled.level_mm) / unit_mm
+        seen = ~moved.isnan()
+        forecast = (output.prediction - levelled.level_mm[..., None]) / unit_mm[..., None]
+        masked = output.replace(prediction=torch.where(seen[..., None], forecast, 0))
+        loss = super()._compute_loss(masked, moved.nan_to_num(), criterion, sample_weight)
+        return loss * seen.numel() / seen.sum().clamp(min=1)
+
+    def _update_metrics(self, output: PLModuleOutput, target: Tensor, metrics: Any) -> None:
+        if len(metrics):
+            whole = (target + output.state.level_mm).isfinite().all(dim=-1)
+            scored = output.replace(prediction=output.prediction[whole][None])
+            super()._update_metrics(scored, target[whole][None], metrics)
+
+    def _produce_predict_output(self, x: PLModuleInput) -> PLModuleOutput:
+        """Asked for one sample, Darts would draw it at random. The median is the forecast."""
+        if self.likelihood and self.pred_num_samples == 1 and not self.predict_likelihood_parameters:
+            output = self(x)
+            return output.replace(prediction=output.prediction[..., self.likelihood.quantiles.index(0.5)])
+        return super()._produce_predict_output(x)
+
+    def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int | None = None) -> Any:
+        """Hand the columns back in the caller's order, because Darts' metrics match them by position."""
+        forecasts, schemas, times = super().predict_step(batch, batch_idx, dataloader_idx)
+        fitted = self.harness.layout.columns
+        positions = column_positions(list(schemas[0]["columns"]), fitted, joint=self.regime.joint)
+        return forecasts.unflatten(-1, (len(fitted), -1))[..., positions, :].flatten(-2), schemas, times
+
+    def configure_callbacks(self) -> list[pl.Callback]:
+        return [KeepBestEpoch(self.regime.patience)]
+
+    def configure_optimizers(self) -> Any:
+        """Unless a scheduler is given, the rate warms up briefly and then falls along a cosine."""
+        optimizer = super().configure_optimizers()
+        if self.lr_scheduler_cls is not None:
+            return optimizer
+        steps = max(int(self.trainer.estimated_stepping_batches), 40)
+        peak = optimizer.defaults["lr"]
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer, peak, total_steps=steps, pct_start=0.05, cycle_momentum=False, final_div_factor=4
+        )
+        return [optimizer], [{"scheduler": schedule, "interval": "step"}]

@@ -1,0 +1,105 @@
+"""One model over a whole site. Backtests and live forecasts both go through here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.errors import ModelError
+from slopeplug.forecasting.contract import SlopeModel
+from slopeplug.forecasting.creation import create_model
+from slopeplug.site import Site
+
+if TYPE_CHECKING:
+    from darts import TimeSeries
+
+Axes = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class SiteForecaster:
+    """A fitted model for each kind of instrument: stations with the same components share one."""
+
+    models: Mapping[Axes, SlopeModel]
+    trained_until: pd.Timestamp
+
+    @classmethod
+    def fit(
+        cls, site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None
+    ) -> SiteForecaster:
+        """Fit a model, given by name or as a Darts instance, on every row of `site`."""
+        models = {}
+        for axes, stations in instrument_kinds(site).items():
+            part = site.select(stations)
+            if part.displacement.notna().any(axis=None):
+                models[axes] = untrained(site, model, seed=seed, settings=settings)
+                models[axes].fit(*_arguments(models[axes], part))
+        if not models:
+            raise ModelError(f"{site.name} has no reading up to {site.times[-1]} to fit on.")
+        return cls(models, site.times[-1])
+
+    def forecast(self, site: Site, origins: np.ndarray) -> np.ndarray:
+        """Forecasts in mm from these grid rows, (origin, lead, column), in the order of `site.displacement`."""
+        forecasts = np.full((len(origins), site.horizon, site.displacement.shape[1]), np.nan)
+        owners, covariates = site.displacement.columns.get_level_values("station"), site.covariates
+        for axes, stations in instrument_kinds(site).items():
+            model, part = self._model(axes, stations), site.select(stations)
+            for members in [stations] if model.joint else [[station] for station in stations]:
+                series = part.network() if model.joint else part.series(members[0])
+                found = model.forecast_origins(series, origins, covariates)
+                if found.shape[1] < site.horizon:
+                    raise ModelError(
+                        f"The model forecasts {found.shape[1]} steps, and the site needs {site.horizon}."
+                    )
+                forecasts[..., owners.isin(members)] = found[:, : site.horizon]
+        return forecasts
+
+    def recalibrate(self, site: Site) -> None:
+        """Take scales from every row of `site`, with the weights frozen."""
+        for axes, stations in instrument_kinds(site).items():
+            model = self._model(axes, stations)
+            model.recalibrate(*_arguments(model, site.select(stations)))
+
+    def _model(self, axes: Axes, stations: list[str]) -> SlopeModel:
+        if axes not in self.models:
+            raise ModelError(
+                f"Training had no readings of {', '.join(axes)}, so it cannot forecast {stations[0]}."
+            )
+        return self.models[axes]
+
+
+def instrument_kinds(site: Site) -> dict[Axes, list[str]]:
+    """The site's stations, grouped by their components."""
+    axes: dict[str, Axes] = {}
+    for station, component in site.displacement.columns:
+        axes[station] = (*axes.get(station, ()), component)
+    kinds: dict[Axes, list[str]] = {}
+    for station, components in axes.items():
+        kinds.setdefault(components, []).append(station)
+    return kinds
+
+
+def untrained(
+    site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None
+) -> SlopeModel:
+    """A new model for the site. A name takes the site file's settings; a stock Darts model gets levelled windows."""
+    shape = {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
+    if isinstance(model, str):
+        from_file = {name.casefold(): table for name, table in site.model_settings.items()}.get(
+            model.casefold(), {}
+        )
+        built = create_model(model, **{**shape, **from_file, **(settings or {})})
+    elif hasattr(model, "untrained_model"):
+        built = model.untrained_model()
+    else:
+        raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
+    return built if isinstance(built, SlopeModel) else create_model("darts", model=built, **shape)
+
+
+def _arguments(model: SlopeModel, site: Site) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
+    series = [site.network()] if model.joint else [site.series(station) for station in site.stations]
+    return series, None if site.covariates is None else [site.covariates] * len(series)

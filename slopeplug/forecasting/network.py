@@ -1,0 +1,85 @@
+"""What a network is told and what it is given. A network is a plain `torch.nn.Module`:
+
+    forward(inputs: NetworkInput) -> increments (batch, horizon, station, component * quantile)
+
+The increments are in the units of `inputs.path`. Their running sum is added to the last reading, so a
+network that returns zeros is persistence.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+CALENDAR_FEATURES = 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names and sizes that a network is built for."""
+
+    lookback: int
+    horizon: int
+    columns: tuple[str, ...]
+    """The training series' components, station-major."""
+    stations: tuple[str, ...]
+    """One empty name for a model that takes a station at a time."""
+    weather: tuple[str, ...]
+    known: tuple[str, ...]
+    """Covariates that are known ahead, such as a rain forecast."""
+    cycles: tuple[bool, bool]
+    """Whether the training span showed the daily and the yearly cycle often enough to learn them."""
+    features: int
+    """Outputs of the window transform for each component; 0 without one."""
+    quantiles: int
+    """1 for a point forecast."""
+
+    @property
+    def components(self) -> int:
+        return len(self.columns) // len(self.stations)
+
+    @property
+    def outputs(self) -> int:
+        """The size of the last axis of the increments."""
+        return self.components * self.quantiles
+
+
+class NetworkInput(NamedTuple):
+    """One batch, free of NaN. Axes are (batch, time, station, feature); what stations share has no station axis."""
+
+    path: Tensor
+    """(reading - last reading) / scale, with gaps filled. The scale is the window's mean absolute step."""
+    observed: Tensor
+    """1 where `path` is a reading, 0 where it was filled."""
+    activity: Tensor
+    """log(scale / the training span's typical step); its time axis has length 1."""
+    features: Tensor
+    """The window transform of `path`, component-major: `components * features` wide."""
+    weather: Tensor
+    """Scaled by median and interquartile range, with gaps filled."""
+    calendar: Tensor
+    """Sine and cosine of the time of day and of year; zero for a cycle that cannot be learned."""
+    known: Tensor
+    """Scaled like the weather, over the lookback and then the horizon."""
+    labels: Tensor | None
+    """The true continuation of `path`, NaN in gaps. Only in training steps, for models that set `sees_labels`."""
+
+
+def visible_cycles(times: pd.Index) -> tuple[bool, bool]:
+    """Three turns of a cycle tell it from a trend."""
+    if not isinstance(times, pd.DatetimeIndex) or len(times) < 2:
+        return False, False
+    days = (times[-1] - times[0]) / pd.Timedelta(days=1)
+    return bool(3 <= days < (len(times) - 1) / 2), bool(days >= 3 * 365)
+
+
+def calendar_features(times: pd.Index, cycles: tuple[bool, bool]) -> np.ndarray:
+    if not isinstance(times, pd.DatetimeIndex):
+        return np.zeros((len(times), CALENDAR_FEATURES))
+    days = ((times - pd.Timestamp("2000-01-01")) / pd.Timedelta(days=1)).to_numpy()
+    angles = 2 * np.pi * days[:, None] / [1, 365.2425]
+    return np.hstack([np.sin(angles) * cycles, np.cos(angles) * cycles])

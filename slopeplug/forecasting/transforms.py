@@ -1,0 +1,69 @@
+"""Window transforms: features of an input window that depend on nothing outside it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from slopeplug.errors import PluginError
+from slopeplug.plugin import Registry
+
+
+class WindowTransform(ABC):
+    """Write it once: models call it on each batch, and `TrailingTransformer` makes it a Darts data transformer."""
+
+    features: tuple[str, ...]
+    """A name for each output."""
+    cached_windows: int = 0
+    """A slow transform may have this many windows' results kept."""
+
+    @abstractmethod
+    def __call__(self, windows: Tensor) -> Tensor:
+        """Map (window, time), of any length and with no NaN, to (window, feature, time).
+
+        A window's result must not depend on the others: in a backtest, they are its future.
+        """
+
+
+def create_transform(transform: str | WindowTransform, /, **settings: Any) -> WindowTransform:
+    """Build a registered transform by name, or take a ready one, and give it its cache if it asks for one."""
+    built = transform
+    if isinstance(built, str):
+        built = Registry.installed().find("transform", built).create(**settings)
+    if not isinstance(built, WindowTransform):
+        raise PluginError(f"The transform '{transform}' is not a slopeplug.forecasting.WindowTransform.")
+    return _Cached(built) if built.cached_windows else built
+
+
+def apply_transform(transform: WindowTransform, windows: Tensor) -> Tensor:
+    """Map (..., time) to (..., feature, time), on the windows' device and in their precision."""
+    flat = windows.reshape(-1, windows.shape[-1])
+    result = torch.as_tensor(transform(flat)).to(flat)
+    expected = (len(flat), len(transform.features), flat.shape[1])
+    if result.shape != expected:
+        raise PluginError(
+            f"{type(transform).__name__} returned the shape {tuple(result.shape)}, "
+            f"where (window, feature, time) is {expected}."
+        )
+    return result.reshape(*windows.shape[:-1], *expected[1:])
+
+
+class _Cached(WindowTransform):
+    """Keyed by the window's content, since backtests cut the same readings at different positions."""
+
+    def __init__(self, transform: WindowTransform) -> None:
+        self.features = transform.features
+
+        @lru_cache(maxsize=transform.cached_windows)
+        def one(content: bytes) -> Tensor:
+            return apply_transform(transform, torch.tensor(np.frombuffer(content))).float()
+
+        self._one = one
+
+    def __call__(self, windows: Tensor) -> Tensor:
+        return torch.stack([self._one(window.tobytes()) for window in windows.double().numpy(force=True)])
