@@ -1,0 +1,4 @@
+from .kernel import vmd as vmd
+from .transform import VMD as VMD
+from .transform import CausalVMD as CausalVMD
+from .transform import ReferenceVMD as ReferenceVMD
