@@ -1,0 +1,115 @@
+"""VGCAT-Net as a Darts model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import pandas as pd
+import torch
+from darts import TimeSeries
+
+from slopeplug.errors import ModelError
+from slopeplug.forecasting import Layout, NetworkModel, Record, State, WindowTransform
+from slopeplug_vgcat.network import VGCATNet
+from slopeplug_vgcat.screening import MEASURES, weather_relevance
+
+PAPER_SETTINGS: dict[str, Any] = {
+    "input_chunk_length": 168,
+    "output_chunk_length": 24,
+    "weather_variables": 5,
+    "gru_layers": 2,
+    "hidden_size": 128,
+    "batch_size": 32,
+    "learning_rate": 3e-4,
+    "patience": 30,
+    # The paper leaves the rest open.
+    "transformer_layers": 2,
+    "heads": 4,
+    "n_epochs": 200,
+    "batches_per_epoch": None,
+}
+
+
+class VGCATNetModel(NetworkModel):
+    """Forecasts one station from its own window and the weather. Fit it on a list of stations to share weights.
+
+    Parameters
+    ----------
+    use_vmd, use_cross_attention, use_transformer
+        The paper's three ablations. Without cross-attention, the weather is not read at all.
+    transform
+        The decomposition: any window transform. `transform_settings={"modes": 3}` changes it.
+    weather_variables
+        How many covariates pass the screening on the training span.
+
+    Other keywords are those of `slopeplug.forecasting.NetworkModel`.
+    """
+
+    def __init__(
+        self,
+        input_chunk_length: int,
+        output_chunk_length: int,
+        *,
+        hidden_size: int = 32,
+        gru_layers: int = 1,
+        transformer_layers: int = 1,
+        heads: int = 2,
+        dropout: float = 0.1,
+        weather_variables: int = 5,
+        use_vmd: bool = True,
+        use_cross_attention: bool = True,
+        use_transformer: bool = True,
+        transform: str | WindowTransform = "vmd",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            input_chunk_length, output_chunk_length, transform=transform if use_vmd else None, **kwargs
+        )
+        if min(hidden_size, heads) < 1 or hidden_size % heads:
+            raise ModelError(f"hidden_size ({hidden_size}) must be a multiple of heads ({heads}).")
+        self.sizes = (hidden_size, gru_layers, transformer_layers if use_transformer else 0, heads, dropout)
+        self.weather_variables = weather_variables if use_cross_attention else 0
+        self.screening: dict[str, list[float]] = {}
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The model with the settings of the paper's table 2, and `settings` over those."""
+        return cls(**{**PAPER_SETTINGS, **settings})
+
+    def build_network(self, layout: Layout) -> VGCATNet:
+        return VGCATNet(layout, *self.sizes)
+
+    def select_weather(self, records: Sequence[Record]) -> Sequence[str]:
+        if self.weather_variables:
+            self.screening = weather_relevance(records, self.output_chunk_length).T.to_dict("list")
+        return list(self.screening)[: self.weather_variables]
+
+    def weather_relevance(self) -> pd.DataFrame:
+        """The three screening measures of each variable, best first, and whether it was selected."""
+        table = pd.DataFrame.from_dict(self.screening, orient="index", columns=MEASURES).rename_axis(
+            "variable"
+        )
+        return table.assign(selected=table.index.isin(self.fitted_layout.weather))
+
+    def weather_attention(
+        self,
+        series: TimeSeries,
+        past_covariates: TimeSeries | None = None,
+        future_covariates: TimeSeries | None = None,
+    ) -> pd.DataFrame:
+        """The weight that the forecast from the end of `series` gives each time (rows) and variable (columns)."""
+        with torch.no_grad():
+            weights = self.network.attention(self.network_input(series, past_covariates, future_covariates))[
+                0
+            ]
+        times = series.time_index[-len(weights) :]
+        return pd.DataFrame(weights.numpy(force=True), times, list(self.fitted_layout.weather))
+
+    def export_state(self) -> State:
+        facts, arrays = super().export_state()
+        return State({**facts, "screening": self.screening}, arrays)
+
+    def restore_state(self, state: State) -> None:
+        super().restore_state(state)
+        self.screening = state.facts["screening"]

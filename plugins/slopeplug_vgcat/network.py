@@ -1,0 +1,58 @@
+"""VGCAT-Net as a plain torch module."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from slopeplug.forecasting import Layout, NetworkInput
+from slopeplug_vgcat.attention import Encoder, WeatherAttention
+from slopeplug_vgcat.features import StepFeatures
+
+
+class VGCATNet(nn.Module):
+    """Features, GRU (equation 12), weather cross-attention, Transformer and the increment head (equation 18).
+
+    Cross-attention is left out if the layout has no weather, and the Transformer if it has no layers.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        hidden_size: int,
+        gru_layers: int,
+        transformer_layers: int,
+        heads: int,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.horizon, steps, variables = layout.horizon, layout.lookback, len(layout.weather)
+        self.features = StepFeatures(layout)
+        self.gru = nn.GRU(
+            self.features.width, hidden_size, gru_layers, batch_first=True, dropout=dropout * (gru_layers > 1)
+        )
+        self.weather = WeatherAttention(variables, steps, hidden_size, heads) if variables else None
+        self.encoder = (
+            Encoder(steps, hidden_size, heads, transformer_layers, dropout) if transformer_layers else None
+        )
+        self.dropout = nn.Dropout(dropout)
+        read = hidden_size + self.features.width + layout.horizon * len(layout.known)
+        self.head = nn.Linear(read, layout.horizon * layout.outputs)
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, inputs: NetworkInput) -> Tensor:
+        features = self.features(inputs)
+        states, _ = self.gru(features)
+        if self.weather is not None:
+            states = self.weather(states if self.encoder is not None else states[:, -1:], inputs.weather)
+        summary = states[:, -1] if self.encoder is None else self.encoder(states)
+        ahead = inputs.known[:, -self.horizon :].flatten(1)
+        increments = self.head(torch.cat([self.dropout(summary), features[:, -1], ahead], dim=-1))
+        return increments.view(len(increments), self.horizon, 1, -1)
+
+    def attention(self, inputs: NetworkInput) -> Tensor:
+        """The weather attention of the forecast origin, (batch, time, variable)."""
+        if self.weather is None:
+            return inputs.weather
+        return self.weather.weights(self.gru(self.features(inputs))[0], inputs.weather)

@@ -1,0 +1,49 @@
+"""Which weather variables bear on movement (the paper's section 2.1.3)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.stats import pearsonr, spearmanr
+from sklearn.feature_selection import mutual_info_regression
+
+from slopeplug.forecasting import Record
+
+MEASURES = ["pearson", "spearman", "mutual_information"]
+MOST_COLUMNS = 12
+MOST_SAMPLES = 1500
+FEWEST_SAMPLES = 10
+
+
+def weather_relevance(records: Sequence[Record], horizon: int) -> pd.DataFrame:
+    """|Pearson|, |Spearman| and mutual information (nats) for each variable, best first.
+
+    A variable's mean over the last `horizon` steps is set against the movement over the next `horizon`,
+    because any two trending levels correlate. Measures are averaged over components, and variables are
+    ordered by their worst rank, so the first are those that all three agree on. One that is constant or
+    almost never read is left out.
+    """
+    columns = [(record, column) for record in records for column in range(len(record.columns))]
+    rows = [
+        row
+        for record, column in columns[:: -(-len(columns) // MOST_COLUMNS)]
+        for row in _measures(record, column, horizon)
+    ]
+    table = pd.DataFrame(rows, columns=["variable", *MEASURES]).groupby("variable", sort=False).mean()
+    ranks = table.rank(ascending=False)
+    return table.iloc[np.lexsort([ranks.mean(axis=1), ranks.max(axis=1)])]
+
+
+def _measures(record: Record, column: int, horizon: int) -> Iterator[tuple[str, float, float, float]]:
+    readings_mm = record.readings_mm[:, column]
+    movement_mm = readings_mm[horizon:] - readings_mm[:-horizon]
+    recent = pd.DataFrame(record.weather).rolling(horizon, min_periods=1).mean().to_numpy()[:-horizon]
+    for variable, values in zip(record.variables, recent.T, strict=True):
+        rows = np.flatnonzero(np.isfinite(values + movement_mm))
+        rows = rows[:: 1 + len(rows) // MOST_SAMPLES]
+        x, y = values[rows], movement_mm[rows]
+        if len(rows) >= FEWEST_SAMPLES and np.ptp(x) > 1e-9 * np.abs(x).max() and np.ptp(y) > 0:
+            information = mutual_info_regression(x[:, None], y, random_state=0)[0]
+            yield variable, abs(pearsonr(x, y).statistic), abs(spearmanr(x, y).statistic), information
