@@ -1,0 +1,75 @@
+"""Building a stock Darts model from its class name, with the training that our own networks get."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import darts.models
+import torch
+from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
+
+from slopeplug.errors import ModelError
+from slopeplug.forecasting.training import KeepBestEpoch, quieten_lightning, trainer_defaults
+
+EXTRAS = {
+    "Chronos2Model": ("chronos-2", "huggingface_hub"),
+    "LightGBMModel": ("lightgbm", "lightgbm"),
+    "NeuralForecastModel": ("informer", "neuralforecast"),
+}
+EPOCHS = 20
+
+
+def stock_class(name: str) -> type:
+    extra, package = EXTRAS.get(name, ("", "darts"))
+    if find_spec(package) is None:
+        raise ModelError(
+            f"{name} needs the extra '{extra}'. Run: pip install {package} "
+            f'(or, in a slopeplug checkout: pip install ".[{extra}]").'
+        )
+    found = getattr(darts.models, name, None)
+    if found is None:
+        raise ModelError(
+            f"Darts has no model named '{name}'. Write a class of darts.models, as in darts:TCNModel."
+        )
+    if not inspect.isclass(found):
+        raise ModelError(
+            f"Darts' {name} needs a package that is not installed: see Darts' installation guide."
+        )
+    return found
+
+
+def build_stock(
+    name: str, lookback: int, horizon: int, *, weather: bool, seed: int | None, settings: Mapping[str, Any]
+) -> Any:
+    """Offer the class whichever of the common arguments it takes, with `settings` over them."""
+    cls = stock_class(name)
+    offered = {
+        "input_chunk_length": lookback,
+        "output_chunk_length": horizon,
+        "lags": lookback,
+        "lags_past_covariates": min(lookback, horizon) if weather else None,
+        "random_state": seed,
+    }
+    taken = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    arguments: dict[str, Any] = {key: value for key, value in offered.items() if key in taken}
+    if issubclass(cls, TorchForecastingModel):
+        quieten_lightning()
+        trainer = {
+            "limit_train_batches": 50,
+            "gradient_clip_val": 1.0,
+            "callbacks": [KeepBestEpoch(patience=10)],
+        }
+        arguments |= {
+            "random_state": seed,
+            "batch_size": 64,
+            "n_epochs": EPOCHS,
+            "loss_fn": torch.nn.L1Loss(),
+            "optimizer_kwargs": {"lr": 3e-3},
+            "lr_scheduler_cls": torch.optim.lr_scheduler.CosineAnnealingLR,
+            "lr_scheduler_kwargs": {"T_max": settings.get("n_epochs", EPOCHS)},
+            "pl_trainer_kwargs": {**trainer_defaults(), **trainer},
+        }
+    return cls(**{**arguments, **settings})
