@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from slopeplug.cli import plugins
+from slopeplug.cli import check, init, plugins
 from slopeplug.cli.terminal import complain
 from slopeplug.errors import SlopeplugError
 
@@ -28,4 +28,6 @@ def main() -> None:
     """Forecast slope displacement from GNSS and weather."""
 
 
+app.command()(init.init)
+app.command()(check.check)
 app.command()(plugins.plugins)

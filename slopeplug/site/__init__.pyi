@@ -1,5 +1,8 @@
 from .events import Event as Event
 from .load import load_site as load_site
+from .reader import DataFile as DataFile
+from .reader import Reader as Reader
+from .reader import Table as Table
 from .simulate import SimulatedSite as SimulatedSite
 from .simulate import simulate_site as simulate_site
 from .site import Site as Site

@@ -18,6 +18,10 @@ def write_displacement(site: Site, path: Path) -> None:
     write_csv(path, table[[name for name in THREE_AXES + ONE_AXIS if name in table]].reset_index())
 
 
+def write_covariates(site: Site, path: Path) -> None:
+    write_csv(path, site.weather.rename_axis(index="time").reset_index())
+
+
 def write_site(site: Site, folder: Path | str) -> Path:
     """Write site.toml and its tables into `folder`, and return the site file's path.
 
@@ -29,7 +33,6 @@ def write_site(site: Site, folder: Path | str) -> Path:
         "step": _step(site.times),
         "lookback": site.lookback,
         "horizon": site.horizon,
-        "start": f"{site.times[0].isoformat()}Z",
         "timezone": site.timezone,
         "simulated": site.simulated,
         "split": list(site.split),
@@ -37,7 +40,7 @@ def write_site(site: Site, folder: Path | str) -> Path:
     }
     write_displacement(site, folder / "displacement.csv")
     if site.weather.shape[1]:
-        write_csv(folder / "covariates.csv", site.weather.rename_axis(index="time").reset_index())
+        write_covariates(site, folder / "covariates.csv")
         settings["covariates"] = [{"file": "covariates.csv", "totals": list(site.totals)}]
     if site.coordinates is not None:
         write_csv(folder / "stations.csv", site.coordinates.rename_axis(index="station").reset_index())

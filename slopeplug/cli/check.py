@@ -1,0 +1,133 @@
+"""`slopeplug check`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from slopeplug.cli.terminal import SiteFile, say, show_table
+from slopeplug.errors import SiteError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from slopeplug.site import Site
+    from slopeplug.site.findings import Finding
+
+SHOWN = 12
+HEADINGS = {
+    "record": "The record",
+    "step": 'Suspected steps. None was removed, as it may be a real slip; log one as an event of kind "offset"',
+    "frozen": 'Frozen readings. Leave them out with an event of kind "ignore"',
+    "interpolated": "Series that look interpolated",
+    "weather": "Covariates",
+}
+GriddedFile = Annotated[
+    Path | None,
+    typer.Option("--out", help="Write the gridded readings here, and any covariates beside them."),
+]
+EditsFile = Annotated[Path | None, typer.Option("--edits", help="Write every edit, spike and finding here.")]
+AsOf = Annotated[str | None, typer.Option("--as-of", help="Read the files only up to this time.")]
+
+
+def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None, as_of: AsOf = None) -> None:
+    """Show what was read from a site's files, what was cleaned, and what looks wrong."""
+    import pandas as pd
+
+    from slopeplug.output import write_csv
+    from slopeplug.site import load_site
+    from slopeplug.site.findings import inspect_site, spike_table
+    from slopeplug.site.write import write_covariates, write_displacement
+
+    site = load_site(site_file, as_of=as_of)
+    beside = out.with_stem(f"{out.stem}-covariates") if out and site.weather.shape[1] else None
+    _spare_inputs(site_file, [path for path in (out, beside, edits) if path])
+    spikes = spike_table(site)
+    findings = inspect_site(site, spikes)
+    _show_readings(site, spikes)
+    _show_list("Notes on the files", list(site.notes), most=None)
+    _show_list(
+        "Edits", [f"{_time(site, t)}  {who}  {kind}: {what}" for t, who, kind, what in site.edits.values]
+    )
+    for kind, heading in HEADINGS.items():
+        _show_list(heading, [_line(site, finding) for finding in findings if finding.kind == kind])
+    say("" if findings else "\nNothing looks wrong.")
+
+    if out:
+        write_displacement(site, out)
+    if beside:
+        write_covariates(site, beside)
+    if edits:
+        found = [(f.time, f.subject, f"finding: {f.kind}", f.message) for f in findings]
+        listed = pd.DataFrame(found, columns=site.edits.columns).astype(site.edits.dtypes)
+        write_csv(
+            edits,
+            pd.concat([site.edits, spikes, listed]).sort_values("time", kind="stable", ignore_index=True),
+        )
+    for path in filter(None, (out, beside, edits)):
+        say(f"Wrote {path}")
+
+
+def _spare_inputs(site_file: Path, outputs: list[Path]) -> None:
+    from slopeplug.site.files import site_files
+    from slopeplug.site.settings import read_settings
+
+    found = site_files(site_file.parent, read_settings(site_file)).values()
+    inputs = {path.resolve() for paths in (*found, [site_file]) for path in paths}
+    for path in outputs:
+        if path.resolve() in inputs:
+            raise SiteError(
+                f"{path} is one of this site's own files, and is not replaced. Choose another name."
+            )
+
+
+def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
+    import numpy as np
+
+    from slopeplug.site.findings import longest_gap
+
+    first, last = (_time(site, time) for time in site.times[[0, -1]])
+    label = " (simulated)" if site.simulated else ""
+    say(f"{site.name}{label}: {len(site.times):,} rows of {site.times.freqstr}, from {first} to {last} (UTC)")
+    spiked = Counter(spikes.drop_duplicates(["time", "station"])["station"])
+    rows = []
+    for station in site.stations:
+        readings = site.readings(station)
+        read = readings.notna().any(axis=1).to_numpy()
+        ends = [_time(site, time) for time in site.times[read][[0, -1]]] if read.any() else ["", ""]
+        moved = np.linalg.norm(np.nan_to_num(readings.ffill().iloc[-1] - readings.bfill().iloc[0]))
+        counts = (readings.shape[1], read.sum(), longest_gap(read), spiked[station])
+        rows.append([station, *ends, *(f"{count:,}" for count in counts), f"{moved:,.1f}"])
+    header = ["station", "first", "last", "axes", "rows read", "longest gap", "spikes", "moved (mm)"]
+    show_table("", header, rows, text_columns=3)
+    if site.weather.shape[1]:
+        rows = [
+            [name, "summed" if name in site.totals else "averaged", f"{column.notna().mean():.0%}"]
+            + [f"{value:.5g}" for value in (column.min(), column.mean(), column.max())]
+            for name, column in site.weather.items()
+        ]
+        say("")
+        show_table("", ["covariate", "gridded", "cover", "least", "mean", "most"], rows, text_columns=2)
+
+
+def _show_list(heading: str, lines: list[str], most: int | None = SHOWN) -> None:
+    if lines:
+        say(f"\n{heading}:")
+        for line in lines[:most]:
+            say(f"  {line}")
+        if most and len(lines) > most:
+            say(f"  ... and {len(lines) - most:,} more; --edits FILE lists them all.")
+
+
+def _line(site: Site, finding: Finding) -> str:
+    return "  ".join(
+        filter(None, (finding.time and _time(site, finding.time), finding.subject, finding.message))
+    )
+
+
+def _time(site: Site, time: pd.Timestamp) -> str:
+    shown = {"s": 19, "min": 16, "h": 16}.get(site.times.freq.name, 10)
+    return str(time)[:shown] + "Z" * (shown > 10 and site.timezone != "UTC")

@@ -1,0 +1,144 @@
+"""Which columns of a table are which station's movement: long, wide, or one station to a file."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from slopeplug.site.headings import NOT_MOVEMENT, folded, split_unit, station_and_role
+from slopeplug.site.positions import looks_earth_centred
+from slopeplug.site.records import Records
+from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.site import ONE_AXIS, THREE_AXES
+
+PROJECTED = ("northing", "easting", "elevation")
+GEODETIC = ("latitude", "longitude", "elevation")
+ECEF = ("x", "y", "z")
+FORMS = (THREE_AXES, ONE_AXIS, PROJECTED, GEODETIC, ECEF)
+VERTICALS = ("up", "elevation", "z")
+Columns = Mapping[str, str]
+"""Headings by axis, in the order of one of the `FORMS`."""
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The columns that one instrument wrote."""
+
+    columns: Columns
+    station: str | None = None
+    """None if the station is named by a column, or is the whole file's."""
+    turn: int = 0
+    """Its place among the instruments that replace one another at the station."""
+
+
+def find_channels(records: Records, source: DisplacementSource) -> list[Channel]:
+    """The channels that the source declares or, failing that, the ones that the headings spell out."""
+    if source.stations:
+        return [
+            Channel(_declared(records, columns), station, turn)
+            for station, instruments in source.stations.items()
+            for turn, columns in enumerate(instruments)
+        ]
+    if source.columns:
+        return [Channel(_declared(records, source.columns))]
+    found = {axis: heading for form in FORMS for axis in form if (heading := records.with_role(axis))}
+    forms = complete_forms(records, found)
+    if forms and tuple(forms[0]) == ONE_AXIS:
+        _refuse_partial(records, {axis: found[axis] for axis in THREE_AXES if axis in found}, least=2)
+    if forms:
+        mixed = records.station_column and [tuple(form) for form in forms[:2]] == [THREE_AXES, ONE_AXIS]
+        return [Channel(form) for form in forms[: 2 if mixed else 1]]
+    channels = [] if records.station_column else _wide_axes(records)
+    if not channels:
+        _refuse_partial(records, found, least=1)
+        channels = [] if records.station_column else _wide_lengths(records)
+    if not channels:
+        raise records.file.error(
+            'which columns are the movement? Map them, as in columns = { displacement = "HEADING" } or '
+            f'columns = {{ north = "…", east = "…", up = "…" }}. It has {records.listing()}.'
+        )
+    return channels
+
+
+def complete_forms(records: Records, found: Columns) -> list[Columns]:
+    """Each form that these columns fill. One name for the vertical stands in for another."""
+    vertical = next((found[axis] for axis in VERTICALS if axis in found), None)
+    known = {"up": vertical, "elevation": vertical, **found} if vertical else found
+    forms: list[Columns] = [
+        {axis: known[axis] for axis in form} for form in FORMS if set(form) <= known.keys()
+    ]
+    return [form for form in forms if tuple(form) != ECEF or _earth_centred(records, form)]
+
+
+def _earth_centred(records: Records, columns: Columns) -> bool:
+    xyz = np.column_stack([records.numbers(heading, quietly=True) for heading in columns.values()])
+    xyz = xyz[(np.isfinite(xyz) & (xyz != 0)).all(axis=1)]
+    return len(xyz) == 0 or looks_earth_centred(xyz[0])
+
+
+def _declared(records: Records, columns: Mapping) -> Columns:
+    for form in FORMS:
+        if columns and (set(columns) == set(form) or (form == THREE_AXES and set(columns) < set(form))):
+            return {axis: records.column(columns[axis]) for axis in form if axis in columns}
+    choices = "; ".join(", ".join(form) for form in FORMS)
+    raise records.file.error(f"the site file maps {', '.join(columns)}. Map one of these sets: {choices}.")
+
+
+def _refuse_partial(records: Records, found: Columns, least: int) -> None:
+    if set(found) >= set(ECEF):
+        raise records.file.error(
+            "x, y and z are not Earth-centred here, and which of them is north is not guessed. Map them: "
+            'columns = { east = "x", north = "y", up = "z" } for displacements, or easting, northing and '
+            "elevation for positions."
+        )
+    if len(found) >= least:
+        raise records.file.error(
+            f"of three axes, only {records.listing(list(found.values()))} could be told. Map the columns, as in "
+            f'columns = {{ north = "…", east = "…", up = "…" }}. It has {records.listing()}.'
+        )
+
+
+def _wide_axes(records: Records) -> list[Channel]:
+    """Headings such as UTK1_E, UTK1_N, UTK1_U."""
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    names: dict[str, str] = {}
+    for heading in records.value_columns:
+        if (parts := station_and_role(heading)) and not NOT_MOVEMENT.search(heading):
+            station, axis = parts
+            names.setdefault(folded(station), station)
+            if groups[folded(station)].setdefault(axis, heading) != heading:
+                raise records.file.error(
+                    f"two columns are the {axis} of {station}. Map them with 'stations'."
+                )
+    if all(len(found) < 2 and "displacement" not in found for found in groups.values()):
+        return []
+    channels = []
+    for key, found in groups.items():
+        if forms := complete_forms(records, found):
+            channels.append(Channel(forms[0], names[key]))
+        else:
+            raise records.file.error(
+                f"the axes of {names[key]} cannot be told from {records.listing(list(found.values()))}. Map each "
+                f'station, as in stations = {{ {names[key]!r} = {{ north = "…", east = "…", up = "…" }} }}.'
+            )
+    return channels
+
+
+def _wide_lengths(records: Records) -> list[Channel]:
+    """A one-axis station in each column, apart from those that plainly hold something else."""
+    headings = [
+        heading
+        for heading in records.value_columns
+        if not NOT_MOVEMENT.search(heading) and not heading.startswith("column ")
+    ]
+    headings = [heading for heading in headings if split_unit(heading)[1]] or headings
+    names = [split_unit(heading)[0] for heading in headings]
+    if len({folded(name) for name in names}) < len(names):
+        names = headings
+    source = records.source
+    if len(headings) == 1 and (getattr(source, "station", None) or "{station}" in source.file):
+        return [Channel({"displacement": headings[0]})]
+    return [Channel({"displacement": heading}, name) for heading, name in zip(headings, names, strict=True)]

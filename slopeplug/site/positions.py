@@ -1,0 +1,72 @@
+"""Positions: Earth-centred, geodetic or on a plane grid; all arithmetic in float64 on the WGS 84 ellipsoid."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pymap3d
+
+from slopeplug.site.clock import CellError
+
+EARTH_RADII_M = (6.34e6, 6.40e6)
+HIGHEST_GROUND_M = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Where a station is, in metres: Earth-centred x, y, z, or else east, north, up on the site's own grid."""
+
+    xyz: np.ndarray
+    earth_centred: bool
+
+    def moved(self, north_east_up_mm: np.ndarray) -> Place:
+        north, east, up = north_east_up_mm / 1000
+        if not self.earth_centred:
+            return Place(self.xyz + np.array([east, north, up]), False)
+        return Place(np.array(pymap3d.enu2ecef(east, north, up, *pymap3d.ecef2geodetic(*self.xyz))), True)
+
+
+def on_earth(xyz_m: np.ndarray) -> bool:
+    return bool(EARTH_RADII_M[0] < np.linalg.norm(xyz_m) < EARTH_RADII_M[1])
+
+
+def looks_earth_centred(xyz_m: np.ndarray) -> bool:
+    """A northing can be an Earth's radius too, but then z is no more than a mountain's height."""
+    return on_earth(xyz_m) and bool(abs(xyz_m[2]) > HIGHEST_GROUND_M)
+
+
+def earth_centred(latitude_longitude_height: np.ndarray) -> np.ndarray:
+    """Rows of degrees, degrees and metres as rows of x, y, z in metres."""
+    latitude, longitude, height = latitude_longitude_height.T
+    if (wrong := (np.abs(latitude) > 90) | (np.abs(longitude) > 360)).any():
+        raise CellError(
+            wrong.argmax(),
+            f"latitude {latitude[wrong][0]:g}, longitude {longitude[wrong][0]:g} is not a place. They must be "
+            "decimal degrees; check that the columns are not swapped.",
+        )
+    return np.column_stack(pymap3d.geodetic2ecef(latitude, longitude, height))
+
+
+def east_north_up(xyz_m: np.ndarray, origin_m: np.ndarray) -> np.ndarray:
+    """Earth-centred rows as metres from `origin_m`, along its own east, north and up.
+
+    >>> start, moved = earth_centred(np.array([[45.0, 7.0, 100.0], [45.0, 7.0, 100.25]]))
+    >>> np.abs(east_north_up(moved[None], start)).round(6)
+    array([[0.  , 0.  , 0.25]])
+    """
+    latitude, longitude, _ = pymap3d.ecef2geodetic(*origin_m)
+    return np.column_stack(pymap3d.ecef2enuv(*(xyz_m - origin_m).T, latitude, longitude))
+
+
+def local_coordinates(places: Mapping[str, Place], stations: list[str]) -> pd.DataFrame | None:
+    """East, north and up in metres. The first place sets the frame; one of the other kind stays unknown."""
+    if not places:
+        return None
+    first = next(iter(places.values()))
+    alike = {name: place.xyz for name, place in places.items() if place.earth_centred == first.earth_centred}
+    xyz = np.array([alike.get(station, np.full(3, np.nan)) for station in stations])
+    local = east_north_up(xyz, first.xyz) if first.earth_centred else xyz
+    return pd.DataFrame(local, pd.Index(stations, name="station"), ["x", "y", "z"])

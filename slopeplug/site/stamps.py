@@ -1,0 +1,141 @@
+"""Reading dates and times in the spellings that people use, without guessing between day and month."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.site.clock import OFFSET, CellError, offset_minutes
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+DATE_LIKE = re.compile(
+    rf"\d{{1,4}} ?([-/.年]) ?\d\d? ?[-/.月] ?\d|^\d{{4}}-\d\d$|\d[- ]({'|'.join(m[:3] for m in MONTHS)})[a-z]*[-, ]+\d"
+    rf"|\b({'|'.join(m[:3] for m in MONTHS)})[a-z.]* \d+\w*,? \d{{4}}",
+    re.IGNORECASE,
+)
+PLAIN_ISO = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+COMPACT = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(?=$|[Z+-]))?(?=$|[ TZ+-])")
+CLOCK = re.compile(
+    r"(?<![\d:+])(?P<hour>[01]?\d|2[0-4])[:h](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?(?![\d:])"
+    rf"\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*(?P<utc>Z|UTC|GMT)?\s*(?:{OFFSET})?",
+    re.IGNORECASE,
+)
+FILLER = re.compile(r"t|at|of|st|nd|rd|th|[年月日년월일]|(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+
+
+@dataclass(frozen=True)
+class Stamps:
+    times: np.ndarray
+    """As the clock showed them, or in UTC where `zoned`. NaT where the text is no time."""
+    zoned: np.ndarray
+    dates_only: bool = False
+    date_order: str | None = None
+    """The order of day and month, if it had to be told from the dates."""
+
+
+def read_stamps(cells: pd.Series, date_order: str | None = None) -> Stamps:
+    """Read a column of times. Each distinct text is read once.
+
+    >>> read_stamps(pd.Series(["3/4/2024 1:30 PM", "13/4/2024 24:00"])).times.astype("datetime64[m]")
+    array(['2024-04-03T13:30', '2024-04-14T00:00'], dtype='datetime64[m]')
+    """
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        zoned = cells.dt.tz is not None
+        times = (cells.dt.tz_convert(None) if zoned else cells).to_numpy("datetime64[us]")
+        return Stamps(times, np.full(len(cells), zoned))
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    texts = pd.Series(np.asarray(distinct, object)).fillna("").astype(str).str.strip().str.lstrip("'")
+    times = np.full(len(texts), np.datetime64("NaT", "us"))
+    zoned_texts = np.zeros(len(texts), bool)
+
+    iso = texts.str.fullmatch(PLAIN_ISO + "Z?").to_numpy(bool)
+    parsed = pd.to_datetime(texts[iso].str.removesuffix("Z"), format="ISO8601", errors="coerce")
+    times[iso], zoned_texts[iso] = parsed.to_numpy("datetime64[us]"), texts[iso].str.endswith("Z")
+
+    rest = np.flatnonzero(np.isnat(times))
+    parts = pd.DataFrame(map(_split, texts.iloc[rest]), columns=["date", "seconds", "zoned"])
+    date_codes, dates = pd.factorize(parts["date"])
+    try:
+        days, told = _read_dates(list(dates), date_order)
+    except CellError as fault:
+        row = (codes == rest[(date_codes == fault.row).argmax()]).argmax()
+        raise CellError(row, str(fault)) from None
+    seconds = parts["seconds"].to_numpy(float)
+    times[rest] = days[date_codes] + np.round(np.nan_to_num(seconds) * 1e6).astype("timedelta64[us]")
+    zoned_texts[rest] = parts["zoned"]
+    timed = iso.any() or (~np.isnan(seconds) & ~np.isnat(times[rest])).any()
+    return Stamps(times[codes], zoned_texts[codes], not timed, told)
+
+
+def _split(text: str) -> tuple[str, float, bool]:
+    """The date's text, the seconds to add to it (NaN without a time of day), and whether that gives UTC."""
+    text = COMPACT.sub(_spelled_out, text)
+    if not (clock := CLOCK.search(text)):
+        return text, np.nan, False
+    hour = int(clock["hour"])
+    if clock["half"] and hour <= 12:
+        hour = hour % 12 + 12 * (clock["half"].lower() == "p")
+    sign, *offset = clock.groups()[-3:]
+    minutes = 60 * hour + int(clock["minute"]) - (offset_minutes(sign, *offset) if sign else 0)
+    seconds = 60 * minutes + float((clock["second"] or "0").replace(",", "."))
+    return f"{text[: clock.start()]} {text[clock.end() :]}".strip(), seconds, bool(sign or clock["utc"])
+
+
+def _spelled_out(found: re.Match[str]) -> str:
+    year, month, day, hour, minute, second = found.groups()
+    return f"{year}-{month}-{day}" + (f" {hour}:{minute}:{second or '00'}" if hour else "")
+
+
+def _read_dates(texts: list[str], date_order: str | None) -> tuple[np.ndarray, str | None]:
+    """The days, under the one order of day, month and year that reads the most of them."""
+    fields = [_fields(text) for text in texts]
+    readings = {
+        order: np.array([_day(numbers, fixed or order) for numbers, fixed in fields], "datetime64[us]")
+        for order in ([date_order] if date_order else DATE_ORDERS)
+    }
+    read = {order: int((~np.isnat(days)).sum()) for order, days in readings.items()}
+    best, *rivals = [order for order, count in read.items() if count == max(read.values())]
+    for rival in rivals:
+        if (differs := readings[best].astype(np.int64) != readings[rival].astype(np.int64)).any():
+            raise CellError(
+                differs.argmax(),
+                f"the date {texts[differs.argmax()]!r} is ambiguous: day and month could be in either order. "
+                f'Give this source date_order = "{best}" or "{rival}" (d is day, m month, y year).',
+            )
+    return readings[best], None if rivals or date_order else best
+
+
+def _fields(text: str) -> tuple[list[str], str | None]:
+    """A date's three numbers, and their order if its spelling leaves no doubt."""
+    if re.fullmatch(r"[-+]?[\d.,]+", text) and text.count(".") < 2:
+        return [], None
+    words = [word for word in re.findall(r"\d+|[^\W\d_]+", text.lower()) if not FILLER.fullmatch(word)]
+    named = [
+        (at, number)
+        for at, word in enumerate(words)
+        for number, month in enumerate(MONTHS, 1)
+        if len(word) > 2 and month.startswith(word)
+    ]
+    for at, number in named:
+        words[at] = str(number)
+    if len(words) == 2 and 4 in map(len, words):
+        return [*sorted(words, key=len, reverse=True), "1"], "ymd"
+    if words and len(words[0]) == 4:
+        return words, "ymd"
+    return words, {0: "mdy", 1: "dmy"}.get(named[0][0]) if named else None
+
+
+def _day(numbers: list[str], order: str) -> np.datetime64:
+    try:
+        year, month, day = (dict(zip(order, numbers, strict=True))[part] for part in "ymd")
+        if len(year) == 2:
+            year = ("19" if year > "68" else "20") + year
+        if len(year) == 4 and len(day) <= 2:
+            return np.datetime64(f"{int(year):04}-{int(month):02}-{int(day):02}")
+    except ValueError:
+        pass
+    return np.datetime64("NaT", "D")
