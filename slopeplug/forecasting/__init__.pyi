@@ -4,6 +4,8 @@ from .contract import SlopeModel as SlopeModel
 from .contract import State as State
 from .creation import create_model as create_model
 from .forecaster import SiteForecaster as SiteForecaster
+from .intervals import calibration_origins as calibration_origins
+from .intervals import conformal_bounds as conformal_bounds
 from .levelling import Levelled as Levelled
 from .levelling import fill_gaps as fill_gaps
 from .levelling import level_windows as level_windows
