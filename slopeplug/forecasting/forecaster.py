@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -29,15 +30,24 @@ class SiteForecaster:
 
     @classmethod
     def fit(
-        cls, site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None
+        cls,
+        site: Site,
+        model: Any,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        validate_from: int | None = None,
     ) -> SiteForecaster:
-        """Fit a model, given by name or as a Darts instance, on every row of `site`."""
+        """Fit a model, given by name or as a Darts instance, on every row of `site`.
+
+        With `validate_from`, rows from that one on serve only to stop training, as both papers do it.
+        """
         models = {}
         for axes, stations in instrument_kinds(site).items():
             part = site.select(stations)
             if part.displacement.notna().any(axis=None):
                 models[axes] = untrained(site, model, seed=seed, settings=settings)
-                models[axes].fit(*_arguments(models[axes], part))
+                _fit(models[axes], part, validate_from)
         if not models:
             raise ModelError(f"{site.name} has no reading up to {site.times[-1]} to fit on.")
         return cls(models, site.times[-1])
@@ -83,21 +93,35 @@ def instrument_kinds(site: Site) -> dict[Axes, list[str]]:
     return kinds
 
 
+def resolve_name(site: Site, name: str) -> tuple[str, dict[str, Any]]:
+    """The registered name and the site file's settings. A `[models.NAME]` table with a `base` defines a variant."""
+    tables = {key.casefold(): table for key, table in site.model_settings.items()}
+    settings = dict(tables.get(name.casefold(), {}))
+    return str(settings.pop("base", name)), settings
+
+
 def untrained(
     site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None
 ) -> SlopeModel:
     """A new model for the site. A name takes the site file's settings; a stock Darts model gets levelled windows."""
     shape = {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
     if isinstance(model, str):
-        from_file = {name.casefold(): table for name, table in site.model_settings.items()}.get(
-            model.casefold(), {}
-        )
-        built = create_model(model, **{**shape, **from_file, **(settings or {})})
+        name, from_file = resolve_name(site, model)
+        built = create_model(name, **{**shape, **from_file, **(settings or {})})
     elif hasattr(model, "untrained_model"):
         built = model.untrained_model()
     else:
         raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
     return built if isinstance(built, SlopeModel) else create_model("darts", model=built, **shape)
+
+
+def _fit(model: Any, site: Site, validate_from: int | None) -> None:
+    validation = {}
+    if validate_from is not None and "val_series" in inspect.signature(model.fit).parameters:
+        series, covariates = _arguments(model, site)
+        start = max(0, validate_from - model.input_chunk_length)
+        validation = {"val_series": [one[start:] for one in series], "val_past_covariates": covariates}
+    model.fit(*_arguments(model, site if validate_from is None else site.head(validate_from)), **validation)
 
 
 def _arguments(model: SlopeModel, site: Site) -> tuple[list[TimeSeries], list[TimeSeries] | None]:

@@ -11,6 +11,8 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
+from slopeplug.forecasting.device import current_device
+
 LOSS_SCALE_POWER = 0.5
 """Errors are divided by the window's scale to this power: at 0 surges drown all else, at 1 they count as rest."""
 
@@ -39,10 +41,11 @@ class KeepBestEpoch(pl.Callback):
 
 
 def trainer_defaults() -> dict[str, Any]:
-    """Apple's GPUs lack the float64 that levels need, so only CUDA is taken unasked."""
+    """Lightning's settings for a quiet run on one device that writes no file."""
+    device = torch.device(current_device())
     return {
-        "accelerator": "cuda" if torch.cuda.is_available() else "cpu",
-        "devices": 1,
+        "accelerator": device.type,
+        "devices": 1 if device.index is None else [device.index],
         "logger": False,
         "enable_checkpointing": False,
         "enable_progress_bar": False,
