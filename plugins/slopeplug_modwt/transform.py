@@ -1,0 +1,35 @@
+"""MODWT denoising as a window transform, and as a Darts data transformer."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+from slopeplug.forecasting import TrailingTransformer, WindowTransform
+from slopeplug_modwt.denoising import denoise_windows
+from slopeplug_modwt.wavelets import check_levels, filters
+
+
+class MODWT(WindowTransform):
+    features = ("denoised",)
+
+    def __init__(self, wavelet: str = "haar", levels: int = 4) -> None:
+        filters(wavelet)
+        check_levels(levels)
+        self.wavelet, self.levels = wavelet, levels
+
+    def __call__(self, windows: Tensor) -> Tensor:
+        return denoise_windows(windows, self.wavelet, self.levels)[:, None]
+
+
+class MODWTDenoiser(TrailingTransformer):
+    """Replaces the value at each time t with the last denoised sample of the window that ends at t.
+
+    >>> import numpy as np
+    >>> from darts import TimeSeries
+    >>> noise = TimeSeries.from_values(np.random.default_rng(0).normal(size=500))
+    >>> round(float(MODWTDenoiser(window=96).transform(noise).values().std()), 1)
+    0.6
+    """
+
+    def __init__(self, window: int = 96, wavelet: str = "haar", levels: int = 4) -> None:
+        super().__init__(MODWT(wavelet, levels), window, replace=True)
