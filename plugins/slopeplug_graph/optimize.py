@@ -1,0 +1,138 @@
+"""Algorithm 1 run to convergence, on one span of readings."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from slopeplug.errors import ModelError
+from slopeplug.forecasting import fill_gaps
+from slopeplug_graph.kernels import best_spatial_kernel, correlation_kernel, fused_kernel, relative_distances
+from slopeplug_graph.signals import Signals
+from slopeplug_graph.solver import FIRST_STEP_SIZE, Solver
+
+MOST_STATIONS = 5000
+MOST_ITERATIONS = 50
+TOLERANCE = 1e-4
+BANDWIDTH_EVERY, DECAY_EVERY = 10, 5
+
+
+@dataclass(frozen=True, eq=False)
+class OptimizedGraph:
+    adjacency: np.ndarray
+    """Symmetric weights, (station, station), with a zero diagonal."""
+    signals: np.ndarray
+    """Z: the signals smoothed over the graph, in their own shape and units, with their gaps."""
+    iterations: int
+
+    @property
+    def edge_index(self) -> Tensor:
+        return to_edges(self.adjacency)[0]
+
+    @property
+    def edge_weight(self) -> Tensor:
+        return to_edges(self.adjacency)[1]
+
+
+def to_edges(adjacency: ArrayLike) -> tuple[Tensor, Tensor]:
+    """A weight matrix as PyTorch Geometric's `edge_index` (2, edge) and `edge_weight` (edge,)."""
+    weights = torch.from_numpy(np.array(adjacency, dtype=np.float32))
+    return weights.nonzero().T.contiguous(), weights[weights != 0]
+
+
+def optimize_graph(
+    signals: ArrayLike,
+    coordinates: ArrayLike | None = None,
+    *,
+    previous: OptimizedGraph | ArrayLike | None = None,
+    **settings: Any,
+) -> OptimizedGraph:
+    """Find which stations move together, and denoise each with those that it moves with.
+
+    Parameters
+    ----------
+    signals
+        Displacement as (station, time) or (station, component, time), with NaN in gaps.
+    coordinates
+        Local metres, (station, 3), NaN where unknown. Without them, correlation alone gives the kernel.
+    previous
+        The graph of the span before: the warm start, and what lambda3 and `rank` hold the new graph to.
+    settings
+        `lambda1`, `lambda2`, `lambda3`, `rank` and `neighbours`, as in `Solver`.
+
+    >>> rng = np.random.default_rng(0)
+    >>> blocks = rng.normal(size=(2, 300)).cumsum(axis=1)
+    >>> graph = optimize_graph(blocks[[0, 1, 0, 1]] + rng.normal(size=(4, 300)))
+    >>> graph.edge_index.T.tolist()
+    [[0, 2], [1, 3], [2, 0], [3, 1]]
+    """
+    solver, given = Solver(**settings), np.array(signals, dtype=float)
+    if given.ndim not in (2, 3) or not given.size or np.isinf(given).any():
+        raise ModelError(
+            "Signals must be (station, time) or (station, component, time), finite or NaN, and not empty. "
+            f"Got the shape {given.shape}."
+        )
+    stations = len(given)
+    distances = station_distances(coordinates, stations)
+    start = None if previous is None else _previous_graph(previous, stations)
+    readings = torch.from_numpy(given.reshape(stations, -1, given.shape[-1])).permute(2, 0, 1)[None]
+    prepared = Signals.of(fill_gaps(readings).nan_to_num(), ~readings.isnan())
+    adjacency, _, iterations = converge(solver, prepared, distances, start)
+    correction = (solver.smooth(prepared, adjacency) - prepared.values)[0].transpose(0, 1)
+    return OptimizedGraph(adjacency[0].numpy(), given + correction.reshape(given.shape).numpy(), iterations)
+
+
+def converge(
+    solver: Solver, signals: Signals, distances: Tensor, previous: Tensor | None
+) -> tuple[Tensor, Tensor, int]:
+    """For a batch of one: the graph, the spatial kernel last chosen, and the number of iterations."""
+
+    def kernels(values: Tensor) -> tuple[Tensor, Tensor]:
+        geology = correlation_kernel(values, signals.seen)
+        spatial = best_spatial_kernel(distances, geology[0])
+        return spatial, fused_kernel(spatial, geology)
+
+    spatial, kernel = kernels(signals.values)
+    adjacency, size = solver.project(kernel) if previous is None else previous, FIRST_STEP_SIZE
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        before, adjacency = adjacency, solver.step(signals, adjacency, kernel, previous, size)
+        if (adjacency - before).norm() < TOLERANCE:
+            break
+        # Once the step has decayed, a new kernel could no longer move the graph.
+        if iteration % BANDWIDTH_EVERY == 0 and size > 0.01:
+            spatial, kernel = kernels(solver.smooth(signals, adjacency))
+        if iteration % DECAY_EVERY == 0:
+            size /= math.sqrt(iteration)
+    return adjacency, spatial, iteration
+
+
+def station_distances(coordinates_m: ArrayLike | None, stations: int) -> Tensor:
+    check_size(stations)
+    places = np.zeros((stations, 3)) if coordinates_m is None else np.array(coordinates_m, dtype=float)
+    if places.shape not in ((stations, 2), (stations, 3)) or np.isinf(places).any():
+        raise ModelError(
+            f"Coordinates must be local metres, finite or NaN, of shape ({stations}, 3). Got {places.shape}."
+        )
+    return relative_distances(torch.from_numpy(places))
+
+
+def check_size(stations: int) -> None:
+    if stations > MOST_STATIONS:
+        raise ModelError(
+            f"A graph holds at most {MOST_STATIONS} stations, and got {stations}. Split the site into areas; "
+            "in an array, stations come first and time last."
+        )
+
+
+def _previous_graph(previous: OptimizedGraph | ArrayLike, stations: int) -> Tensor:
+    weights = np.array(previous.adjacency if isinstance(previous, OptimizedGraph) else previous, dtype=float)
+    square = weights.shape == (stations, stations)
+    if not (square and np.isfinite(weights).all() and weights.min() >= 0 and np.allclose(weights, weights.T)):
+        raise ModelError(f"The previous graph must be {stations} x {stations}, symmetric and not negative.")
+    return torch.from_numpy(weights).fill_diagonal_(0)[None]

@@ -1,0 +1,71 @@
+"""Station signals with gaps, and how alike two of them are. Axes are (batch, component, station, time)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool1d
+
+LEVEL_STEPS = 15
+"""The width of the running mean that is a station's own level."""
+MOST_INCREMENT_STEPS = 12
+TINY = 1e-30
+
+
+class Signals(NamedTuple):
+    values: Tensor
+    """With gaps filled."""
+    seen: Tensor
+    """1 at a reading and 0 in a gap."""
+    pull: Tensor
+    """Each reading less its station's running level: the part that neighbours may correct."""
+
+    @classmethod
+    def of(cls, filled: Tensor, seen: Tensor) -> Signals:
+        """From (batch, time, station, component). The solver works in float64, so batch size changes nothing."""
+        values, seen = (part.transpose(1, 3).double().contiguous() for part in (filled, seen))
+        values = values - values.mean(-1, keepdim=True)
+        padding = LEVEL_STEPS // 2
+        level = avg_pool1d(values.flatten(0, 1), LEVEL_STEPS, 1, padding, count_include_pad=False)
+        return cls(values, seen, (values - level.view_as(values)) * seen)
+
+
+def correlations(values: Tensor, seen: Tensor) -> Tensor:
+    """Pearson's r of the stations' increments over several steps, as (batch, station, station).
+
+    Components are pooled as a vector. A pair with too few shared readings, or a motionless station, has 0.
+    """
+    steps = max(1, min(values.shape[-1] // 8, MOST_INCREMENT_STEPS))
+    increments, both_ends = values[..., steps:] - values[..., :-steps], seen[..., steps:] * seen[..., :-steps]
+    variance, covariance, enough = _shared_moments(increments, both_ends)
+    rounding = 1e-12 * (increments * both_ends).square().mean(-1, keepdim=True).sum(1) + TINY
+    variance = variance + rounding
+    return (covariance / (variance * variance.mT).sqrt()).clamp(-1, 1).where(enough, 0)
+
+
+def separations(values: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
+    """Delta of Algorithm 1, free of units, and which pairs share enough readings to have one.
+
+    It is the variance of two stations' difference, over the geometric mean of that to each one's closest match.
+    Stations that move together score near 1, however noisy the site and however long the window.
+    """
+    variance, covariance, enough = _shared_moments(values, seen)
+    distance = (variance + variance.mT - 2 * covariance).clamp(min=0)
+    enough = enough & ~torch.eye(distance.shape[-1], dtype=torch.bool, device=distance.device)
+    closest = distance.where(enough, torch.inf).amin(-1, keepdim=True).nan_to_num(posinf=0)
+    closest = closest + 1e-6 * variance.amax(-1, keepdim=True) + TINY
+    return distance / (closest * closest.mT).sqrt(), enough
+
+
+def _shared_moments(values: Tensor, seen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Over the times that stations i and j were both read: i's variance, their covariance, and if those suffice."""
+    masked = values * seen
+    shared = seen @ seen.mT
+    count = shared.clamp(min=1)
+    mean = masked @ seen.mT / count
+    variance = masked.square() @ seen.mT / count - mean.square()
+    covariance = masked @ masked.mT / count - mean * mean.mT
+    needed = max(3, min(values.shape[-1] // 4, 24))
+    return variance.sum(1).clamp(min=0), covariance.sum(1), shared.amax(1) >= needed
