@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import csv
-import re
+from dataclasses import replace
+from itertools import zip_longest
 
-from slopeplug.site import DataFile, Reader, Table
+from slopeplug.site import DataFile, Reader, Table, read_table
 
-SIGNATURE = re.compile(r'"?TOA5"?([,;\t])')
 FP2_OVERFLOW = 7999
 
 
@@ -15,20 +14,29 @@ class TOA5Reader(Reader):
     """The file names no zone, so the source's or the site's applies. Totalised fields are totals."""
 
     def recognises(self, file: DataFile) -> bool:
-        return bool(SIGNATURE.match(file.head[0]))
+        return any("TOA5" in line for line in file.head[:20]) and bool(_header_lines(file))
 
     def read(self, file: DataFile) -> Table:
-        signature = SIGNATURE.match(file.head[0])
-        if not signature or len(file.head) < 4:
+        lines = _header_lines(file)
+        if len(lines) < 4:
             raise file.error('a TOA5 table starts with "TOA5", and has four lines of header.')
-        logger, fields, units, processing = csv.reader(file.head[:4], delimiter=signature[1])
-        if not len(fields) == len(units) == len(processing):
-            raise file.error("its lines of field names, units and processing differ in length.", 2)
-        names = [
-            f"{field} ({unit})" if unit not in ("", "TS", "RN") else field
-            for field, unit in zip(fields, units, strict=True)
-        ]
-        rows = file.rows(names, skip=4, separator=signature[1], text=["TIMESTAMP"], comment='"TOA5"')
-        rows = rows.drop(columns="RECORD", errors="ignore")
-        totals = tuple(name for name, how in zip(names, processing, strict=True) if how == "Tot")
-        return Table(rows.mask(rows.isin([FP2_OVERFLOW])), station=logger[1] or None, totals=totals)
+        logger, *columns = (file.cells[at] for at in lines)
+        fields = list(zip_longest(*columns, fillvalue=""))
+        names = [name if unit in ("", "TS", "RN") else f"{name} ({unit})" for name, unit, _ in fields]
+        table = read_table(file, names, skip=lines[-1] + 1)
+        rows = table.rows.drop(columns=[name for name, unit, _ in fields if unit == "RN"])
+        return replace(
+            table,
+            rows=rows.mask(rows.isin([FP2_OVERFLOW])),
+            station=logger[1] if len(logger) > 1 and logger[1] else None,
+            totals=tuple(name for name, field in zip(names, fields, strict=True) if field[2] == "Tot"),
+        )
+
+
+def _header_lines(file: DataFile) -> list[int]:
+    top = next((at for at, cells in enumerate(file.cells[:20]) if cells[:1] == ["TOA5"]), None)
+    if top is None:
+        return []
+    below = [at for at in range(top + 1, len(file.cells)) if any(file.cells[at])]
+    fields = next((n for n, at in enumerate(below) if "TIMESTAMP" in map(str.upper, file.cells[at])), 0)
+    return [top, *below[fields : fields + 3]]

@@ -1,4 +1,4 @@
-"""The Nevada Geodetic Laboratory's tenv3 files: a position a day, each axis as whole metres and a remainder."""
+"""The Nevada Geodetic Laboratory's tenv3 files: a position a day, in whole metres and a remainder."""
 
 from __future__ import annotations
 
@@ -28,9 +28,7 @@ class Tenv3Reader(Reader):
         names = [*FIELDS, *(f"field {at}" for at in range(len(FIELDS), len(first)))]
         rows = file.rows(names, text=["station"], comment="site ")
         if (moved := rows.groupby("station")["meridian"].transform("nunique") > 1).any():
-            raise file.error(
-                "its reference meridian changes, so its eastings do not compare.", moved.idxmax()
-            )
+            raise file.error("its reference meridian changes, so its eastings do not compare.", moved.idxmax())
         days = MJD_EPOCH + pd.to_timedelta(file.numbers(rows["mjd"]), unit="D")
         table = rows[["station"]].assign(time=days.strftime("%Y-%m-%d"))
         for axis, name in (("north", "northing (m)"), ("east", "easting (m)"), ("up", "elevation (m)")):

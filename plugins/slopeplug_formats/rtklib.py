@@ -21,7 +21,7 @@ GPS_EPOCH = pd.Timestamp("1980-01-06")
 FIXED_OR_PPP = ("1", "6")
 SOLUTION = re.compile(
     r"\s*(\d{4}[-/]\d\d[-/]\d\d \d\d:\d\d:[\d.]+|\d{3,4}[\s,;]+\d+\.\d+)"
-    r"([\s,;]+-?\d+\.\d{4,}){3}[\s,;]+[0-7][\s,;]+\d+([\s,;]+-?\d+\.\d+){6}"
+    r"(([\s,;]+-?\d+){0,2}[\s,;]+-?\d+\.\d{4,}){3}[\s,;]+[0-7][\s,;]+\d+([\s,;]+-?\d+\.\d+){6}"
 )
 
 
@@ -60,16 +60,12 @@ class RTKLIBReader(Reader):
         table = rows[[*form, "Q"]].assign(time=stamps)
         if DMS[0] in form:
             parts = [file.numbers(rows[name]) for name in DMS]
-            table = table.drop(columns=list(DMS)).assign(
-                latitude=_degrees(*parts[:3]), longitude=_degrees(*parts[3:])
-            )
+            table = table.drop(columns=list(DMS)).assign(latitude=_degrees(*parts[:3]), longitude=_degrees(*parts[3:]))
         return Table(table, timezone=zone, keep={"Q": FIXED_OR_PPP}, notes=notes)
 
 
 def _heading(file: DataFile) -> str | None:
-    return next(
-        (line for line in file.head[:2000] if line[:1] == "%" and any(m in line for m in FORMS)), None
-    )
+    return next((line for line in file.head[:2000] if line[:1] == "%" and any(m in line for m in FORMS)), None)
 
 
 def _form_of(file: DataFile, cells: list[str]) -> tuple[str, ...]:
@@ -80,9 +76,7 @@ def _form_of(file: DataFile, cells: list[str]) -> tuple[str, ...]:
     if len(decimals) == 3 and max(decimals[:2]) >= 7:
         return FORMS["latitude(deg)"]
     if decimals == [4, 4, 4]:
-        return FORMS[
-            "x-ecef(m)" if np.linalg.norm([float(cell) for cell in cells[:3]]) > 6e6 else "e-baseline(m)"
-        ]
+        return FORMS["x-ecef(m)" if np.linalg.norm([float(cell) for cell in cells[:3]]) > 6e6 else "e-baseline(m)"]
     raise file.error("it has no header, and its coordinates cannot be told. Write it with the header on.")
 
 

@@ -20,14 +20,13 @@ if TYPE_CHECKING:
 SHOWN = 12
 HEADINGS = {
     "record": "The record",
-    "step": 'Suspected steps. None was removed, as it may be a real slip; log one as an event of kind "offset"',
+    "step": 'Suspected steps, kept as they may be real slips. Remove one with an event of kind "offset"',
     "frozen": 'Frozen readings. Leave them out with an event of kind "ignore"',
     "interpolated": "Series that look interpolated",
     "weather": "Covariates",
 }
 GriddedFile = Annotated[
-    Path | None,
-    typer.Option("--out", help="Write the gridded readings here, and any covariates beside them."),
+    Path | None, typer.Option("--out", help="Write the gridded readings here, and any covariates beside them.")
 ]
 EditsFile = Annotated[Path | None, typer.Option("--edits", help="Write every edit, spike and finding here.")]
 AsOf = Annotated[str | None, typer.Option("--as-of", help="Read the files only up to this time.")]
@@ -49,9 +48,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     findings = inspect_site(site, spikes)
     _show_readings(site, spikes)
     _show_list("Notes on the files", list(site.notes), most=None)
-    _show_list(
-        "Edits", [f"{_time(site, t)}  {who}  {kind}: {what}" for t, who, kind, what in site.edits.values]
-    )
+    _show_list("Edits", [f"{_time(site, t)}  {who}  {kind}: {what}" for t, who, kind, what in site.edits.values])
     for kind, heading in HEADINGS.items():
         _show_list(heading, [_line(site, finding) for finding in findings if finding.kind == kind])
     say("" if findings else "\nNothing looks wrong.")
@@ -63,10 +60,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     if edits:
         found = [(f.time, f.subject, f"finding: {f.kind}", f.message) for f in findings]
         listed = pd.DataFrame(found, columns=site.edits.columns).astype(site.edits.dtypes)
-        write_csv(
-            edits,
-            pd.concat([site.edits, spikes, listed]).sort_values("time", kind="stable", ignore_index=True),
-        )
+        write_csv(edits, pd.concat([site.edits, spikes, listed]).sort_values("time", kind="stable", ignore_index=True))
     for path in filter(None, (out, beside, edits)):
         say(f"Wrote {path}")
 
@@ -79,9 +73,7 @@ def _spare_inputs(site_file: Path, outputs: list[Path]) -> None:
     inputs = {path.resolve() for paths in (*found, [site_file]) for path in paths}
     for path in outputs:
         if path.resolve() in inputs:
-            raise SiteError(
-                f"{path} is one of this site's own files, and is not replaced. Choose another name."
-            )
+            raise SiteError(f"{path} is one of this site's own files, and is not replaced. Choose another name.")
 
 
 def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
@@ -123,11 +115,9 @@ def _show_list(heading: str, lines: list[str], most: int | None = SHOWN) -> None
 
 
 def _line(site: Site, finding: Finding) -> str:
-    return "  ".join(
-        filter(None, (finding.time and _time(site, finding.time), finding.subject, finding.message))
-    )
+    return "  ".join(filter(None, (finding.time and _time(site, finding.time), finding.subject, finding.message)))
 
 
 def _time(site: Site, time: pd.Timestamp) -> str:
-    shown = {"s": 19, "min": 16, "h": 16}.get(site.times.freq.name, 10)
+    shown = {"s": 19, "min": 16, "h": 16}.get(site.times.freq.rule_code, 10)
     return str(time)[:shown] + "Z" * (shown > 10 and site.timezone != "UTC")

@@ -27,9 +27,7 @@ def init(
     out = out if out.suffix == ".toml" else out / "site.toml"
     if out.exists() and not force:
         raise SiteError(f"{out} exists already. Choose another name with --out, or replace it with --force.")
-    draft = draft_site(
-        files, out.parent, timezone=timezone, unit=unit, date_order=date_order, encoding=encoding
-    )
+    draft = draft_site(files, out.parent, timezone=timezone, unit=unit, date_order=date_order, encoding=encoding)
     write_text(out, draft.text)
     for line in draft.found:
         say(line)
@@ -37,7 +35,5 @@ def init(
         say("\nThe files do not tell:")
         for question in draft.questions:
             say(f"  - {question}")
-    then = (
-        "Open it, answer each QUESTION, then run" if "# QUESTION" in draft.text else "Look it over, then run"
-    )
+    then = "Open it, answer each QUESTION, then run" if "# QUESTION" in draft.text else "Look it over, then run"
     say(f"\nWrote {out}. {then}: slopeplug check {out}")

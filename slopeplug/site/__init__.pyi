@@ -1,3 +1,4 @@
+from .delimited import read_table as read_table
 from .events import Event as Event
 from .load import load_site as load_site
 from .reader import DataFile as DataFile

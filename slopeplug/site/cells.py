@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ import pandas as pd
 from slopeplug.site.clock import CellError
 
 BLANKS = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "--", "–", "—")  # noqa: RUF001
-MISSING_CODES = (-999, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -9999.99, -99999, -999999)
-MISSING_CODES += (9999, 9999.9, 9999.99, 99999, 999999)  # type: ignore[assignment]
+NINES = (9999, 9999.9, 9999.99, 99999, 999999)
+MISSING_CODES = (-999, -999.9, -999.99, -6999, -7999, *NINES, *(-code for code in NINES))
 NUMBER_LIKE = re.compile(r"[-+−]?(?=[.,]?\d)[\d.,'’\s]*(e[-+]?\d+)?", re.IGNORECASE)  # noqa: RUF001
 SPELLINGS = {
     mark: re.compile(
@@ -21,6 +21,11 @@ SPELLINGS = {
     )
     for mark, group in (".,", ",.")
 }
+
+
+def is_data(cells: Sequence[str]) -> bool:
+    """Whether a row has a number among several cells."""
+    return sum(map(bool, cells)) > 1 and any(map(NUMBER_LIKE.fullmatch, cells))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -47,9 +52,7 @@ def read_numbers(cells: pd.Series, decimal: str | None, blanks: Collection[str] 
             try:
                 numbers[code] = np.nan if text.casefold() in empty else _number(text, mark)
             except ValueError as fault:
-                raise CellError(
-                    (codes == code).argmax(), f"{text!r} in column {cells.name!r} {fault}"
-                ) from None
+                raise CellError((codes == code).argmax(), f"{text!r} in column {cells.name!r} {fault}") from None
         values = numbers[codes]
     return np.where(np.isfinite(values), values, np.nan)
 

@@ -46,11 +46,13 @@ class Cleaner:
     zone: str
     edits: list[Edit] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    # Those of the station in hand, until it is known which of its locations each falls in.
+    _edits: list[tuple[np.datetime64, str, str]] = field(default_factory=list)
+    _steps: list[tuple[np.datetime64, str]] = field(default_factory=list)
 
     def clean(self, instruments: Sequence[Track], logged: Sequence[LoggedEvent]) -> list[Track]:
         """The station's track, or one for each of its locations."""
-        self._edits: list[tuple[np.datetime64, str, str]] = []
-        self._steps: list[tuple[np.datetime64, str]] = []
+        self._edits, self._steps = [], []
         logged = sorted(logged, key=lambda event: self._start(event, instruments[0]))
         track = self._in_turn([self._unreset(self._ignored(each, logged)) for each in instruments])
         for event in logged:
@@ -72,10 +74,8 @@ class Cleaner:
             if event.kind == "ignore" and (event.station or track.times[0] <= self._start(event, track)):
                 start = self._start(event, track)
                 end = pd.Timestamp(event.end.last(self._zone(track))) if event.end else None
-                self.events.append(
-                    Event("ignore", (station_at(start),), pd.Timestamp(start), end, event.note)
-                )
-        return [each.part(np.isfinite(each.raw_mm).any(axis=1)) for each in tracks]
+                self.events.append(Event("ignore", (station_at(start),), pd.Timestamp(start), end, event.note))
+        return tracks
 
     def _zone(self, track: Track) -> str:
         return "UTC" if track.dated else self.zone
@@ -106,9 +106,7 @@ class Cleaner:
         years = pd.DatetimeIndex(track.times[[0, -1]]).year
         since = track.times[0]
         for year in range(years[0] - 1, years[1] + 2):
-            time = Moment.parse(f"{year:04}-{track.source.resets}").first(
-                "UTC" if track.dated else track.zone
-            )
+            time = Moment.parse(f"{year:04}-{track.source.resets}").first("UTC" if track.dated else track.zone)
             if since < time <= track.times[-1]:
                 since = track.times[np.searchsorted(track.times, time)]
                 track = self._shifted(track, time, "reset", "yearly reset")
@@ -168,9 +166,7 @@ class Cleaner:
                 else:
                     shift[at] = expected(track.times[old], track.mm[old, at], new.times[read[0]])
                     shift[at] -= new.mm[read[0], at]
-                self._edit(
-                    new.times[read[0]], "instrument", f"{component} {shift[at]:+.2f} mm, to join the next"
-                )
+                self._edit(new.times[read[0]], "instrument", f"{component} {shift[at]:+.2f} mm, to join the next")
             self._steps.append((start, "change of instrument"))
             kept = track.part(track.times < start)
             track = replace(
@@ -191,8 +187,8 @@ class Cleaner:
         if not len(read):
             return [old, replace(new, station=name, place=None)]
         self._edit(new.times[read[0]], "relocation", f"was {old.station}; starts again from zero", event.note)
-        moved = track.place and track.from_positions
-        place = track.place.moved(new.raw_mm[read[0]] - self._origin(old)) if track.place and moved else None
+        known = track.place if track.from_positions else None
+        place = known and known.moved(new.raw_mm[read[0]] - self._origin(old))
         zero = pd.DataFrame(new.mm).bfill().to_numpy()[0]
         return [old, replace(new, station=name, mm=new.mm - zero, place=place)]
 

@@ -106,8 +106,8 @@ def to_utc(wall: np.ndarray, zone: str, rows: pd.DataFrame, series: np.ndarray) 
     if (skipped := np.isnat(first)).any():
         raise CellError(
             skipped.argmax(),
-            f"{pd.Timestamp(wall[skipped][0])} did not exist in {zone}: the clocks went forward. If the logger "
-            'keeps one offset all year, give this source that offset, as in timezone = "UTC+01:00".',
+            f"{pd.Timestamp(wall[skipped][0])} did not exist in {zone}: the clocks went forward. If the "
+            'logger keeps one offset all year, give its source that, as in timezone = "UTC+01:00".',
         )
     second = _localised(wall, zone, np.zeros(len(wall), bool), "NaT")
     first, second = np.minimum(first, second), np.maximum(first, second)

@@ -81,9 +81,7 @@ def grid_drivers(drivers: Sequence[Driver], grid: Grid, rows: range) -> tuple[pd
         times, values = merge([first, *others], first.name)
         if first.kind == "running total":
             times, values = increments(times, values[:, 0], grid)
-        columns[first.name] = grid.place(times, values, rows, "mean" if first.kind == "level" else "sum")[
-            :, 0
-        ]
+        columns[first.name] = grid.place(times, values, rows, "mean" if first.kind == "level" else "sum")[:, 0]
         totals += [first.name] * (first.kind != "level")
     return pd.DataFrame(columns, grid.index(rows)), tuple(totals)
 

@@ -52,9 +52,7 @@ class Draft:
     """What could not be told."""
 
 
-def draft_site(
-    files: Sequence[Path], folder: Path, *, timezone: str | None = None, **known: str | None
-) -> Draft:
+def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = None, **known: str | None) -> Draft:
     """Draft the site file that would lie in `folder`. `known` may give unit, date_order and encoding."""
     given = {key: value for key, value in known.items() if value}
     try:
@@ -129,9 +127,7 @@ def _grouped(entries: list[Entry], folder: Path) -> Iterator[tuple[Entry, str]]:
     """One source a file; or one pattern, where three or more like files are all that it matches."""
     groups: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        keys = {
-            key: value for key, value in entry.keys.items() if (key, value) != ("station", entry.path.stem)
-        }
+        keys = {key: value for key, value in entry.keys.items() if (key, value) != ("station", entry.path.stem)}
         answers = [answer or question for question, answer in entry.questions]
         groups[repr((entry.path.parent, entry.path.suffix, keys, answers))].append(entry)
     for group in groups.values():
@@ -152,9 +148,7 @@ def _source(entry: Entry, name: str) -> Iterator[str]:
     yield _key("file", name)
     yield from (_key(key, value) for key, value in entry.keys.items() if not isinstance(value, dict))
     for question, answer in entry.questions:
-        yield from _comment(
-            f"QUESTION: {question}" + " Correct the next line, and remove its #." * bool(answer)
-        )
+        yield from _comment(f"QUESTION: {question}" + " Correct the next line, and remove its #." * bool(answer))
         yield from [f"# {answer}"] * bool(answer)
     if "stations" in entry.keys:
         yield '# resets = "10-01"  # if the instruments are zeroed on this day each year'
@@ -200,6 +194,4 @@ def _value(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{ {', '.join(_key(*pair) for pair in value.items())} }}"
     text = json.dumps(value, ensure_ascii=False)
-    return (
-        text if len(text) < 90 or isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=4)
-    )
+    return text if len(text) < 90 or isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=4)

@@ -10,7 +10,7 @@ from pathlib import Path
 from slopeplug.errors import PluginError, SiteError, SlopeplugError
 from slopeplug.plugin import Registry
 from slopeplug.site import workbook
-from slopeplug.site.delimited import read_delimited
+from slopeplug.site.delimited import read_table
 from slopeplug.site.reader import DataFile, Reader, Table
 from slopeplug.site.settings import Settings, Source
 
@@ -58,15 +58,15 @@ class Formats:
 
     def read(self, path: Path, source: Source) -> Iterator[tuple[DataFile, str, Table]]:
         """Each table in the file, with the name of its format."""
-        in_sheets = path.suffix.lower() in workbook.SUFFIXES and source.format in (None, PLAIN)
+        in_sheets = path.suffix.lower() in workbook.SUFFIXES
         for file in workbook.read_sheets(path, source) if in_sheets else [DataFile(path, source)]:
             name = source.format or self._recognised(file)
             try:
-                table = read_delimited(file) if name == PLAIN else self._reader(name).read(file)
+                table = read_table(file) if name == PLAIN else self._reader(name).read(file)
             except UnicodeError as error:
                 raise file.error(
-                    f"it is not text in {source.encoding.removesuffix('-sig')} ({error}). Save it as CSV UTF-8, "
-                    'or give its encoding, such as encoding = "cp1252", "utf-16" or "gb18030".'
+                    f"it is not text in {source.encoding.removesuffix('-sig')} ({error}). Save it as CSV "
+                    'UTF-8, or give its encoding, such as encoding = "cp1252", "utf-16" or "gb18030".'
                 ) from None
             except (SlopeplugError, OSError):
                 raise

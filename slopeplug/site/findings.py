@@ -86,13 +86,15 @@ def _steps(site: Site, steps: dict[pd.Timestamp, dict[str, str]]) -> Iterator[Fi
         if years >= 3 and years >= len(steps) / 20:
             yield Finding(
                 "step", "", None,
-                f'There is a step on {day} in {years} different years. If the instruments are zeroed then, give '
-                f'their source resets = "{day}".',
+                f'There is a step on {day} in {years} different years. If the instruments are zeroed '
+                f'then, give their source resets = "{day}".',
             )  # fmt: skip
     for time, sizes in sorted(steps.items()):
         read = site.displacement.loc[time].dropna().index.unique("station")
         if len(sizes) > 1 and len(sizes) >= 0.75 * len(read):
-            message = f"{len(sizes)} of the {len(read)} stations step at once, which points at the base station or logger."
+            message = (
+                f"{len(sizes)} of the {len(read)} stations step at once, which points at the base station or logger."
+            )
             yield Finding("step", "", time, message)
         else:
             yield from (Finding("step", station, time, size) for station, size in sizes.items())
@@ -184,9 +186,7 @@ def _record(site: Site) -> Iterator[Finding]:
     if site.times[-1] > pd.Timestamp.now("UTC").tz_localize(None) + pd.Timedelta(days=1) + site.times.freq:
         yield Finding("record", "", site.times[-1], "The last reading is in the future.")
     if len(read) < 3 * (site.lookback + site.horizon):
-        message = (
-            f"{len(read)} rows are few for a lookback of {site.lookback} and a horizon of {site.horizon}."
-        )
+        message = f"{len(read)} rows are few for a lookback of {site.lookback} and a horizon of {site.horizon}."
         yield Finding("record", "", None, message)
     if site.coordinates is not None:
         for station in site.coordinates.index[site.coordinates.isna().any(axis=1)]:

@@ -38,12 +38,14 @@ ROLES = {
 }
 LABELS = ("time", "date", "station", "unit")
 ROLE_OF = {spelling: role for role, spellings in ROLES.items() for spelling in spellings.split()}
-RAIN = re.compile(r"rain|precip|snowfall|niederschlag|pluie|lluvia|雨", re.IGNORECASE)
+WORD_START = r"(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+RAIN = re.compile(rf"{WORD_START}rain|rainfall|precip|snowfall|niederschlag|pluie|lluvia|雨", re.IGNORECASE)
 NOT_MOVEMENT = re.compile(
-    rf"{RAIN.pattern}|snow|temp|humid|press|piezo|water|moist|wind|batt|volt|veloc|speed|sigma|std|quality",
+    rf"{RAIN.pattern}|temperature|humid|pressure|piezo|moisture|veloc|sigma|quality"
+    rf"|{WORD_START}(snow|temp|press|water|wind|batt|volt|speed|std)(?-i:(?![a-z]))|battery|voltage|windspeed",
     re.IGNORECASE,
 )
-BRACKETED = r"[\s_]*[(\[]([^)\]]*)[)\]]\s*$"
+BRACKETED = r"[\s_]*[(\[\uff08]([^)\]\uff09]*)[)\]\uff09]\s*$"
 STATED_ZONE = re.compile(rf"(?<![a-z])(?:GPST|(?:UTC|GMT)(?:\s*{OFFSET})?)(?![a-z])", re.IGNORECASE)
 
 
@@ -96,13 +98,7 @@ def station_and_role(heading: str) -> tuple[str, str] | None:
     name = split_unit(heading)[0]
     for pattern in (r"(?P<station>.+?)[\W_]+(?P<axis>[^\W_]+)", r"(?P<axis>[^\W_]+)[\W_]+(?P<station>.+)"):
         found = re.fullmatch(pattern, name)
-        if found and (axis := role(found["axis"], bare=True)) not in (
-            None,
-            "time",
-            "date",
-            "station",
-            "unit",
-        ):
+        if found and (axis := role(found["axis"], bare=True)) not in (None, "time", "date", "station", "unit"):
             return found["station"] + ")" * (found["station"].count("(") > found["station"].count(")")), axis
     return None
 

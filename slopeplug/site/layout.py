@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ PROJECTED = ("northing", "easting", "elevation")
 GEODETIC = ("latitude", "longitude", "elevation")
 ECEF = ("x", "y", "z")
 FORMS = (THREE_AXES, ONE_AXIS, PROJECTED, GEODETIC, ECEF)
+ABOUT_MOVEMENT = re.compile(r"sigma|std|veloc|(?<![a-z])(sd|rms|err|error)(?![a-z])", re.IGNORECASE)
+THREE_HEADINGS = '{ north = "...", east = "...", up = "..." }'
 VERTICALS = ("up", "elevation", "z")
 Columns = Mapping[str, str]
 """Headings by axis, in the order of one of the `FORMS`."""
@@ -58,7 +61,7 @@ def find_channels(records: Records, source: DisplacementSource) -> list[Channel]
     if not channels:
         raise records.file.error(
             'which columns are the movement? Map them, as in columns = { displacement = "HEADING" } or '
-            f'columns = {{ north = "…", east = "…", up = "…" }}. It has {records.listing()}.'
+            f"columns = {THREE_HEADINGS}. It has {records.listing()}."
         )
     return channels
 
@@ -67,9 +70,7 @@ def complete_forms(records: Records, found: Columns) -> list[Columns]:
     """Each form that these columns fill. One name for the vertical stands in for another."""
     vertical = next((found[axis] for axis in VERTICALS if axis in found), None)
     known = {"up": vertical, "elevation": vertical, **found} if vertical else found
-    forms: list[Columns] = [
-        {axis: known[axis] for axis in form} for form in FORMS if set(form) <= known.keys()
-    ]
+    forms: list[Columns] = [{axis: known[axis] for axis in form} for form in FORMS if set(form) <= known.keys()]
     return [form for form in forms if tuple(form) != ECEF or _earth_centred(records, form)]
 
 
@@ -96,8 +97,8 @@ def _refuse_partial(records: Records, found: Columns, least: int) -> None:
         )
     if len(found) >= least:
         raise records.file.error(
-            f"of three axes, only {records.listing(list(found.values()))} could be told. Map the columns, as in "
-            f'columns = {{ north = "…", east = "…", up = "…" }}. It has {records.listing()}.'
+            f"of three axes, only {records.listing(list(found.values()))} could be told. Map the "
+            f"columns, as in columns = {THREE_HEADINGS}. It has {records.listing()}."
         )
 
 
@@ -106,23 +107,21 @@ def _wide_axes(records: Records) -> list[Channel]:
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     names: dict[str, str] = {}
     for heading in records.value_columns:
-        if (parts := station_and_role(heading)) and not NOT_MOVEMENT.search(heading):
+        if (parts := station_and_role(heading)) and not ABOUT_MOVEMENT.search(heading):
             station, axis = parts
             names.setdefault(folded(station), station)
             if groups[folded(station)].setdefault(axis, heading) != heading:
-                raise records.file.error(
-                    f"two columns are the {axis} of {station}. Map them with 'stations'."
-                )
+                raise records.file.error(f"two columns are the {axis} of {station}. Map them with 'stations'.")
     if all(len(found) < 2 and "displacement" not in found for found in groups.values()):
         return []
     channels = []
     for key, found in groups.items():
         if forms := complete_forms(records, found):
             channels.append(Channel(forms[0], names[key]))
-        else:
+        elif not NOT_MOVEMENT.search(names[key]):
             raise records.file.error(
-                f"the axes of {names[key]} cannot be told from {records.listing(list(found.values()))}. Map each "
-                f'station, as in stations = {{ {names[key]!r} = {{ north = "…", east = "…", up = "…" }} }}.'
+                f"the axes of {names[key]} cannot be told from {records.listing(list(found.values()))}. "
+                f"Map each station, as in stations = {{ {names[key]!r} = {THREE_HEADINGS} }}."
             )
     return channels
 

@@ -43,7 +43,7 @@ def grid_fits(rows: int, columns: int) -> bool:
 def check_grid(rows: int, columns: int, span: str) -> None:
     if not grid_fits(rows, columns):
         raise SiteError(
-            f"The readings run {span}. That grid has {rows:,} rows of {columns:,} columns, and the limits are "
-            f"{MOST_ROWS:,} rows and {MOST_CELLS:,} cells. Look for a mistyped year, or set start, end or a "
-            "longer step."
+            f"The readings run {span}. That grid has {rows:,} rows of {columns:,} columns, and the limits "
+            f"are {MOST_ROWS:,} rows and {MOST_CELLS:,} cells. Look for a mistyped year, or set start, end "
+            "or a longer step."
         )

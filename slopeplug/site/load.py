@@ -45,9 +45,7 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> S
         piece
         for source in settings.displacement
         for records, station in files.timed(source)
-        for piece in read_pieces(
-            records, source, station, source.file in {s.file for s in settings.covariates}
-        )
+        for piece in read_pieces(records, source, station, source.file in {s.file for s in settings.covariates})
     ]
     grid, pieces = span.cut(pieces, path)
     cleaner = Cleaner(grid, settings.timezone)
@@ -59,12 +57,12 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> S
     read = np.flatnonzero(displacement.notna().any(axis=1))
     if not len(read):
         raise SiteError(f"{path}: no reading is left once the events and the reference station are applied.")
+    if reference and (lost := (raw.notna().any(axis=1) & displacement.isna().all(axis=1)).sum()):
+        files.notes.append(f"{lost:,} rows are empty for want of a reading at {reference.station}.")
     rows, kept = rows[read[0] : read[-1] + 1], slice(read[0], read[-1] + 1)
     displacement, raw = displacement.iloc[kept], raw.iloc[kept]
 
-    drivers = [
-        d for source in settings.covariates for r, _ in files.timed(source) for d in read_drivers(r, source)
-    ]
+    drivers = [d for source in settings.covariates for r, _ in files.timed(source) for d in read_drivers(r, source)]
     limits.check_grid(len(rows), len({d.name for d in drivers}), f"over {len(rows):,} steps in {path}")
     weather, totals = grid_drivers(drivers, grid, rows)
     stations = [track.station for track in tracks]
@@ -121,19 +119,20 @@ class _Files:
         return places
 
 
-def _cleaned(
-    stations: list[list[Track]], settings: Settings, cleaner: Cleaner, span: Span, path: Path
-) -> list[Track]:
+def _cleaned(stations: list[list[Track]], settings: Settings, cleaner: Cleaner, span: Span, path: Path) -> list[Track]:
     """Every station's tracks once the events are applied, in order of name (P2 before P10)."""
     known = {instruments[0].station.casefold() for instruments in stations}
     logged = defaultdict(list)
     for number, event in enumerate(settings.events, 1):
-        for name in [tidy(name).casefold() for name in event.station] or known:
+        for given in event.station or known:
+            name = tidy(given).casefold()
             if name not in known and span.holds(event.end or event.time):
                 raise SiteError(
-                    f"{path}: event {number} names {name!r}, which has no readings. Use the name that is in "
+                    f"{path}: event {number} names {given!r}, which has no readings. Use the name that is in "
                     f"the data files: {', '.join(sorted(each[0].station for each in stations)[:30])}."
                 )
+            if event.kind == "relocation" and name == tidy(settings.reference or "").casefold():
+                raise SiteError(f"{path}: event {number} moves the reference station. Log that as an offset.")
             logged[name].append(event)
     tracks = [
         track
@@ -189,7 +188,7 @@ def _gridded(
 def _log(
     cleaner: Cleaner, tracks: Sequence[Track], reference: Track | None, last: pd.Timestamp
 ) -> tuple[list[Edit], tuple[Event, ...]]:
-    """The edits and events up to the grid's last row. The reference's fall on the stations that rest on it."""
+    """The edits and events up to the grid's last row. The reference's fall on the other stations."""
     edits, events = list(cleaner.edits), list(cleaner.events)
     if reference:
         name, own = reference.station, [edit for edit in edits if edit.station == reference.station]
@@ -206,7 +205,7 @@ def _log(
         for at, event in enumerate(events):
             if event.stations[0] == name:
                 begun = tuple(track.station for track in resting if track.times[0] <= event.time)
-                events[at] = replace(event, stations=begun if event.kind != "relocation" else ())
+                events[at] = replace(event, stations=begun)
     merged: dict[Event, list[str]] = defaultdict(list)
     for event in events:
         if event.time <= last and event.stations:

@@ -46,8 +46,8 @@ def merge(batches: Sequence[Batch], name: str) -> tuple[np.ndarray, np.ndarray]:
         time = times[new][differ.argmax()]
         places = [batch.where(row) for batch in batches for row in np.flatnonzero(batch.times == time)]
         raise SiteError(
-            f"{name} has different readings for {pd.Timestamp(time)} UTC: {' and '.join(places[:3])}. If they "
-            "are of different stations or zones, say so with station_column, keep or timezone. If one corrects "
-            'the other, give the source repeats = "last".'
+            f"{name} has different readings for {pd.Timestamp(time)} UTC: {' and '.join(places[:3])}. "
+            "If they are of different stations or zones, say so with station_column, keep or timezone. "
+            'If one corrects the other, give the source repeats = "last".'
         )
     return times[new], groups.first().to_numpy()

@@ -1,4 +1,4 @@
-"""Positions: Earth-centred, geodetic or on a plane grid; all arithmetic in float64 on the WGS 84 ellipsoid."""
+"""Positions: Earth-centred, geodetic or on a plane grid; in float64, on the WGS 84 ellipsoid."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ HIGHEST_GROUND_M = 1e4
 
 @dataclass(frozen=True, eq=False)
 class Place:
-    """Where a station is, in metres: Earth-centred x, y, z, or else east, north, up on the site's own grid."""
+    """Where a station is, in metres: Earth-centred x, y, z, or east, north, up on the site's own grid."""
 
     xyz: np.ndarray
     earth_centred: bool
@@ -44,8 +44,8 @@ def earth_centred(latitude_longitude_height: np.ndarray) -> np.ndarray:
     if (wrong := (np.abs(latitude) > 90) | (np.abs(longitude) > 360)).any():
         raise CellError(
             wrong.argmax(),
-            f"latitude {latitude[wrong][0]:g}, longitude {longitude[wrong][0]:g} is not a place. They must be "
-            "decimal degrees; check that the columns are not swapped.",
+            f"latitude {latitude[wrong][0]:g}, longitude {longitude[wrong][0]:g} is not a place. They must "
+            "be decimal degrees; check that the columns are not swapped.",
         )
     return np.column_stack(pymap3d.geodetic2ecef(latitude, longitude, height))
 

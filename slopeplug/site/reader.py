@@ -1,8 +1,10 @@
-"""What a file reader is given and what it returns. A reader knows a format, and nothing of grids or events."""
+"""What a file reader is given and what it returns. It knows a format, and nothing of grids or events."""
 
 from __future__ import annotations
 
+import csv
 import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,11 +16,13 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
-from slopeplug.site.cells import BLANKS, read_numbers
+from slopeplug.site.cells import BLANKS, is_data, read_numbers
 from slopeplug.site.clock import CellError
 from slopeplug.site.settings import Source
 
 HEAD_CHARACTERS = 2**17
+SAMPLE_LINES = 300
+SEPARATORS = ("\t", ";", "|", ",", None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,9 @@ class DataFile:
     path: Path
     source: Source
     sheet: str | None = None
-    sheet_text: str | None = None
+    text: str | None = None
+    """What stands in for the file's own text: a sheet as CSV, or a part of the file."""
+    notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         return f"{self.path}" if self.sheet is None else f"{self.path}, sheet {self.sheet!r}"
@@ -59,8 +65,8 @@ class DataFile:
         return SiteError(f"{self}{'' if line is None else f', line {line}'}: {message}")
 
     def open(self) -> IO[str]:
-        if self.sheet_text is not None:
-            return io.StringIO(self.sheet_text)
+        if self.text is not None:
+            return io.StringIO(self.text)
         return self.path.open(encoding=self.source.encoding)
 
     @cached_property
@@ -69,6 +75,28 @@ class DataFile:
         with self.open() as text:
             lines = text.read(HEAD_CHARACTERS).split("\n")
             return lines[:-1] if text.read(1) else lines
+
+    @property
+    def separator(self) -> str | None:
+        """What sets the cells apart; None for runs of spaces."""
+        return self._sample[0]
+
+    @property
+    def cells(self) -> list[list[str]]:
+        """The first lines, split into cells."""
+        return self._sample[1]
+
+    @cached_property
+    def _sample(self) -> tuple[str | None, list[list[str]]]:
+        """A separator gives way to a later one only if that sets numbers apart on far more lines."""
+        lines = self.head[:SAMPLE_LINES]
+        to_beat, best = -1.0, (SEPARATORS[-1], [[""]])
+        for separator in SEPARATORS if self.sheet is None else (",",):
+            if to_beat < len(lines) and (separator is None or any(separator in line for line in lines)):
+                cells = [_split(line, separator) for line in lines]
+                if (score := sum(map(is_data, cells))) > to_beat:
+                    to_beat, best = 1.6 * score, (separator, cells)
+        return best
 
     def rows(
         self,
@@ -96,9 +124,7 @@ class DataFile:
                     sep=separator or r"\s+",
                     names=range(spare + 1),
                     dtype=dict.fromkeys(as_text, object),
-                    na_values={
-                        at: [""] if at in as_text or not separator else blanks for at in range(spare + 1)
-                    },
+                    na_values={at: [""] if at in as_text or not separator else blanks for at in range(spare + 1)},
                     keep_default_na=False,
                     skip_blank_lines=False,
                     skipinitialspace=True,
@@ -115,6 +141,7 @@ class DataFile:
         rows = rows.dropna(how="all")
         short = rows[spare - 1].isna()
         if len(rows) and short.iloc[-1] and self._cut_short(separator, spare):
+            self.notes.append("its last line stops short, as if still being written, and was left out.")
             rows, short = rows.iloc[:-1], short.iloc[:-1]
         if separator is None and short.any():
             raise self.error(f"it has fewer than the {spare} values that the header names.", short.idxmax())
@@ -129,7 +156,7 @@ class DataFile:
 
     def _cut_short(self, separator: str | None, width: int) -> bool:
         """Whether the file stops in the middle of a row, as it does while a logger is writing."""
-        if self.sheet_text is not None:
+        if self.text is not None:
             return False
         with self.path.open("rb") as stream:
             stream.seek(max(0, self.path.stat().st_size - HEAD_CHARACTERS))
@@ -150,6 +177,11 @@ class DataFile:
         return self.error(f"it cannot be split into cells; look for a quote that is never closed. ({reason})")
 
 
+def _split(line: str, separator: str | None) -> list[str]:
+    line = line if separator else line.replace("\t", " ").strip()
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
+
+
 class _Uncommented(io.TextIOBase):
     """A text stream with its comment lines emptied, so that the others keep their numbers."""
 
@@ -157,9 +189,8 @@ class _Uncommented(io.TextIOBase):
         self.stream, self.mark = stream, mark
 
     def read(self, size: int | None = -1) -> str:
-        return "".join(
-            "\n" if line.startswith(self.mark) else line for line in self.stream.readlines(size or -1)
-        )
+        lines = self.stream.read(size or -1) + self.stream.readline()
+        return re.sub(rf"(?m)^{re.escape(self.mark)}.*", "", lines) if self.mark in lines else lines
 
 
 class Reader(ABC):

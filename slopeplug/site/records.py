@@ -43,7 +43,7 @@ class Records:
         self.rows = self.table.rows
         self.headings = [str(name) for name in self.rows.columns]
         self._counts = Counter(self.headings)
-        for note in self.table.notes:
+        for note in (*self.table.notes, *self.file.notes):
             self.note(note)
         for name, allowed in self.source.keep.items():
             self.rows = self.rows[self._among(name, allowed)]
@@ -81,15 +81,13 @@ class Records:
         found = [heading for heading, given in self.roles if given == wanted]
         if wanted == "station":
             if any(given in ("time", "date") for _, given in self.roles):  # an ID may only number the rows
-                found = [
-                    name for name in found if folded(name) != "id" or not self.table.rows[name].is_unique
-                ]
+                found = [name for name in found if folded(name) != "id" or not self.table.rows[name].is_unique]
             found = [name for name in found if folded(name) not in VAGUE_LABELS] or found
         else:
             found = [name for name in found if folded(split_unit(name)[0]) == wanted] or found
         if len(found) > 1:
             raise self.file.error(
-                f"the {wanted} could be any of the columns {self.listing(found)}. Say which with this source's "
+                f"the {wanted} could be any of the columns {self.listing(found)}. Say which with the "
                 "keys time, station_column or columns; two columns cannot share a heading."
             )
         return found[0] if found else None
@@ -99,9 +97,7 @@ class Records:
         """A datum is a date only in some languages, and an axis holds numbers."""
         roles = [(heading, role(heading)) for heading in self.headings]
         for at, (heading, given) in enumerate(roles):
-            if folded(heading) == "datum" and not self._holds_dates(heading):
-                roles[at] = (heading, None)
-            elif (
+            if (folded(heading) == "datum" and not self._holds_dates(heading)) or (
                 given and given not in LABELS and not holds_numbers(self.table.rows.iloc[:, at], self._blanks)
             ):
                 roles[at] = (heading, None)
@@ -123,18 +119,13 @@ class Records:
             return [by_name[part] for part in parts if part in by_name]
         if date and time and not self._holds_dates(time):
             return [date, time]
-        found = (
-            [time or date] if time or date else [name for name in self.headings if self._holds_dates(name)]
-        )
+        found = [time or date] if time or date else [name for name in self.headings if self._holds_dates(name)]
         if len(found) != 1:
             raise self.file.error(
                 f'which column is the time? Give this source time = "HEADING". It has {self.listing()}.'
             )
         clocks = [name for name in self.headings if name != found[0] and self._holds_clock(name)]
-        return [
-            str(found[0]),
-            *(clocks[:1] if not self._sample(str(found[0])).str.contains(":").any() else []),
-        ]
+        return [str(found[0]), *(clocks[:1] if not self._sample(str(found[0])).str.contains(":").any() else [])]
 
     @cached_property
     def value_columns(self) -> list[str]:
@@ -168,31 +159,21 @@ class Records:
     def labels(self, heading: str) -> tuple[np.ndarray, list[str]]:
         """A column of names, as a code for each row and the names; a blank is the name ""."""
         codes, distinct = pd.factorize(self.rows[heading], use_na_sentinel=False)
-        merged, names = pd.factorize(
-            np.array(["" if pd.isna(name) else tidy(name) for name in distinct], object)
-        )
+        merged, names = pd.factorize(np.array(["" if pd.isna(name) else tidy(name) for name in distinct], object))
         return merged[codes], list(names)
 
     def stamps(self) -> Stamps:
         """Read the times, leaving out rows that hold neither a time nor a number, such as a footer."""
         with self.located():
-            stamps = (
-                self._elapsed()
-                if self.source.elapsed
-                else read_stamps(self._time_text(), self.source.date_order)
-            )
+            stamps = self._elapsed() if self.source.elapsed else read_stamps(self._time_text(), self.source.date_order)
         timeless = np.isnat(stamps.times)
         if not timeless.any():
             return stamps
         for line, *cells in self.rows[timeless].itertuples(name=None):
-            texts = dict(
-                zip(self.headings, ("" if pd.isna(cell) else str(cell) for cell in cells), strict=True)
-            )
+            texts = dict(zip(self.headings, ("" if pd.isna(cell) else str(cell) for cell in cells), strict=True))
             others = [text for name, text in texts.items() if name not in self.time_columns and text != name]
             if any(map(NUMBER_LIKE.fullmatch, others)):
-                raise self.file.error(
-                    self._not_a_time(" ".join(texts[name] for name in self.time_columns)), line
-                )
+                raise self.file.error(self._not_a_time(" ".join(texts[name] for name in self.time_columns)), line)
         self.rows = self.rows[~timeless]
         return Stamps(stamps.times[~timeless], stamps.zoned[~timeless], stamps.dates_only, stamps.date_order)
 
@@ -206,24 +187,16 @@ class Records:
         if stamps.dates_only and not whole_days:
             times = clock.nearest_utc(times + clock.LAST_INSTANT_OF_DAY.to_timedelta64(), self.zone)
         elif not self.dated and self.zone != "UTC" and local.any():
-            named = [
-                name for name, given in self.roles if given == "station" or name == self.source.station_column
-            ]
+            named = [name for name, given in self.roles if given == "station" or name == self.source.station_column]
             series = self.rows.groupby(named, dropna=False).ngroup() if named else 0 * local
             with self.located(self.rows.index[local]):
-                times[local] = clock.to_utc(
-                    times[local], self.zone, self.rows[local], np.asarray(series)[local]
-                )
+                times[local] = clock.to_utc(times[local], self.zone, self.rows[local], np.asarray(series)[local])
         self.times = times.astype("datetime64[us]")
         if until is not None:
             self._narrow(self.times <= until)
         for name, allowed in self.table.keep.items():
-            if folded(name) not in map(folded, self.source.keep) and (
-                left := self._narrow(self._among(name, allowed))
-            ):
-                self.note(
-                    f"{left:,} rows were left out, as {name} is not {' or '.join(allowed)}. 'keep' sets that."
-                )
+            if folded(name) not in map(folded, self.source.keep) and (left := self._narrow(self._among(name, allowed))):
+                self.note(f"{left:,} rows were left out, as {name} is not {' or '.join(allowed)}. 'keep' sets that.")
 
     def _narrow(self, kept: np.ndarray) -> int:
         if not kept.all():
@@ -236,9 +209,7 @@ class Records:
         try:
             yield
         except CellError as fault:
-            raise self.file.error(
-                str(fault), (self.rows.index if lines is None else lines)[fault.row]
-            ) from None
+            raise self.file.error(str(fault), (self.rows.index if lines is None else lines)[fault.row]) from None
 
     @property
     def _blanks(self) -> list[str]:
@@ -285,7 +256,8 @@ class Records:
         if _is_number(text.replace(",", ".")) and not self.source.elapsed:
             return (
                 f"the time {text.strip()!r} is a number. Say what it counts, as in "
-                'elapsed = { since = "1970-01-01T00:00Z", unit = "s" }.'
+                'elapsed = { since = "1970-01-01", unit = "s" } for Unix time, or '
+                'elapsed = { since = "1899-12-30", unit = "D" } for the serial dates of a spreadsheet.'
             )
         return (
             f"{text.strip()!r} is not a time. Correct it (2024-03-31 14:00 always reads), or check that the "

@@ -45,9 +45,7 @@ def _yearly(text: str) -> str:
     if not re.fullmatch(r"\d\d-\d\d( \d\d:\d\d)?", text) or pd.isna(
         pd.to_datetime(f"2001-{text}", format="ISO8601", errors="coerce")
     ):
-        raise ValueError(
-            f'{text!r} is not a day of the year. Write month-day, as in "10-01" or "10-01 09:00"'
-        )
+        raise ValueError(f'{text!r} is not a day of the year. Write month-day, as in "10-01" or "10-01 09:00"')
     return text
 
 
@@ -69,8 +67,7 @@ Axis = Literal[
     "x", "y", "z",
 ]  # fmt: skip
 Instrument = Annotated[
-    dict[Axis, str],
-    BeforeValidator(lambda value: value if isinstance(value, dict) else {"displacement": value}),
+    dict[Axis, str], BeforeValidator(lambda value: value if isinstance(value, dict) else {"displacement": value})
 ]
 
 
@@ -131,8 +128,7 @@ class DisplacementSource(Source):
 
 class CovariateSource(Source):
     columns: Annotated[
-        dict[str, str],
-        BeforeValidator(lambda names: {n: n for n in names} if isinstance(names, list) else names),
+        dict[str, str], BeforeValidator(lambda names: {n: n for n in names} if isinstance(names, list) else names)
     ] = {}
     totals: Names = []
     running_totals: Names = []
@@ -169,9 +165,7 @@ class Settings(Keys):
     start: Time | None = None
     end: Time | None = None
     timezone: Zone = "UTC"
-    stations: Annotated[
-        Source | None, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)
-    ] = None
+    stations: Annotated[Source | None, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)] = None
     reference: str | None = None
     simulated: bool = False
     split: tuple[float, float] = (0.70, 0.85)
@@ -208,7 +202,5 @@ def read_settings(path: Path) -> Settings:
 
 def described(fault: Any) -> str:
     place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
-    reason = (
-        "this key is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
-    )
+    reason = "this key is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
     return (f"{place}: " if place else "") + reason + ("" if reason.endswith(("?", ".")) else ".")

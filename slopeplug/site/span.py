@@ -34,7 +34,7 @@ class Span:
         return started and all(time <= end for end in ends if end is not None)
 
     def cut(self, pieces: Sequence[Piece], path: Path) -> tuple[Grid, list[Piece]]:
-        """The grid, and the readings that lie in the span and in a row that was complete at the as-of time."""
+        """The grid, and the readings in the span whose row was complete at the as-of time."""
         start, end = self.settings.start, self.settings.end
 
         def zone(piece: Piece) -> str:
@@ -53,9 +53,7 @@ class Span:
         bounds = {"from": start, "until": end, "as of": self.until and f"{pd.Timestamp(self.until)} UTC"}
         within = "".join(f" {word} {time}" for word, time in bounds.items() if time)
         files = ", ".join(source.file for source in self.settings.displacement)
-        raise SiteError(
-            f"{path}: there is no displacement reading in {files}{within}. Check any 'keep' filter too."
-        )
+        raise SiteError(f"{path}: there is no displacement reading in {files}{within}. Check any 'keep' filter too.")
 
 
 def _part(piece: Piece, rows: np.ndarray) -> Piece:

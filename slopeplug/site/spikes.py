@@ -96,10 +96,7 @@ def _off_chord(rows: np.ndarray, values: np.ndarray, before: int, at: int, after
 def _excursion(rows: np.ndarray, values: np.ndarray, before: int, after: int, limit: float) -> float:
     """How far the readings between two others went out and back; 0 if they did not, or not past `limit`."""
     first, last = before + 1, after - 1
-    size = min(
-        abs(_off_chord(rows, values, before, first, after)),
-        abs(_off_chord(rows, values, before, last, after)),
-    )
+    size = min(abs(_off_chord(rows, values, before, first, after)), abs(_off_chord(rows, values, before, last, after)))
     if size <= limit:
         return 0.0
     above = min(values[first], values[last]) > max(values[before], values[after])

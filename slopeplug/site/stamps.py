@@ -12,9 +12,10 @@ from slopeplug.site.clock import OFFSET, CellError, offset_minutes
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+MONTH_NAME = f"({'|'.join(month[:3] for month in MONTHS)})[a-z.]*"
 DATE_LIKE = re.compile(
-    rf"\d{{1,4}} ?([-/.年]) ?\d\d? ?[-/.月] ?\d|^\d{{4}}-\d\d$|\d[- ]({'|'.join(m[:3] for m in MONTHS)})[a-z]*[-, ]+\d"
-    rf"|\b({'|'.join(m[:3] for m in MONTHS)})[a-z.]* \d+\w*,? \d{{4}}",
+    r"(?<![^\W_])\d{1,4} ?[-/.年] ?\d\d? ?[-/.月] ?\d|^\d{4}-\d\d$"
+    rf"|\d[- ]{MONTH_NAME}[-, ]+\d|\b{MONTH_NAME} \d+\w*,? \d{{4}}",
     re.IGNORECASE,
 )
 PLAIN_ISO = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"

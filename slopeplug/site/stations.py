@@ -37,9 +37,11 @@ def read_places(records: Records) -> dict[str, Place]:
     if geodetic := headings[0] == records.with_role("latitude"):
         with records.located():
             xyz = earth_centred(xyz)
+    spelling: dict[str, str] = {}
+    names = [spelling.setdefault(name.casefold(), name) for name in names]
     places: dict[str, Place] = {}
     for line, code, position in zip(records.rows.index, codes, xyz, strict=True):
-        if np.isfinite(position).all():
+        if names[code] and np.isfinite(position).all():
             place = places.setdefault(names[code], Place(position, geodetic or looks_earth_centred(position)))
             if np.linalg.norm(place.xyz - position) > SAME_PLACE_M:
                 raise records.file.error(

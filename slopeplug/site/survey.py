@@ -45,7 +45,7 @@ class Entry:
 
 
 def survey(path: Path, formats: Formats, given: dict[str, str]) -> Iterator[Entry]:
-    """The sources that this file makes. `given` holds the unit, date_order and encoding that the user knows."""
+    """The sources that this file makes. `given` holds the keys that the user has answered."""
     sheet = workbook.EVERY_SHEET if path.suffix.lower() in workbook.SUFFIXES else None
     source = DisplacementSource.model_validate({"file": path.name, "sheet": sheet, **given})
     try:
@@ -62,9 +62,7 @@ def survey(path: Path, formats: Formats, given: dict[str, str]) -> Iterator[Entr
             yield Entry("", path, questions=[(str(error), "")])
 
 
-def _entries(
-    records: Records, source: DisplacementSource, common: Entry, among_sheets: bool
-) -> Iterator[Entry]:
+def _entries(records: Records, source: DisplacementSource, common: Entry, among_sheets: bool) -> Iterator[Entry]:
     timeless = not any(given in ("time", "date") for _, given in records.roles)
     if timeless and records.station_column and coordinate_columns(records):
         names = records.rows[records.station_column]
@@ -102,9 +100,7 @@ def _times(records: Records, entry: Entry) -> None:
     try:
         columns = records.time_columns
     except SiteError:
-        columns = [
-            name for name in records.headings[:1] if re.search("time|sec|elapsed", name, re.IGNORECASE)
-        ]
+        columns = [name for name in records.headings[:1] if re.search("time|sec|elapsed", name, re.IGNORECASE)]
         if not columns:
             raise
         records.time_columns = columns
@@ -134,9 +130,7 @@ def _times(records: Records, entry: Entry) -> None:
 
 def _pace(entry: Entry, records: Records, times: np.ndarray) -> None:
     station = records.labels(records.station_column)[0] if records.station_column else 0
-    readings = (
-        pd.DataFrame({"station": station, "time": times}).dropna().drop_duplicates().sort_values("time")
-    )
+    readings = pd.DataFrame({"station": station, "time": times}).dropna().drop_duplicates().sort_values("time")
     intervals = readings.groupby("station")["time"].diff().dropna()
     if len(intervals):
         entry.interval, entry.span = intervals.median(), readings["time"].iloc[-1] - readings["time"].iloc[0]
@@ -144,9 +138,7 @@ def _pace(entry: Entry, records: Records, times: np.ndarray) -> None:
 
 def _plausible(channels: list[Channel], drivers: list[str]) -> list[Channel]:
     """In a table that is mostly weather, a lone column is movement only if its heading says so."""
-    lone = [
-        channel for channel in channels if channel.station and tuple(channel.columns) == ("displacement",)
-    ]
+    lone = [channel for channel in channels if channel.station and tuple(channel.columns) == ("displacement",)]
     if len(lone) < len(channels) or len(lone) > len(drivers):
         return channels
     return [channel for channel in lone if MOVEMENT.search(channel.columns["displacement"])]
@@ -159,8 +151,8 @@ def _displacement(
     if entry.stations and all(len(channel.columns) == 1 for channel in channels):
         entry.keys["stations"] = {channel.station: channel.columns["displacement"] for channel in channels}
         entry.remarks.append(
-            "Each column below is read as a station. Rename or delete lines to suit; instruments that replaced "
-            'one another go in one list, as in E5 = ["first", "second"].'
+            "Each column below is read as a station. Rename or delete lines to suit; instruments that "
+            'replaced one another go in one list, as in E5 = ["first", "second"].'
         )
     elif not entry.stations and records.station_column:
         entry.stations = [name for name in records.labels(records.station_column)[1] if name]
@@ -173,9 +165,7 @@ def _displacement(
         if source.unit:
             entry.keys["unit"] = source.unit
         else:
-            entry.questions.append(
-                (f"The unit of {bare[0]!r} is not stated: mm, cm, m, in or ft?", 'unit = "mm"')
-            )
+            entry.questions.append((f"The unit of {bare[0]!r} is not stated: mm, cm, m, in or ft?", 'unit = "mm"'))
     entry.remarks += records.table.notes
     return entry
 
@@ -192,9 +182,7 @@ def _covariates(entry: Entry, records: Records, headings: list[str]) -> Entry:
     order = np.argsort(records.stamps().times, kind="stable") if not entry.questions else slice(None)
     for name, heading in columns.items():
         if heading in records.table.totals or RAIN.search(without_brackets(heading)):
-            running = heading not in records.table.totals and looks_cumulative(
-                records.numbers(heading)[order]
-            )
+            running = heading not in records.table.totals and looks_cumulative(records.numbers(heading)[order])
             entry.keys.setdefault("running_totals" if running else "totals", []).append(name)
     entry.remarks.append("Totals are summed onto the grid, and other columns are averaged.")
     return entry

@@ -11,6 +11,7 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
+from slopeplug.site.files import PLAIN
 from slopeplug.site.grid import Aggregate
 from slopeplug.site.headings import MM_PER_UNIT, length_unit, split_unit, tidy
 from slopeplug.site.layout import ECEF, GEODETIC, PROJECTED, Channel, Columns, find_channels
@@ -61,9 +62,9 @@ def read_pieces(
     """Split one table into its stations' readings. A `shared` file is a source of covariates too."""
     channels = find_channels(records, source)
     used = {heading for channel in channels for heading in channel.columns.values()}
-    if not (source.columns or source.stations or shared) and records.format == "table":
-        if unused := [heading for heading in records.value_columns if heading not in used]:
-            records.note(f"not read as movement: {records.listing(unused)}.")
+    told = records.format == PLAIN and not (source.columns or source.stations or shared)
+    if told and (unused := [heading for heading in records.value_columns if heading not in used]):
+        records.note(f"not read as movement: {records.listing(unused)}.")
     whole = source.station or named_by_path or records.table.station
     whole = whole or (records.file.sheet if source.sheet == "*" else None) or records.file.path.stem
     taken = np.zeros(len(records.times), bool)
@@ -106,15 +107,11 @@ def _rows_by_station(
         )
     for code, members in groups.items():
         if not names[code]:
-            raise records.file.error(
-                "this row has a reading but no station.", records.rows.index[rows[members[0]]]
-            )
+            raise records.file.error("this row has a reading but no station.", records.rows.index[rows[members[0]]])
         yield source.station or names[code], rows[members]
 
 
-def _values(
-    records: Records, source: DisplacementSource, columns: Columns
-) -> tuple[tuple[str, ...], np.ndarray]:
+def _values(records: Records, source: DisplacementSource, columns: Columns) -> tuple[tuple[str, ...], np.ndarray]:
     axes = tuple(columns)
     values = np.column_stack([records.numbers(heading) for heading in columns.values()])
     if axes in (PROJECTED, GEODETIC, ECEF):
@@ -131,9 +128,7 @@ def _values(
     return axes, values
 
 
-def _mm_per_unit(
-    records: Records, heading: str, declared: str | None, usual: str | None = None
-) -> float | np.ndarray:
+def _mm_per_unit(records: Records, heading: str, declared: str | None, usual: str | None = None) -> float | np.ndarray:
     stated = split_unit(heading)[1]
     if column := None if stated else records.with_role("unit"):
         codes, names = records.labels(column)
@@ -143,13 +138,11 @@ def _mm_per_unit(
     for code in np.unique(codes):
         if units[code] is None:
             raise records.file.error(
-                f'the unit of {heading!r} is not stated as a length. Give this source unit = "mm", or whichever '
-                f"of {', '.join(MM_PER_UNIT)} it is."
+                f'the unit of {heading!r} is not stated as a length. Give this source unit = "mm", or '
+                f"whichever of {', '.join(MM_PER_UNIT)} it is."
             )
         if declared not in (None, units[code]):
-            raise records.file.error(
-                f"{heading!r} is in {units[code]}, but the site file says {declared}. Remove or correct 'unit'."
-            )
+            raise records.file.error(f"{heading!r} is in {units[code]}, but the site file says unit = {declared!r}.")
     return np.array([MM_PER_UNIT.get(unit or "", np.nan) for unit in units])[codes]
 
 
@@ -187,14 +180,5 @@ def _track(pieces: list[Piece]) -> Track:
         place = Place(earth_centred(np.array([first.location]))[0], True)
     components = THREE_AXES if first.axes in (ECEF, PROJECTED) else first.axes
     return Track(
-        first.station,
-        components,
-        times,
-        values,
-        values,
-        first.source,
-        first.zone,
-        first.dated,
-        place,
-        from_positions,
+        first.station, components, times, values, values, first.source, first.zone, first.dated, place, from_positions
     )

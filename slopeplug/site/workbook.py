@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from slopeplug.site import limits
+from slopeplug.site.cells import is_data
 from slopeplug.site.headings import folded
 from slopeplug.site.reader import DataFile
 from slopeplug.site.settings import Source
@@ -19,7 +20,7 @@ EVERY_SHEET = "*"
 
 
 def read_sheets(path: Path, source: Source) -> list[DataFile]:
-    """The sheet that the source names, every sheet for "*", or else the only one with anything in it."""
+    """The sheet that the source names, every sheet for "*", or else the only one with numbers in it."""
     import openpyxl
 
     whole = DataFile(path, source)
@@ -31,7 +32,8 @@ def read_sheets(path: Path, source: Source) -> list[DataFile]:
         sheets = {s.title: _as_text(s) for s in book.worksheets if wanted in (None, folded(s.title))}
     except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
         raise whole.error(f"it does not open as a workbook ({error}). Save it as .xlsx or .csv.") from None
-    files = [DataFile(path, source, title, text) for title, text in sheets.items() if text.strip(',"\n')]
+    files = [DataFile(path, source, title, text) for title, text in sheets.items()]
+    files = [file for file in files if any(map(is_data, file.cells))]
     if len(files) == 1 or (files and source.sheet):
         return files
     raise whole.error(

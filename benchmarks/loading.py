@@ -1,0 +1,69 @@
+"""CPU time and memory of `load_site` on simulated sites, beside a bare pandas read and pivot of the same file.
+
+python benchmarks/loading.py [--stations 10 100] [--days 730]
+"""
+
+import argparse
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.site import find_spikes, load_site, simulate_site, trailing_spikes, write_site
+
+
+def bare_pandas(site_file):
+    """The least that would do for a clean file: no checks, no zones, no events."""
+    table = pd.read_csv(site_file.with_name("displacement.csv"))
+    codes, stamps = pd.factorize(table["time"])
+    table["time"] = pd.to_datetime(stamps, format="ISO8601")[codes]
+    return table.pivot(index="time", columns="station").asfreq("h")
+
+
+def write(stations, days, folder):
+    site = simulate_site(stations=stations, days=days)
+    readings = int(site.displacement.notna().sum().sum()) // 3
+    return write_site(site, folder), readings
+
+
+def measure(work, site_file):
+    """CPU seconds, and the megabytes by which the process's peak grew."""
+    peak_kb, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    work(site_file)
+    return time.process_time() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak_kb) / 1024
+
+
+def apart(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stations", type=int, nargs="+", default=[10, 100])
+    parser.add_argument("--days", type=int, default=730)
+    options = parser.parse_args()
+    print("stations   readings  load s  load MB  pandas s  pandas MB  time ratio")
+    for stations in options.stations:
+        with tempfile.TemporaryDirectory() as folder:
+            site_file, readings = apart(write, stations, options.days, Path(folder))
+            ours, bare = (apart(measure, work, site_file) for work in (load_site, bare_pandas))
+        print(
+            f"{stations:8} {readings:10,} {ours[0]:7.2f} {ours[1]:8.0f} {bare[0]:9.2f} {bare[1]:10.0f} "
+            f"{ours[0] / bare[0]:11.2f}"
+        )
+    windows = np.random.default_rng(0).normal(size=(20_000, 100))
+    for test, readings in ((find_spikes, windows), (trailing_spikes, windows.ravel())):
+        test(windows[:1])
+        start = time.process_time()
+        test(readings)
+        print(f"{test.__name__}: {(time.process_time() - start) / len(windows) * 1e6:.1f} µs per 100 readings")
+
+
+if __name__ == "__main__":
+    main()
