@@ -13,7 +13,10 @@ from .network import Layout as Layout
 from .network import NetworkInput as NetworkInput
 from .records import Record as Record
 from .records import Windows as Windows
+from .saved import load_model as load_model
+from .saved import save_model as save_model
 from .scaling import Scaling as Scaling
 from .trailing import TrailingTransformer as TrailingTransformer
+from .trained import TrainedModel as TrainedModel
 from .transforms import WindowTransform as WindowTransform
 from .transforms import create_transform as create_transform

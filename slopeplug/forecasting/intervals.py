@@ -49,20 +49,14 @@ def conformal_bounds(
         raise ModelError(f"An interval's level must lie between 0 and 1, as 0.9 does, not {level}.")
     origins = np.asarray(origins)
     if forecasts_mm.shape[::2] != (len(origins), readings_mm.shape[1]) or (np.diff(origins) <= 0).any():
-        raise ModelError(
-            "Forecasts must be (origin, lead, column), for rising origins and the readings' columns."
-        )
+        raise ModelError("Forecasts must be (origin, lead, column), for rising origins and the readings' columns.")
     half_mm = np.full(forecasts_mm.shape, np.nan)
     for column, readings in enumerate(readings_mm.T if len(origins) else ()):
-        half_mm[..., column] = _half_widths(
-            forecasts_mm[..., column], origins, readings[: origins[-1] + 1], level
-        )
+        half_mm[..., column] = _half_widths(forecasts_mm[..., column], origins, readings[: origins[-1] + 1], level)
     return forecasts_mm - half_mm, forecasts_mm + half_mm
 
 
-def _half_widths(
-    forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float
-) -> np.ndarray:
+def _half_widths(forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float) -> np.ndarray:
     """One column's half-widths, (origin, lead)."""
     first, horizon = origins[0], forecasts_mm.shape[1]
     last_read = np.maximum.accumulate(np.where(np.isfinite(readings_mm), np.arange(len(readings_mm)), 0))
@@ -100,9 +94,7 @@ def _activity(errors_mm: np.ndarray, moves_mm: np.ndarray, noise_mm: np.ndarray)
 
 
 @njit(cache=True)
-def _trailing_quantiles(
-    errors_mm: np.ndarray, activity_mm: np.ndarray, rows: int, level: float
-) -> np.ndarray:
+def _trailing_quantiles(errors_mm: np.ndarray, activity_mm: np.ndarray, rows: int, level: float) -> np.ndarray:
     """At each (lead, row), the conformal quantile of the scores that became known in the last `rows` rows.
 
     A running histogram and a pointer into it make each row cost the same, however long the record.
