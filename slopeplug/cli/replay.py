@@ -1,0 +1,20 @@
+"""`slopeplug replay`."""
+
+from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, say, show_table
+
+
+def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT) -> None:
+    """Write the warnings that would have stood at each past time."""
+    from slopeplug import warning
+    from slopeplug.output import write_csv
+    from slopeplug.report.replay import write_replay_report
+    from slopeplug.site import load_site
+
+    loaded = load_site(site)
+    timeline = warning.replay(loaded)
+    write_csv(out / "timeline.csv", timeline)
+    stations = write_replay_report(out / "report.html", loaded, timeline)
+    rows = [(each.station, each.worst, str(len(each.onsets))) for each in stations]
+    title = f"{loaded.name}{' (simulated)' if loaded.simulated else ''}"
+    show_table(title, ["station", "worst level", "onsets"], rows, text_columns=2)
+    say(f"Wrote timeline.csv and report.html in {out}")

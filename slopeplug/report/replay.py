@@ -1,0 +1,90 @@
+"""The replay report: when each level and each onset would have stood."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.report import panels
+from slopeplug.report.page import write_page
+from slopeplug.report.panels import FAILURE_WASH, LEVEL_COLOURS, Stack
+from slopeplug.site.site import Site
+from slopeplug.warning import wording
+from slopeplug.warning.history import GREEN, LEVELS
+from slopeplug.warning.settings import ALARMS, read_settings
+
+MOST_FIGURES = 200
+MOST_PRINTED = 12
+MOST_SPELLS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class StationReplay:
+    station: str
+    timeline: pd.DataFrame
+    """Indexed by time."""
+    alarms: pd.DataFrame
+    """A row for each spell at yellow or above: start, end, level (its worst), peak (velocity)."""
+    onsets: pd.DataFrame
+    """A row for each onset: start, end, onset, peak, windows (the rows that gave a failure window)."""
+
+    @classmethod
+    def of(cls, station: str, timeline: pd.DataFrame) -> StationReplay:
+        alarmed = timeline["level"].isin(ALARMS)
+        rows = timeline.set_index("time", drop=False)
+        spell = {"start": ("time", "min"), "end": ("time", "max"), "peak": ("velocity", "max")}
+        alarms = timeline[alarmed].groupby((~alarmed).cumsum()).agg(**spell, level=("level", "max"))
+        onsets = timeline.groupby("onset").agg(**spell, windows=("failure_estimate", "count")).reset_index()
+        return cls(station, rows, alarms, onsets)
+
+    @property
+    def worst(self) -> str:
+        """The worst alarm; failing that, green if the station was ever known to be."""
+        levels = self.timeline["level"]
+        return GREEN if self.alarms.empty and (levels == GREEN).any() else levels.max()
+
+    def share(self, column: str, value: str) -> float:
+        return float((self.timeline[column] == value).mean())
+
+
+def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[StationReplay]:
+    """Write the report of a `slopeplug.warning.replay` table, and return its stations, worst first."""
+    stations = [StationReplay.of(name, rows) for name, rows in timeline.groupby("station", observed=True)]
+    stations.sort(key=lambda each: (LEVELS.index(each.worst), len(each.onsets)), reverse=True)
+    write_page(
+        path,
+        "replay.html",
+        site=site,
+        stations=stations,
+        figures={each.station: _figure(site, each) for each in stations[:MOST_FIGURES]},
+        rules=read_settings(site).rules,
+        most_printed=MOST_PRINTED,
+        most_spells=MOST_SPELLS,
+        clock=wording.Clock.of(site),
+        words=wording,
+    )
+    return stations
+
+
+def _figure(site: Site, station: StationReplay) -> dict[str, Any]:
+    stack, timeline = Stack(wording.Clock.of(site)), station.timeline
+    panels.add_displacement(stack, site.readings(station.station))
+    panels.add_velocity(stack, timeline["velocity"], "Velocity, mm/day")
+    if len(station.alarms):
+        heights = pd.Series(timeline["level"].cat.codes - LEVELS.index(ALARMS[0]) + 1).clip(lower=0)
+        stack.panel("Level", 54, tickvals=np.arange(1, 4), ticktext=ALARMS, range=[0, 3.1])
+        for height, level in reversed(list(enumerate(ALARMS, start=1))):
+            colour = LEVEL_COLOURS[level]
+            style = {"fill": "tozeroy", "fillcolor": colour, "line": {"color": colour, "width": 1, "shape": "hv"}}
+            if (heights >= height).any():
+                stack.plot((heights >= height) * height, level, hoverinfo="skip", **style)
+    panels.add_time_left(stack, timeline)
+    panels.add_totals(stack, site, site.times[0])
+    for number, spell in enumerate(station.onsets.itertuples()):
+        end = spell.end + site.times.freq
+        stack.span(spell.start, end, fillcolor=FAILURE_WASH, name="onset standing", showlegend=not number)
+    return stack.figure(site.times[0], site.times[-1] + (site.times[-1] - site.times[0]) / 100)

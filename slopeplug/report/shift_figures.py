@@ -1,0 +1,126 @@
+"""The shift report's figures: one for each station, and the plan."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.report import panels
+from slopeplug.report.page import plot_label
+from slopeplug.report.panels import FAILURE_INK, FAILURE_WASH, INK, LEVEL_COLOURS, Stack
+from slopeplug.warning.record import DAY
+from slopeplug.warning.status import SiteStatus, StationStatus, recent_start
+from slopeplug.warning.wording import Clock, amount, duration
+
+LEVEL_SYMBOLS = {
+    "red": "square",
+    "orange": "diamond",
+    "yellow": "triangle-up",
+    "unknown": "x",
+    "green": "circle",
+    "not set": "circle",
+}
+MOST_LABELS = 25
+LONGEST_ARROW_SHARE = 0.25
+
+
+def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.DataFrame | None) -> dict[str, Any]:
+    site, recent, state = status.site, station.recent, station.state
+    start, last = min(recent_start(site), recent.index[0]), site.times[-1]
+    stack = Stack(Clock.of(site))
+    panels.add_displacement(stack, site.readings(station.station).loc[start:], forecast)
+    window_days = recent["window_days"].iloc[-1]
+    panels.add_velocity(stack, recent["velocity"], f"Velocity over {duration(window_days)}, mm/day")
+    _add_thresholds(stack, station, window_days)
+    _add_inverse_velocity(stack, recent)
+    panels.add_time_left(stack, recent)
+    panels.add_totals(stack, site, start)
+
+    end = last + (last - start) / 50 if forecast is None else forecast["time"].max()
+    stack.span(last, last, line={"color": "#8793a0", "width": 1})
+    if station.accelerating:
+        dashed = {"color": FAILURE_INK, "width": 1.5, "dash": "dash"}
+        stack.span(state["onset"], state["onset"], line=dashed, name="onset", showlegend=True)
+    if station.has_failure_window:
+        earliest, latest = recent[["failure_earliest", "failure_latest"]].iloc[-1]
+        stack.span(earliest, latest, fillcolor=FAILURE_WASH, name="failure window", showlegend=True)
+        end = max(end, min(latest + (last - start) / 50, last + (last - start) / 2))
+    return stack.figure(start, end)
+
+
+def _add_thresholds(stack: Stack, station: StationStatus, window_days: float) -> None:
+    """Only the rules on this very window, and only those near enough to leave the curve readable."""
+    reach = 2 * station.recent["velocity"].max()
+    for rule in station.rules:
+        threshold = rule.enter * rule.scale
+        if rule.quantity == "velocity" and np.isclose(rule.window_days or 0, window_days) and threshold < reach:
+            label = {"text": rule.level, "textposition": "start", "yanchor": "bottom", "padding": 1}
+            line = {"color": LEVEL_COLOURS[rule.level], "width": 1.5, "dash": "dot"}
+            place = {"x0": 0, "x1": 1, "xref": "paper", "y0": threshold, "y1": threshold, "yref": stack.axis}
+            stack.shapes.append({"type": "line", "line": line, "label": label | {"font": {"size": 10}}, **place})
+
+
+def _add_inverse_velocity(stack: Stack, recent: pd.DataFrame) -> None:
+    """At the middle of each window, and only where the station is surely moving."""
+    moving = recent[recent["velocity"] > 3 * recent["velocity_error"]]
+    if len(moving) > 1:
+        inverse = (1 / moving["velocity"]).set_axis(moving.index - (moving["window_days"] / 2 * DAY).to_numpy())
+        top = float(min(inverse.max(), 2 * inverse.quantile(0.75)))
+        stack.panel("Inverse velocity, day/mm", 90, range=[0, 1.05 * top], exponentformat="power")
+        stack.plot(inverse, "inverse velocity", mode="markers", marker={"color": INK, "size": 3})
+
+
+def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
+    """The stations from above with their recent horizontal movement, and a caption; None with no coordinates."""
+    site = status.site
+    if site.coordinates is None or (places := site.coordinates[["x", "y"]].dropna()).empty:
+        return None
+    placed = [each for each in status.stations if each.station in places.index]
+    start = recent_start(site)
+    moved_mm = pd.DataFrame([_moved_mm(site.readings(name).loc[start:]) for name in places.index], places.index)
+    longest_mm = np.linalg.norm(moved_mm, axis=1).max()
+    data, caption = [], "Local coordinates, north up."
+    if longest_mm > 0:
+        extent_m = max(np.ptp(places.to_numpy(), axis=0).max(), 10.0)
+        data.append(_arrows(places.to_numpy(), moved_mm.to_numpy() * LONGEST_ARROW_SHARE * extent_m / longest_mm))
+        caption += (
+            f" Arrows show horizontal movement in the last {duration((site.times[-1] - start) / DAY)} of "
+            f"readings, to one scale; the longest is {amount(longest_mm)} mm."
+        )
+    labelled = {each.station for each in placed[:MOST_LABELS] if len(placed) <= MOST_LABELS or each.needs_attention}
+    for level, symbol in reversed(LEVEL_SYMBOLS.items()):
+        if names := [each.station for each in placed if each.level == level]:
+            labels = [plot_label(name) if name in labelled else "" for name in names]
+            marker = {"symbol": symbol, "color": LEVEL_COLOURS[level], "size": 12, "line": {"width": 1}}
+            style = {"mode": "markers+text", "textposition": "top center", "marker": marker, "cliponaxis": False}
+            hover = {"hovertext": [plot_label(name) for name in names], "hoverinfo": "text+name"}
+            data.append({**places.loc[names].round(2).to_dict("list"), "name": level, "text": labels, **style, **hover})
+    if names := [each.station for each in placed if each.accelerating]:
+        ring = {"symbol": "circle-open", "size": 24, "color": FAILURE_INK, "line": {"width": 2}}
+        style = {"mode": "markers", "marker": ring, "hoverinfo": "skip"}
+        data.insert(0, {**places.loc[names].round(2).to_dict("list"), "name": "accelerating", **style})
+    layout = {
+        "height": 420,
+        "showlegend": True,
+        "legend": {"traceorder": "reversed"},
+        "xaxis": {"title": {"text": "East, m"}, "zeroline": False},
+        "yaxis": {"title": {"text": "North, m"}, "zeroline": False, "scaleanchor": "x"},
+    }
+    return {"data": data, "layout": layout}, caption
+
+
+def _moved_mm(readings: pd.DataFrame) -> np.ndarray:
+    """East and north, between medians of three so that a spike draws no arrow. One axis has no bearing."""
+    level = readings.reindex(columns=["east", "north"]).dropna()
+    return (level.tail(3).median() - level.head(3).median()).fillna(0).to_numpy()
+
+
+def _arrows(tails_m: np.ndarray, lengths_m: np.ndarray) -> dict[str, Any]:
+    points = np.stack([tails_m, tails_m + lengths_m, np.full_like(tails_m, np.nan)], axis=1).reshape(-1, 2)
+    length_m = np.linalg.norm(lengths_m, axis=1)
+    heads = np.outer(np.clip(60 * length_m / length_m.max(), 0, 11), [0, 1, 0]).ravel()
+    marker = {"symbol": "arrow", "angleref": "previous", "size": heads, "color": INK, "opacity": 1}
+    style = {"mode": "lines+markers", "line": {"color": INK, "width": 1.5}, "marker": marker}
+    return {"x": points[:, 0], "y": points[:, 1], "showlegend": False, "hoverinfo": "skip", **style}

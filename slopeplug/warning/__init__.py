@@ -1,0 +1,5 @@
+"""Velocity, onset of acceleration, time of failure, trigger rules and data health. None of it needs torch."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,79 @@
+"""Times, durations and rules in words, for the terminal, status.json and the reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from slopeplug.site.clock import GPS
+from slopeplug.site.site import Site
+from slopeplug.warning.record import step_days
+from slopeplug.warning.settings import Rule
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Shows UTC times in the site's zone, as finely as its grid deserves."""
+
+    zone: str
+    pattern: str
+
+    @classmethod
+    def of(cls, site: Site) -> Clock:
+        if step_days(site) >= 1 and site.times[0] == site.times[0].normalize():
+            return cls("UTC", "%Y-%m-%d")  # A row that is a date is that date in every zone.
+        pattern = "%Y-%m-%d %H:%M:%S" if step_days(site) < 1 / 1440 else "%Y-%m-%d %H:%M"
+        return cls(report_zone(site), pattern)
+
+    def local(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        return times.tz_localize("UTC").tz_convert(self.zone).tz_localize(None)
+
+    def __call__(self, time: pd.Timestamp) -> str:
+        return "\N{EN DASH}" if pd.isna(time) else self.local(time).strftime(self.pattern)
+
+
+def report_zone(site: Site) -> str:
+    return "UTC" if site.timezone == GPS else site.timezone
+
+
+def duration(days: float) -> str:
+    """A length of time in the unit that suits it.
+
+    >>> [duration(days) for days in (0.0005, 0.05, 1, 3.52, 40, 1000)]
+    ['43 s', '72 min', '24 h', '3.5 days', '40 days', '2.7 years']
+    """
+    units = ((2 / 1440, 86400, "s"), (2 / 24, 1440, "min"), (3, 24, "h"), (730, 1, "days"))
+    per_day, unit = next(((n, unit) for limit, n, unit in units if days < limit), (1 / 365.25, "years"))
+    return f"{round(days * per_day, 1 if days * per_day < 10 else 0):g} {unit}"
+
+
+def amount(value: float) -> str:
+    """About three figures, and never an exponent.
+
+    >>> amount(0.0412), amount(7.04), amount(12345.6)
+    ('0.04', '7.0', '12,346')
+    """
+    return "\N{EN DASH}" if pd.isna(value) else f"{value:,.{2 if abs(value) < 1 else int(abs(value) < 100)}f}"
+
+
+def subject(rule: Rule) -> str:
+    """What a rule watches, such as "velocity over 24 h"."""
+    names = {"time_to_failure": "time to the earliest failure", "onset": "onset of acceleration"}
+    name = rule.covariate or names.get(rule.quantity, rule.quantity.replace("_", " "))
+    return f"{name} over {duration(rule.window_days)}" if rule.window_days else name
+
+
+def finding(rule: Rule, value: float) -> str:
+    """Why a rule that is set is set."""
+    if rule.quantity == "onset":
+        return f"Onset of acceleration sets {rule.level}."
+    limits = f"{rule.level} at {rule.enter:g}"
+    if rule.sense * value < rule.sense * rule.enter:
+        limits += f", until {'below' if rule.sense > 0 else 'above'} {rule.exit:.4g}"
+    now = f"is {amount(value)} {rule.unit}".strip() if abs(value) < float("inf") else "has no new value"
+    return f"{sentence(subject(rule))} {now} ({limits})."
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
