@@ -102,6 +102,8 @@ def to_utc(wall: np.ndarray, zone: str, rows: pd.DataFrame, series: np.ndarray) 
 
     When clocks go back an hour is shown twice, and only the order of a station's rows tells which is which.
     """
+    if (ancient := wall < np.datetime64("1700")).any():
+        raise CellError(ancient.argmax(), f"the year of {wall[ancient][0].astype('datetime64[D]')} must be mistyped.")
     first = _localised(wall, zone, np.ones(len(wall), bool), "NaT")
     if (skipped := np.isnat(first)).any():
         raise CellError(

@@ -43,10 +43,8 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
     if file.separator is None and body:
         names = _with_date(names, body[0])
     text = [name for name in names if is_label(name)]
-    numbers = [c for cells in body for name, c in zip(names, cells, strict=False) if name not in text]
-    decimal = source.decimal or decimal_mark(numbers)
-    if decimal is None and file.separator == ";" and any("," in cell for cell in numbers):
-        decimal = ","
+    columns = [[cells[at] for cells in body if at < len(cells)] for at, name in enumerate(names) if name not in text]
+    decimal = source.decimal or _decimal(file, columns)
     unnamed = [f"column {at}" for at, name in enumerate(names, 1) if not name]
     rows = file.rows(
         [name or f"column {at}" for at, name in enumerate(names, 1)],
@@ -57,6 +55,19 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
         comment="#" if role(names[0]) in ("time", "date") else None,
     )
     return Table(rows.drop(columns=[name for name in unnamed if rows[name].isna().all()]), decimal=decimal)
+
+
+def _decimal(file: DataFile, columns: list[list[str]]) -> str | None:
+    """The mark that the numbers show. Between semicolons, 1,250 is a fraction unless a 987 stands beside it."""
+    decimal = decimal_mark(cell for column in columns for cell in column)
+    if decimal or file.separator != ";":
+        return decimal
+    for column in columns:
+        marked = next((cell for cell in column if re.fullmatch(r"-?\d+[.,]\d{3}", cell)), None)
+        if marked and any(re.fullmatch(r"-?\d{3}", cell) for cell in column):
+            raise file.error(f'{marked!r} is ambiguous. Give this source decimal = "," or decimal = ".".')
+        decimal = decimal or (marked and marked[-4])
+    return decimal
 
 
 def _filled(cells: Sequence[str]) -> int:

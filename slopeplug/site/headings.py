@@ -23,15 +23,15 @@ ROLES = {
     "station": "station stationid stationname site siteid point pointid pointname prism mark marker sensor "
     "sensorid instrument target name id punkt estacion estación punto 测点 监测点",
     "unit": "unit units",
-    "north": "north n dn dnorth dnorthing deltan deltanorth deltanorthing nord norte",
-    "east": "east e de deast deasting deltae deltaeast deltaeasting ost est este",
-    "up": "up u du dup dh dz dheight delevation deltau deltaup deltah deltaheight deltaelevation vertical",
+    "north": "north n dn dnorth dnorthing deltan deltanorth deltanorthing nord norte 北",
+    "east": "east e de deast deasting deltae deltaeast deltaeasting ost est este 东",
+    "up": "up u du dup dh dz dheight delevation deltau deltaup deltah deltaheight deltaelevation vertical 高",
     "displacement": "displacement disp extension movement deformation value reading 位移",
     "northing": "northing",
     "easting": "easting",
     "latitude": "latitude lat",
     "longitude": "longitude lon long lng",
-    "elevation": "elevation elev height h altitude alt rl",
+    "elevation": "elevation elev height h altitude alt rl 高程",
     "x": "x xecef ecefx",
     "y": "y yecef ecefy",
     "z": "z zecef ecefz",
@@ -46,6 +46,11 @@ NOT_MOVEMENT = re.compile(
     re.IGNORECASE,
 )
 BRACKETED = r"[\s_]*[(\[\uff08]([^)\]\uff09]*)[)\]\uff09]\s*$"
+STATION_AND_AXIS = (
+    r"(?P<station>.+?)[\W_]+(?P<axis>[^\W_]+)",
+    r"(?P<axis>[^\W_]+)[\W_]+(?P<station>.+)",
+    r"(?P<station>.*\d)(?P<axis>[^\W\d_]+)",
+)
 STATED_ZONE = re.compile(rf"(?<![a-z])(?:GPST|(?:UTC|GMT)(?:\s*{OFFSET})?)(?![a-z])", re.IGNORECASE)
 
 
@@ -77,13 +82,22 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     (('MJ9', 'mm'), ('Ext.3', 'm'), ('speed', None))
     """
     if (found := re.search(BRACKETED, heading)) and found.start():
-        return heading[: found.start()], length_unit(found[1])
+        units = [unit for word in re.split(r"[ ,;]+", found[1]) if word != "in" and (unit := length_unit(word))]
+        plain = len(units) == 1 and not re.search(r"\d|/|per ", found[1])
+        return heading[: found.start()], units[0] if plain else length_unit(found[1])
     if (found := re.search(r"(?:\s+in)?[\s_/,]+(\w+?)$", heading)) and found.start():
         last = found[1].rpartition("_")[2]
         if (unit := length_unit(last)) and not (last == "M" and not role(heading[:-1], bare=True)):
             return re.sub(r"(\s+in)?[\s_/,]+$", "", heading[: -len(last)]), unit
     inner = re.search(r"_(mm|cm)_(?!per|d$|day|h$|yr)", heading, re.IGNORECASE)
     return heading, inner[1].lower() if inner else None
+
+
+def odd_unit(heading: str) -> str | None:
+    """A unit in brackets that is built on a length but is not one that is read, such as mm/day or 0.1 mm."""
+    found = re.search(BRACKETED, heading)
+    odd = found and not split_unit(heading)[1] and re.search(r"(?<![a-z])[uµmcdk]?m(?![a-z])", found[1].lower())
+    return found[1] if found and odd else None
 
 
 def role(heading: str, *, bare: bool = False) -> str | None:
@@ -96,7 +110,7 @@ def role(heading: str, *, bare: bool = False) -> str | None:
 def station_and_role(heading: str) -> tuple[str, str] | None:
     """Split a wide table's heading, such as UTK1_E or "north P7 (mm)", into its station and its axis."""
     name = split_unit(heading)[0]
-    for pattern in (r"(?P<station>.+?)[\W_]+(?P<axis>[^\W_]+)", r"(?P<axis>[^\W_]+)[\W_]+(?P<station>.+)"):
+    for pattern in STATION_AND_AXIS:
         found = re.fullmatch(pattern, name)
         if found and (axis := role(found["axis"], bare=True)) not in (None, "time", "date", "station", "unit"):
             return found["station"] + ")" * (found["station"].count("(") > found["station"].count(")")), axis

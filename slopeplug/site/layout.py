@@ -98,7 +98,8 @@ def _refuse_partial(records: Records, found: Columns, least: int) -> None:
     if len(found) >= least:
         raise records.file.error(
             f"of three axes, only {records.listing(list(found.values()))} could be told. Map the "
-            f"columns, as in columns = {THREE_HEADINGS}. It has {records.listing()}."
+            f"columns, as in columns = {THREE_HEADINGS}; or if each is a station, as in "
+            f"stations = {{ NAME = 'HEADING' }}. It has {records.listing()}."
         )
 
 

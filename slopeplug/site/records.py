@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from slopeplug.site.reader import DataFile, Table
 from slopeplug.site.stamps import DATE_LIKE, Stamps, read_stamps
 
 LONGEST_ELAPSED_MS = 3e14
+LARGEST_READING = 1e15
 VAGUE_LABELS = ("site", "name", "id")
 
 
@@ -124,8 +127,10 @@ class Records:
             raise self.file.error(
                 f'which column is the time? Give this source time = "HEADING". It has {self.listing()}.'
             )
-        clocks = [name for name in self.headings if name != found[0] and self._holds_clock(name)]
-        return [str(found[0]), *(clocks[:1] if not self._sample(str(found[0])).str.contains(":").any() else [])]
+        column = str(found[0])
+        if self._sample(column).str.contains(":").any():
+            return [column]
+        return [column, *islice(filter(self._holds_clock, self.headings), 1)]
 
     @cached_property
     def value_columns(self) -> list[str]:
@@ -150,7 +155,7 @@ class Records:
         with self.located():
             values = read_numbers(self.rows[heading], self.table.decimal, self._blanks)
         declared = [float(code) for code in self.source.missing if _is_number(code)]
-        coded = np.isin(values, [*MISSING_CODES, *declared])
+        coded = np.isin(values, [*MISSING_CODES, *declared]) | (np.abs(values) > LARGEST_READING)
         if coded.any() and not quietly:
             codes = ", ".join(f"{code:g}" for code in np.unique(values[coded]))
             self.note(f"{coded.sum():,} cells of {heading!r} hold {codes}, and were taken as no reading.")
@@ -172,6 +177,9 @@ class Records:
         for line, *cells in self.rows[timeless].itertuples(name=None):
             texts = dict(zip(self.headings, ("" if pd.isna(cell) else str(cell) for cell in cells), strict=True))
             others = [text for name, text in texts.items() if name not in self.time_columns and text != name]
+            kept = [folded(name).startswith(folded(text)) for name, text in texts.items() if text.strip()]
+            if role(texts[self.time_columns[0]]) in ("time", "date") and not all(kept):
+                raise self.file.error("the headings change here. Save each part as a file of its own.", line)
             if any(map(NUMBER_LIKE.fullmatch, others)):
                 raise self.file.error(self._not_a_time(" ".join(texts[name] for name in self.time_columns)), line)
         self.rows = self.rows[~timeless]
@@ -223,7 +231,8 @@ class Records:
         return 2 * sum(bool(DATE_LIKE.search(cell)) for cell in sample) > len(sample)
 
     def _holds_clock(self, heading: str) -> bool:
-        return bool(self._sample(heading).str.match(r"\d\d?:\d\d").mean() > 0.5)
+        sample = self._sample(heading)
+        return 2 * sum(bool(re.match(r"\d\d?:\d\d", cell)) for cell in sample) > len(sample)
 
     def _time_text(self) -> pd.Series:
         if len(self.time_columns) == 1:

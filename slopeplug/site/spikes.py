@@ -71,15 +71,12 @@ def _scan(series: np.ndarray, trailing: int, known_at: np.ndarray) -> None:
         for at in range(1, count - 1):
             still = values[at - 1] == values[at] == values[at + 1]
             roughness[at] = -1.0 if still else abs(_off_chord(rows, values, at - 1, at, at + 1))
-        limit = 0.0 if trailing else NOISE_MULTIPLE * _noise(roughness, 1, count - 1, scratch)
+        limit = 0.0 if trailing else NOISE_MULTIPLE * _noise(roughness[1 : max(1, count - 1)], scratch)
         last_return = 0
         for after in range(2, count):
             for before in range(after - 2, max(after - 3, last_return) - 1, -1):
                 size = _excursion(rows, values, before, after, limit)
-                if size > 0 and trailing:
-                    noise = _noise(roughness, max(1, after - trailing + 2), after, scratch)
-                    size = size if size > NOISE_MULTIPLE * noise else 0.0
-                if size > 0:
+                if size > 0 and (not trailing or _stands_out(size, roughness[max(1, after - trailing + 2) : after])):
                     for at in range(before + 1, after):
                         known_at[number, rows[at]] = rows[after]
                     last_return = after
@@ -109,10 +106,21 @@ def _excursion(rows: np.ndarray, values: np.ndarray, before: int, after: int, li
 
 
 @njit(cache=True)
-def _noise(roughness: np.ndarray, start: int, stop: int, scratch: np.ndarray) -> float:
+def _noise(roughness: np.ndarray, scratch: np.ndarray) -> float:
+    """The median, or the upper of the middle two, of the roughness where the readings change."""
     count = 0
-    for at in range(start, stop):
-        if roughness[at] >= 0:
-            scratch[count] = roughness[at]
+    for value in roughness:
+        if value >= 0:
+            scratch[count] = value
             count += 1
-    return float(np.median(scratch[:count])) if count >= FEWEST_CHANGES else np.inf
+    return np.partition(scratch[:count], count // 2)[count // 2] if count >= FEWEST_CHANGES else np.inf
+
+
+@njit(cache=True)
+def _stands_out(size: float, roughness: np.ndarray) -> bool:
+    """Whether `size` is over `NOISE_MULTIPLE` times `_noise`, told by counting, which needs no sort."""
+    changes = dwarfed = 0
+    for at in range(len(roughness)):
+        changes += roughness[at] >= 0
+        dwarfed += (roughness[at] >= 0) & (NOISE_MULTIPLE * roughness[at] < size)
+    return changes >= FEWEST_CHANGES and dwarfed > changes // 2

@@ -13,7 +13,7 @@ from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.files import PLAIN
 from slopeplug.site.grid import Aggregate
-from slopeplug.site.headings import MM_PER_UNIT, length_unit, split_unit, tidy
+from slopeplug.site.headings import MM_PER_UNIT, length_unit, odd_unit, split_unit, tidy
 from slopeplug.site.layout import ECEF, GEODETIC, PROJECTED, Channel, Columns, find_channels
 from slopeplug.site.merging import Batch, merge
 from slopeplug.site.positions import Place, earth_centred, east_north_up, on_earth
@@ -21,6 +21,7 @@ from slopeplug.site.records import Records
 from slopeplug.site.settings import DisplacementSource
 from slopeplug.site.site import THREE_AXES
 
+INTERLEAVING_ROWS = 5000
 FURTHEST_DISPLACEMENT_MM = 1e6
 """A first reading beyond a kilometre is a position, whatever its heading."""
 
@@ -63,7 +64,9 @@ def read_pieces(
     channels = find_channels(records, source)
     used = {heading for channel in channels for heading in channel.columns.values()}
     told = records.format == PLAIN and not (source.columns or source.stations or shared)
-    if told and (unused := [heading for heading in records.value_columns if heading not in used]):
+    if told and (
+        unused := [heading for heading in (*records.value_columns, *records.word_columns) if heading not in used]
+    ):
         records.note(f"not read as movement: {records.listing(unused)}.")
     whole = source.station or named_by_path or records.table.station
     whole = whole or (records.file.sheet if source.sheet == "*" else None) or records.file.path.stem
@@ -71,6 +74,8 @@ def read_pieces(
     for channel in channels:
         axes, values = _values(records, source, channel.columns)
         read = np.isfinite(values).any(axis=1)
+        if records.format == PLAIN and not (channel.station or records.station_column or source.station):
+            _refuse_interleaved(records, values, used)
         for station, rows in _rows_by_station(records, source, channel, whole, read):
             if channel.station is None and taken[rows].any():
                 continue  # a resultant beside the three axes
@@ -87,6 +92,22 @@ def read_pieces(
                 turn=channel.turn,
                 axes=axes,
                 location=records.table.location,
+            )
+
+
+def _refuse_interleaved(records: Records, values: np.ndarray, used: set[str]) -> None:
+    """Rows that jump about, but run smoothly once grouped by some column, are of several stations."""
+    order = np.argsort(records.times, kind="stable")[:INTERLEAVING_ROWS]
+    sample = pd.DataFrame(values[order])
+    for heading in (*records.word_columns, *records.value_columns):
+        labels = records.rows[heading].to_numpy()[order]
+        if heading in used or 2 * len(pd.unique(labels)) > len(labels):
+            continue
+        within = sample.groupby(labels).diff().abs().median()
+        if ((within < sample.diff().abs().median() / 10) & (within > 0)).any():
+            raise records.file.error(
+                f"its rows seem to be of several stations, named in the column {heading!r}. If so, give this source "
+                f"station_column = {heading!r}; if it is one station, name it with 'station'."
             )
 
 
@@ -130,6 +151,8 @@ def _values(records: Records, source: DisplacementSource, columns: Columns) -> t
 
 def _mm_per_unit(records: Records, heading: str, declared: str | None, usual: str | None = None) -> float | np.ndarray:
     stated = split_unit(heading)[1]
+    if odd := odd_unit(heading):
+        raise records.file.error(f"{heading!r} is in {odd}. Movement must be in one of {', '.join(MM_PER_UNIT)}.")
     if column := None if stated else records.with_role("unit"):
         codes, names = records.labels(column)
         units = [length_unit(name) or (None if name else declared) for name in names]

@@ -60,6 +60,7 @@ SAVED = {
     .assign(**{part: getattr(LONG.time.dt, part) for part in ("year", "month", "day", "hour")})
     .to_csv(index=False),
     "wide": WIDE.to_csv(),
+    "wide, without a separator": WIDE.to_csv().replace("007_", "007"),
     "wide, with sigmas": WIDE.assign(NA_sigma_N=1.0, NA_N_sigma=1.0, rain=0.5).to_csv(),
     "wide, two header rows": "time,007,,,NA,,,Süd 北,,\n" + ",N,E,U" * 3 + "\n" + WIDE.to_csv(header=False),
 }
@@ -144,6 +145,13 @@ def test_refused_until_the_site_file_says_how(load, data, keys):
         ("time,north,north,east,up\n2024-02-01,1,1,2,3\n", "could be any of"),
         ("time,x,y,z\n2024-02-01,1,2,3\n", "which of them is north"),
         ("time,station,target,displacement\n2024-02-01,TS1,P1,1\n", "station could be any"),
+        ("time,displacement (mm/day)\n2024-02-01,1\n", "is in mm/day"),
+        ("time;displacement\n2024-02-01;1.234\n2024-02-02;987\n", "'1.234' is ambiguous"),
+        ("time,A,B\n2024-02-01,1,2\ntime,B,A\n2024-02-02,2,1\n", "line 3: the headings change"),
+        (
+            "time,Nr,displacement\n" + "".join(f"2024-02-01 10:0{n},{n % 2},{n % 2 * 200 + n}\n" for n in range(8)),
+            "several stations.*'Nr'",
+        ),
         ("time,displacement\n", "no displacement reading"),
         ("", "empty"),
     ],

@@ -23,14 +23,18 @@ def local_rows(day, zone="Europe/Oslo", scale=1):
     return [f"{time},{station},{scale * n}\n" for n, time in enumerate(wall) for station in "AB"]
 
 
-@pytest.mark.parametrize("order", [lambda rows: rows, reversed, lambda rows: rows * 2, sorted], ids=range(4))
+def twice(rows):
+    return rows * 2
+
+
+def by_station(rows):
+    return sorted(rows, key=lambda row: row.split(",")[1])
+
+
+@pytest.mark.parametrize("order", [list, reversed, twice, by_station])
 @pytest.mark.parametrize("day", ["2024-03-30", "2024-10-26"])
 def test_local_time_across_both_clock_changes(load, day, order):
-    rows = local_rows(day)
-    if order is sorted:
-        rows = sorted(rows, key=lambda row: row.split(",")[1])
-    else:
-        rows = order(rows)
+    rows = order(local_rows(day))
     site = load("time,station,displacement\n" + "".join(rows), step="30min", top=OSLO)
     assert site.times[0] == pd.Timestamp(day)
     np.testing.assert_array_equal(site.displacement, np.arange(96).repeat(2).reshape(-1, 2))
