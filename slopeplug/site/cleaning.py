@@ -5,6 +5,7 @@ Each correction is settled by the first reading that it changes, so no later rea
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -66,7 +67,7 @@ class Cleaner:
                 tracks[-1:] = self._relocated(tracks[-1], event, f"{track.station}-{len(tracks) + 1}")
 
         def station_at(time: np.datetime64) -> str:
-            return tracks[sum(start <= time for start in starts)].station
+            return tracks[bisect_right(starts, time)].station
 
         self.edits += [Edit(self.grid.closing(t), station_at(t), *what) for t, *what in set(self._edits)]
         self.events += [Event("offset", (station_at(t),), pd.Timestamp(t), note=n) for t, n in self._steps]

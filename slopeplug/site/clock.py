@@ -26,7 +26,7 @@ LEAP_SECONDS = np.array(
 class CellError(SiteError):
     """A fault in one row of a table, which the caller knows by file and line."""
 
-    def __init__(self, row: int, message: str) -> None:
+    def __init__(self, row: int | np.integer, message: str) -> None:
         super().__init__(message)
         self.row = int(row)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -68,15 +68,16 @@ class Grid:
         single = cls(Step(1, step.unit), EPOCH)
         return cls(step, single.stamps(single.rows(first)))
 
-    def rows(self, times: np.ndarray | np.datetime64) -> np.ndarray:
-        """The row that holds each time: the first whose stamp is at or after it."""
+    def rows(self, times: Any) -> Any:
+        """The row that holds a time, or each in an array: the first whose stamp is at or after it."""
         if self.step.unit not in ("MS", "ME"):
             return -((self.anchor - times) // self._length)
         months = (times.astype("datetime64[M]") - self.anchor.astype("datetime64[M]")).astype(np.int64)
         rows = months // self.step.count
         return rows + (self.stamps(rows) < times)
 
-    def stamps(self, rows: np.ndarray | int) -> np.ndarray:
+    def stamps(self, rows: Any) -> Any:
+        """The stamp of a row, or of each in an array."""
         if self.step.unit not in ("MS", "ME"):
             return self.anchor + rows * self._length
         months = self.anchor.astype("datetime64[M]") + rows * self.step.count

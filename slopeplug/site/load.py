@@ -64,13 +64,14 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> S
 
     drivers = [d for source in settings.covariates for r, _ in files.timed(source) for d in read_drivers(r, source)]
     limits.check_grid(len(rows), len({d.name for d in drivers}), f"over {len(rows):,} steps in {path}")
-    weather, totals = grid_drivers(drivers, grid, rows)
+    weather, totals = grid_drivers(drivers, grid, span.weather_rows(grid, rows, drivers))
     stations = [track.station for track in tracks]
     edits, events = _log(cleaner, tracks, reference, displacement.index[-1])
     return Site(
         name=tidy(settings.name),
         displacement=displacement,
-        weather=weather,
+        weather=weather.iloc[: len(rows)],
+        later_weather=weather.iloc[len(rows) :],
         totals=totals,
         coordinates=local_coordinates(places, stations),
         lookback=settings.lookback,
@@ -171,7 +172,7 @@ def _gridded(
     clean = np.empty((len(columns), len(rows)))
     edited = reference is not None or any(not np.array_equal(t.mm, t.raw_mm, equal_nan=True) for t in tracks)
     raw = np.empty_like(clean) if edited else clean
-    common = reference and grid.place(reference.times, reference.mm, rows, reference.aggregate)
+    common = grid.place(reference.times, reference.mm, rows, reference.aggregate) if reference else None
     at = 0
     for track in tracks:
         own = slice(at, at := at + len(track.components))

@@ -25,7 +25,7 @@ class Batch:
     zone: str
     dated: bool
 
-    def where(self, row: int) -> str:
+    def where(self, row: int | np.integer) -> str:
         return f"{self.file}, line {self.lines[row]}"
 
 

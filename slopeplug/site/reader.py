@@ -90,7 +90,8 @@ class DataFile:
     def _sample(self) -> tuple[str | None, list[list[str]]]:
         """A separator gives way to a later one only if that sets numbers apart on far more lines."""
         lines = self.head[:SAMPLE_LINES]
-        to_beat, best = -1.0, (SEPARATORS[-1], [[""]])
+        best: tuple[str | None, list[list[str]]] = (None, [])
+        to_beat = -1.0
         for separator in SEPARATORS if self.sheet is None else (",",):
             if to_beat < len(lines) and (separator is None or any(separator in line for line in lines)):
                 cells = [_split(line, separator) for line in lines]

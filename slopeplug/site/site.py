@@ -45,6 +45,8 @@ class Site:
     """`displacement` before resets, events and the reference station were applied; None if it is the same."""
     edits: pd.DataFrame = field(default_factory=edit_table)
     """Every change made to the readings: time, station, kind, detail."""
+    later_weather: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Covariates on the rows after the last displacement reading: rain goes on while stations are silent."""
     notes: tuple[str, ...] = ()
     """What was left out or assumed in reading the files."""
 
@@ -93,6 +95,7 @@ class Site:
             self,
             displacement=displacement,
             weather=self.weather.iloc[:rows],
+            later_weather=self.later_weather.iloc[:0],
             raw=None if self.raw is None else self.raw.iloc[:rows],
             events=tuple(event for event in self.events if event.time <= last),
             edits=self.edits[self.edits["time"] <= last],

@@ -13,9 +13,11 @@ from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.clock import Moment
 from slopeplug.site.grid import Grid
+from slopeplug.site.merging import Batch
 from slopeplug.site.settings import Settings
 from slopeplug.site.tracks import Piece, Track
 
+MOST_LATER_ROWS = 100_000
 LONGEST_VOID_ROWS = 50_000
 SHORTEST_WRONG_YEAR = np.timedelta64(300, "D")
 
@@ -29,9 +31,9 @@ class Span:
 
     def holds(self, moment: Moment) -> bool:
         time, zone = moment.last(self.settings.timezone), self.settings.timezone
-        ends = [self.until, self.settings.end and self.settings.end.last(zone)]
+        ends = [self.until, self.settings.end.last(zone) if self.settings.end else None]
         started = not self.settings.start or self.settings.start.first(zone) <= time
-        return started and all(time <= end for end in ends if end is not None)
+        return bool(started) and all(time <= end for end in ends if end is not None)
 
     def cut(self, pieces: Sequence[Piece], path: Path) -> tuple[Grid, list[Piece]]:
         """The grid, and the readings in the span whose row was complete at the as-of time."""
@@ -54,6 +56,16 @@ class Span:
         within = "".join(f" {word} {time}" for word, time in bounds.items() if time)
         files = ", ".join(source.file for source in self.settings.displacement)
         raise SiteError(f"{path}: there is no displacement reading in {files}{within}. Check any 'keep' filter too.")
+
+    def weather_rows(self, grid: Grid, rows: range, drivers: Sequence[Batch]) -> range:
+        """`rows`, carried on to the last covariate reading in the span."""
+        last = max((grid.rows(driver.times.max()) for driver in drivers if len(driver.times)), default=rows[-1])
+        if self.until is not None:
+            last = min(last, grid.rows(grid.completed(self.until)))
+        if self.settings.end:
+            zone = "UTC" if all(driver.dated for driver in drivers) else self.settings.timezone
+            last = min(last, grid.rows(grid.completed(self.settings.end.last(zone))))
+        return range(rows.start, int(np.clip(last + 1, rows.stop, rows.stop + MOST_LATER_ROWS)))
 
 
 def _part(piece: Piece, rows: np.ndarray) -> Piece:

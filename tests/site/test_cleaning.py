@@ -104,6 +104,15 @@ def test_totals_are_summed_and_levels_averaged_in_their_own_zone(load):
     assert_allclose(site.weather, [[np.nan, np.nan], [3, 15]])
 
 
+def test_rain_goes_on_while_the_stations_are_silent(load):
+    keys = 'unit = "mm"\n[[covariates]]\nfile = "rain.csv"\ntotals = ["rain"]'
+    data = wide(A=np.where(LATER, np.nan, CREEP))
+    site = load(data, keys, step="1D", files={"rain.csv": wide(rain=CREEP)}, as_of="2023-10-02 06:00")
+    assert site.times[-1] == DAYS[9] and site.weather.index.equals(site.times)
+    assert site.later_weather["rain"].to_dict() == {DAYS[10]: 20, DAYS[11]: 22}
+    assert site.head(5).later_weather.empty
+
+
 BUSY_SITE = """aggregate = "mean"
 unit = "m"
 [[covariates]]
