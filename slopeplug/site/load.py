@@ -28,6 +28,11 @@ from slopeplug.site.span import Span, grid_rows
 from slopeplug.site.stations import read_places
 from slopeplug.site.tracks import Track, gather, read_pieces
 
+DATES_RUN_AHEAD = (
+    "Covariates are given by date, and displacement by time of day. A date is the row stamped as that day begins, "
+    "so those covariates run up to a day ahead of the displacement. Give them times if you can."
+)
+
 
 def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> Site:
     """Read a site file and the files that it names.
@@ -64,6 +69,8 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> S
 
     drivers = [d for source in settings.covariates for r, _ in files.timed(source) for d in read_drivers(r, source)]
     limits.check_grid(len(rows), len({d.name for d in drivers}), f"over {len(rows):,} steps in {path}")
+    if any(driver.dated for driver in drivers) and any(map(_off_midnight, tracks)):
+        files.notes.append(DATES_RUN_AHEAD)
     weather, totals = grid_drivers(drivers, grid, span.weather_rows(grid, rows, drivers))
     stations = [track.station for track in tracks]
     edits, events = _log(cleaner, tracks, reference, displacement.index[-1])
@@ -145,6 +152,11 @@ def _cleaned(stations: list[list[Track]], settings: Settings, cleaner: Cleaner, 
         if count > 1:
             raise SiteError(f"{path}: a relocation makes a second station {name!r}. Set its 'becomes'.")
     return sorted(tracks, key=lambda track: _by_name(track.station))
+
+
+def _off_midnight(track: Track) -> bool:
+    first = track.times[:2]
+    return bool((first != first.astype("datetime64[D]")).any())
 
 
 def _by_name(station: str) -> tuple[str, str]:
