@@ -68,7 +68,7 @@ class Stack:
         self.shapes.append({"x0": x0, "x1": x1, "y0": 0, "y1": 1, "yref": "paper", **kind, **style})
 
     def figure(self, start: pd.Timestamp, end: pd.Timestamp) -> dict[str, Any]:
-        heading_px = 24
+        heading_px = 30
         total_px = sum(height + heading_px for _, height, _ in self.panels)
         layout: dict[str, Any] = {
             "height": total_px + 76,
@@ -77,6 +77,7 @@ class Stack:
             "shapes": self.shapes,
             "annotations": [],
             "bargap": 0,
+            "legend": {"itemsizing": "constant", "font": {"size": 11}},
         }
         top = 1.0
         for number, (title, height_px, axis) in enumerate(self.panels, start=1):
@@ -117,8 +118,8 @@ def add_displacement(stack: Stack, readings: pd.DataFrame, forecast: pd.DataFram
             stack.plot(own["forecast"] - zero_mm, f"{component} forecast", line={"color": marker["color"]})
 
 
-def add_velocity(stack: Stack, velocity: pd.Series, title: str) -> None:
-    stack.panel(title, 100, rangemode="tozero")
+def add_velocity(stack: Stack, velocity: pd.Series, title: str, least_top: float = 0) -> None:
+    stack.panel(title, 100, rangemode="tozero", autorangeoptions={"include": least_top})
     stack.plot(velocity, "velocity", line={"color": INK, "width": 1.5})
 
 

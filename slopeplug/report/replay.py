@@ -14,7 +14,9 @@ from slopeplug.report.page import write_page
 from slopeplug.report.panels import FAILURE_WASH, LEVEL_COLOURS, Stack
 from slopeplug.site.site import Site
 from slopeplug.warning import wording
+from slopeplug.warning.health import OK
 from slopeplug.warning.history import GREEN, LEVELS
+from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS, read_settings
 
 MOST_FIGURES = 200
@@ -47,8 +49,13 @@ class StationReplay:
         levels = self.timeline["level"]
         return GREEN if self.alarms.empty and (levels == GREEN).any() else levels.max()
 
-    def share(self, column: str, value: str) -> float:
-        return float((self.timeline[column] == value).mean())
+    @property
+    def healthy_share(self) -> float:
+        return float((self.timeline["health"] == OK).mean())
+
+    def days_at(self, level: str) -> float:
+        step_days = self.timeline["time"].diff().fillna(pd.Timedelta(0)).median() / DAY
+        return float((self.timeline["level"] == level).sum() * step_days)
 
 
 def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[StationReplay]:

@@ -14,6 +14,7 @@ from slopeplug.output import write_csv, write_text
 from slopeplug.report.page import write_page
 from slopeplug.report.shift_figures import plan_figure, station_figure
 from slopeplug.warning import wording
+from slopeplug.warning.health import OK, RELOCATED
 from slopeplug.warning.history import LEVELS
 from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS
@@ -71,7 +72,7 @@ def write_shift_report(path: Path, status: SiteStatus, run: ForecastRun) -> None
         status=status,
         run=run,
         as_of=as_of_text(status),
-        headline=_headline(status),
+        headline=_headline(status, clock),
         counts={level: counts[level] for level in reversed(LEVELS) if counts[level]},
         movement={each.station: movement_text(each, clock) for each in status.stations},
         plan=plan_figure(status),
@@ -108,18 +109,19 @@ def movement_text(station: StationStatus, clock: Clock) -> list[str]:
     return [onset, f"If this goes on, failure {window}; most likely {left} after the last reading."]
 
 
-def _headline(status: SiteStatus) -> list[str]:
-    """The few sentences that a reader with no time must see."""
+def _headline(status: SiteStatus, clock: Clock) -> dict[str, str]:
+    """The few facts that a reader with no time must see."""
     stations = status.stations
     groups = {f"At {level}": [each for each in stations if each.level == level] for level in reversed(ALARMS)}
-    groups |= {
-        "Accelerating": [each for each in stations if each.accelerating],
-        "With a failure window": [each for each in stations if each.has_failure_window],
-        "Forecast to reach a higher level": [each for each in stations if each.advisories],
-        "Data not to be relied on": [each for each in stations if each.health not in ("ok", "relocated")],
-    }
-    lines = [f"{what}: {_named(members)}." for what, members in groups.items() if members]
-    return lines or ["No onset of acceleration is detected, and every station is reporting."]
+    groups["Accelerating"] = [each for each in stations if each.accelerating and not each.state["easing"]]
+    groups["Sped up, now easing"] = [each for each in stations if each.accelerating and each.state["easing"]]
+    if failing := [each for each in stations if each.has_failure_window]:
+        earliest = min(each.state["failure_earliest"] for each in failing)
+        groups[f"Could fail from {'now' if earliest <= status.as_of else clock(earliest)}"] = failing
+    groups["Forecast to reach a higher level"] = [each for each in stations if each.advisories]
+    groups["Data not to be relied on"] = [each for each in stations if each.health not in (OK, RELOCATED)]
+    lines = {what: _named(members) for what, members in groups.items() if members}
+    return lines or {"Nothing to report": "no acceleration is detected, and every station is reporting"}
 
 
 def _named(stations: list[StationStatus]) -> str:

@@ -31,9 +31,7 @@ def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.Data
     start, last = min(recent_start(site), recent.index[0]), site.times[-1]
     stack = Stack(Clock.of(site))
     panels.add_displacement(stack, site.readings(station.station).loc[start:], forecast)
-    window_days = recent["window_days"].iloc[-1]
-    panels.add_velocity(stack, recent["velocity"], f"Velocity over {duration(window_days)}, mm/day")
-    _add_thresholds(stack, station, window_days)
+    _add_velocity(stack, station)
     _add_inverse_velocity(stack, recent)
     panels.add_time_left(stack, recent)
     panels.add_totals(stack, site, start)
@@ -50,16 +48,23 @@ def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.Data
     return stack.figure(start, end)
 
 
-def _add_thresholds(stack: Stack, station: StationStatus, window_days: float) -> None:
-    """Only the rules on this very window, and only those near enough to leave the curve readable."""
-    reach = 2 * station.recent["velocity"].max()
-    for rule in station.rules:
-        threshold = rule.enter * rule.scale
-        if rule.quantity == "velocity" and np.isclose(rule.window_days or 0, window_days) and threshold < reach:
-            label = {"text": rule.level, "textposition": "start", "yanchor": "bottom", "padding": 1}
-            line = {"color": LEVEL_COLOURS[rule.level], "width": 1.5, "dash": "dot"}
-            place = {"x0": 0, "x1": 1, "xref": "paper", "y0": threshold, "y1": threshold, "yref": stack.axis}
-            stack.shapes.append({"type": "line", "line": line, "label": label | {"font": {"size": 10}}, **place})
+def _add_velocity(stack: Stack, station: StationStatus) -> None:
+    """With the thresholds of rules on this very window, if near enough to leave the curve readable."""
+    velocity, window_days = station.recent["velocity"], station.recent["window_days"].iloc[-1]
+    thresholds = {
+        rule.enter * rule.scale: rule.level
+        for rule in station.rules
+        if rule.quantity == "velocity"
+        and np.isclose(rule.window_days or 0, window_days)
+        and rule.enter * rule.scale < 2 * velocity.max()
+    }
+    title = f"Velocity over {duration(window_days)}, mm/day"
+    panels.add_velocity(stack, velocity, title, least_top=1.2 * max(thresholds, default=0))
+    for threshold, level in thresholds.items():
+        label = {"text": level, "textposition": "start", "yanchor": "bottom", "padding": 1, "font": {"size": 10}}
+        line = {"color": LEVEL_COLOURS[level], "width": 1.5, "dash": "dot"}
+        place = {"x0": 0, "x1": 1, "xref": "paper", "y0": threshold, "y1": threshold, "yref": stack.axis}
+        stack.shapes.append({"type": "line", "line": line, "label": label, **place})
 
 
 def _add_inverse_velocity(stack: Stack, recent: pd.DataFrame) -> None:
@@ -89,18 +94,22 @@ def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
             f" Arrows show horizontal movement in the last {duration((site.times[-1] - start) / DAY)} of "
             f"readings, to one scale; the longest is {amount(longest_mm)} mm."
         )
-    labelled = {each.station for each in placed[:MOST_LABELS] if len(placed) <= MOST_LABELS or each.needs_attention}
+
+    def points(names: list[str], **style: Any) -> None:
+        if names:
+            data.append({**places.loc[names].round(2).to_dict("list"), "hoverinfo": "skip", **style})
+
+    ring = {"symbol": "circle-open", "size": 24, "color": FAILURE_INK, "line": {"width": 2}}
+    points([each.station for each in placed if each.accelerating], name="onset", mode="markers", marker=ring)
     for level, symbol in reversed(LEVEL_SYMBOLS.items()):
-        if names := [each.station for each in placed if each.level == level]:
-            labels = [plot_label(name) if name in labelled else "" for name in names]
-            marker = {"symbol": symbol, "color": LEVEL_COLOURS[level], "size": 12, "line": {"width": 1}}
-            style = {"mode": "markers+text", "textposition": "top center", "marker": marker, "cliponaxis": False}
-            hover = {"hovertext": [plot_label(name) for name in names], "hoverinfo": "text+name"}
-            data.append({**places.loc[names].round(2).to_dict("list"), "name": level, "text": labels, **style, **hover})
-    if names := [each.station for each in placed if each.accelerating]:
-        ring = {"symbol": "circle-open", "size": 24, "color": FAILURE_INK, "line": {"width": 2}}
-        style = {"mode": "markers", "marker": ring, "hoverinfo": "skip"}
-        data.insert(0, {**places.loc[names].round(2).to_dict("list"), "name": "accelerating", **style})
+        names = [each.station for each in placed if each.level == level]
+        marker = {"symbol": symbol, "color": LEVEL_COLOURS[level], "size": 12, "line": {"width": 1}}
+        hover = {"hovertext": [plot_label(name) for name in names], "hoverinfo": "text+name"}
+        points(names, name=level, mode="markers", marker=marker, **hover)
+    names = [each.station for each in placed[:MOST_LABELS] if len(placed) <= MOST_LABELS or each.needs_attention]
+    labels = {"text": [plot_label(name) for name in names], "textposition": [_free_side(places, n) for n in names]}
+    clearance = {"size": 20, "opacity": 0}
+    points(names, mode="markers+text", marker=clearance, showlegend=False, cliponaxis=False, **labels)
     layout = {
         "height": 420,
         "showlegend": True,
@@ -109,6 +118,15 @@ def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
         "yaxis": {"title": {"text": "North, m"}, "zeroline": False, "scaleanchor": "x"},
     }
     return {"data": data, "layout": layout}, caption
+
+
+def _free_side(places: pd.DataFrame, station: str) -> str:
+    """Where a label is clear of the nearest station and of that station's own label."""
+    others = (places.drop(station) - places.loc[station]).to_numpy()
+    east, north = min(others, key=np.linalg.norm, default=(0, 0))
+    if abs(north) > abs(east):
+        return "middle right" if places.loc[station, "x"] <= places["x"].mean() else "middle left"
+    return "top center" if (north or -east) <= 0 else "bottom center"
 
 
 def _moved_mm(readings: pd.DataFrame) -> np.ndarray:

@@ -28,7 +28,6 @@ LEVELS = (NOT_SET, GREEN, UNKNOWN, *ALARMS)
 """From the least to the most pressing."""
 FAILURE = ["failure_earliest", "failure_estimate", "failure_latest"]
 TIMELINE = ["time", "station", "level", "health", "velocity", "onset", *FAILURE]
-FEWEST_FOR_ONSET = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +80,8 @@ class StationHistory:
 def station_histories(site: Site) -> Iterator[StationHistory]:
     """Each station's history, one at a time."""
     settings = read_settings(site)
-    totals = {id(r): follow_total(r, site.weather[r.covariate]) for r in settings.rules if r.covariate}
+    weather = pd.concat([site.weather, site.later_weather]) if len(site.later_weather) else site.weather
+    totals = {id(r): follow_total(r, weather[r.covariate]) for r in settings.rules if r.covariate}
     as_read = site.displacement if site.raw is None else site.raw
     for station in site.stations:
         readings = site.readings(station).dropna(how="all")
@@ -123,13 +123,13 @@ def _measure(record: Record, settings: WarningSettings, steps: Sequence[pd.Times
     left = (np.ceil(failure.days_left * 86400).astype("timedelta64[s]")).T
     creep = steady_creep_mm_per_day(record, settings)
     columns = {
-        "velocity": speed.trusted,
+        "velocity": speed.trusted(),
         "velocity_error": speed.error,
         "window_days": window_days,
         "covered": speed.covered * 1.0,
-        "acceleration": gain.trusted,
+        "acceleration": gain.trusted(),
         "acceleration_error": gain.error,
-        "tangent_angle": velocity.tangent_angle_degrees(speed.trusted, creep),
+        "tangent_angle": velocity.tangent_angle_degrees(speed.trusted(), creep),
         "onset": latest(record.times, episodes.onset, "NaT"),
         "easing": episodes.easing * 1.0,
         **{edge: record.times + seconds for edge, seconds in zip(FAILURE, left, strict=True)},
@@ -146,4 +146,4 @@ def _follow(rule: Rule, record: Record, measures: pd.DataFrame, settings: Warnin
     if rule.quantity == "time_to_failure":
         # While an onset stands, a withheld window leaves the rule as it was; only the onset's end clears it.
         value = np.where(accelerating, (measures["failure_earliest"] - record.times) / DAY, np.inf)
-    return follow(rule, record.times, value, np.arange(len(record)) >= FEWEST_FOR_ONSET)
+    return follow(rule, record.times, value, np.arange(len(record)) >= velocity.FEWEST_FOR_NOISE)

@@ -8,6 +8,7 @@ smaller side is used. An onset needs two windows in a row above the baseline, wh
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,7 @@ ONE_SIGMA_TAIL = 0.159
 NEWER_SIGMAS = 4.5
 OLDER_SIGMAS = 2.5
 SLOWING_SIGMAS = 2.0
+EASING_SIGMAS = 3.0
 PART_SIGMAS = 1.0
 SPEED_UP = 1.5
 """The least ratio to the baseline that counts as acceleration, however precise the instrument."""
@@ -53,6 +55,11 @@ class Scale:
     def projection(self, reading: int | slice) -> np.ndarray:
         """Weights that turn a vector into its part along the gain in velocity, trusting quiet axes most."""
         return along(self.velocity[reading] - self.baseline[reading], self.error[reading])
+
+    def speed(self, reading: int, weights: np.ndarray) -> tuple[float, float]:
+        """The velocity's part along a projection, and its error."""
+        error = self.error[reading] * weights
+        return self.velocity[reading] @ weights, math.sqrt(error @ error)
 
 
 @dataclass(frozen=True)
@@ -89,13 +96,11 @@ def find_acceleration(record: Record) -> Acceleration:
         firing[:, rung], rising[:, rung] = _speeding_up(scale, scales[max(rung - 2, 0) : rung])
         if scale.readings > ALWAYS_USED_WINDOW:
             firing[:, rung] &= scale.readings * record.interval_days <= SEASON_DAYS
-    ended = -1
+    ended, final_speed = 0, 0.0
     for raised, rung in np.argwhere(firing).tolist():
-        windows_since = (raised - ended) / scales[rung].readings
-        # While the baseline still remembers the time before the last episode, only a fresh rise is news.
-        if ended < 0 or windows_since > BASELINE_WINDOWS or (windows_since >= 1 and rising[raised, rung]):
-            began = _turning_point(record, scales[rung], raised, max(ended, 0))
-            ended = _follow(scales, rising, rung, began, raised, easing)
+        if _is_new(scales[rung], raised, ended, final_speed):
+            began = _turning_point(record, scales[rung], raised, ended)
+            ended, final_speed = _follow(scales, rising, rung, began, raised, easing)
             onset[raised:ended] = began
     return Acceleration(onset, easing, {scale.readings: scale.noise_mm for scale in scales})
 
@@ -133,8 +138,7 @@ def _scale(record: Record, readings: int, finer_noise_mm: np.ndarray) -> Scale:
 
 
 def _speeding_up(scale: Scale, finer: list[Scale]) -> tuple[np.ndarray, np.ndarray]:
-    """Where both windows stand clear of the baseline for the second reading running; and where, besides,
-    the newer stands clear of the older."""
+    """Where both windows stand clear of the baseline, twice running; and where the newer is clearly faster too."""
     weights = scale.projection(slice(None))
 
     def part(vectors: np.ndarray) -> np.ndarray:
@@ -152,8 +156,20 @@ def _speeding_up(scale: Scale, finer: list[Scale]) -> tuple[np.ndarray, np.ndarr
         allowance = PART_SIGMAS * error(shorter)
         clear &= part(shorter.velocity) + allowance > (newer + baseline) / 2
         clear &= part(shorter.previous) + allowance > (older + baseline) / 2
-    clear &= np.append(False, clear[:-1]) & (newer > older - sigma)
-    return clear, clear & (newer - older > OLDER_SIGMAS * sigma)
+    clear &= np.append(False, clear[:-1])
+    return clear, clear & (newer - older > NEWER_SIGMAS * sigma) & (newer > FURTHER_GAIN * older)
+
+
+def _is_new(scale: Scale, raised: int, ended: int, final_speed: float) -> bool:
+    """While the baseline still remembers the time before the last episode, only a further rise is news."""
+    if raised < ended + scale.readings:
+        return False
+    if raised > ended + BASELINE_WINDOWS * scale.readings:
+        return True
+    weights = scale.projection(raised)
+    since = [scale.speed(at, weights) for at in range(ended + scale.readings, raised, scale.readings)]
+    slowest = min([final_speed, *(speed + SLOWING_SIGMAS * sigma for speed, sigma in since)])
+    return scale.speed(raised, weights)[0] > FURTHER_GAIN * slowest
 
 
 def _turning_point(record: Record, scale: Scale, raised: int, earliest: int) -> int:
@@ -165,10 +181,12 @@ def _turning_point(record: Record, scale: Scale, raised: int, earliest: int) -> 
     return start + int(np.argmin(record.clean_mm[span] @ weights - pace * record.days[span]))
 
 
-def _follow(scales: list[Scale], rising: np.ndarray, rung: int, began: int, raised: int, easing: np.ndarray) -> int:
-    """The reading at which the episode ends, marking `easing` on the way.
+def _follow(
+    scales: list[Scale], rising: np.ndarray, rung: int, began: int, raised: int, easing: np.ndarray
+) -> tuple[int, float]:
+    """The reading at which the episode ends and the most that the speed then is, marking `easing` on the way.
 
-    It ends when half of the speed gained is lost, or when the speed has stood level for as long as it rose.
+    It ends when the speed is halfway back to the baseline, as a ratio, or has stood level for twice as long as it rose.
     The window grows with the episode, so that a long one is not ended by a short pause.
     """
     weights = scales[rung].projection(raised)
@@ -177,16 +195,19 @@ def _follow(scales: list[Scale], rising: np.ndarray, rung: int, began: int, rais
     for reading in range(raised, len(rising)):
         while rung + 1 < len(scales) and 4 * scales[rung + 1].readings <= reading - began:
             rung, peak = rung + 1, 0.0
-        scale = scales[rung]
-        speed = scale.velocity[reading] @ weights
-        sigma = np.linalg.norm(scale.error[reading] * weights)
-        at_most = speed + SLOWING_SIGMAS * sigma
+        speed, sigma = scales[rung].speed(reading, weights)
         peak = max(peak, speed)
         if speed > FURTHER_GAIN * mark:
             mark, gained = speed, reading
-        if rising[reading, : rung + 1].any():
+        if rising[reading, :rung].any():
             continue
-        if at_most < np.sqrt(mark * max(baseline, sigma)) or reading - gained > 2 * (gained - began):
-            return reading
-        easing[reading] = at_most < peak
-    return len(rising)
+        at_most = speed + SLOWING_SIGMAS * sigma
+        if at_most < math.sqrt(mark * max(baseline, sigma)) or reading - gained > 2 * (gained - began):
+            return reading, at_most
+        easing[reading] = _slowing(scales[max(rung - 2, 0) : rung + 1], reading, weights, peak)
+    return len(rising), math.inf
+
+
+def _slowing(scales: list[Scale], reading: int, weights: np.ndarray, reference: float) -> bool:
+    speeds = (scale.speed(reading, weights) for scale in scales)
+    return any(speed + EASING_SIGMAS * sigma < reference for speed, sigma in speeds)

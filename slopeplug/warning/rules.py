@@ -11,10 +11,11 @@ from slopeplug.warning import velocity
 from slopeplug.warning.health import stale_after_days
 from slopeplug.warning.record import DAY, Record, latest, usual_interval_days
 from slopeplug.warning.settings import Rule, WarningSettings
-from slopeplug.warning.velocity import EDGE_DAYS, SURE_SIGMAS, Estimate
+from slopeplug.warning.velocity import EDGE_DAYS, Estimate
 
 MOVEMENT = ("displacement", "velocity", "acceleration", "tangent_angle")
 TOTAL_COVERAGE = 0.9
+CREEP_SIGMAS = 4.0
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def follow_movement(rule: Rule, record: Record, settings: WarningSettings) -> Tr
     if rule.quantity != "tangent_angle":
         return _follow_estimate(rule, record.times, estimate)
     creep = steady_creep_mm_per_day(record, settings)
-    angle = velocity.tangent_angle_degrees(estimate.trusted, creep)
+    angle = velocity.tangent_angle_degrees(estimate.trusted(), creep)
     return replace(follow(rule, record.times, angle, np.isfinite(angle)), applies=np.isfinite(creep))
 
 
@@ -112,12 +113,11 @@ def steady_creep_mm_per_day(record: Record, settings: WarningSettings) -> np.nda
         if last - first >= 2:
             line = velocity.trend(record, np.minimum(np.arange(len(record)), first))
             speed, error = line.speed_mm_per_day[last], line.speed_error_mm_per_day(record.noise_mm)[last]
-            creep[record.times >= end] = speed if speed > SURE_SIGMAS * error else np.nan
+            creep[record.times >= end] = speed if speed > CREEP_SIGMAS * error else np.nan
     return creep
 
 
 def _follow_estimate(rule: Rule, times: pd.DatetimeIndex, estimate: Estimate) -> Trace:
     """A window with too few readings cannot clear a rule, but it sets one that is surely exceeded."""
-    surely = estimate.value - SURE_SIGMAS * estimate.error >= rule.enter * rule.scale
-    value = np.where(estimate.covered | surely, estimate.value, np.nan)
+    value = estimate.trusted(beyond=rule.enter * rule.scale)
     return follow(rule, times, value, np.isfinite(value))

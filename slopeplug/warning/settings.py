@@ -41,7 +41,7 @@ EXAMPLE_RULES: dict[str, Any] = {
             "action": f"Example only: {action}",
         }
         for level, enter_mm_per_day, action in [
-            ("yellow", 12, "inspect the crest and benches every shift."),
+            ("yellow", 15, "inspect the crest and benches every shift."),
             ("orange", 24, "call the geotechnical engineer, and restrict access below the wall."),
             ("red", 60, "withdraw people and plant from below the wall."),
         ]

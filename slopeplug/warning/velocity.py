@@ -12,7 +12,8 @@ from slopeplug.warning.record import Record
 # Keeps a reading that lies exactly on the edge of a window inside it: a tenth of a millisecond.
 EDGE_DAYS = 1e-9
 MINIMUM_COVERAGE = 0.5
-SURE_SIGMAS = 3.0
+SURE_SIGMAS = 5.0
+FEWEST_FOR_NOISE = 8
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,11 @@ class Estimate:
     error: np.ndarray
     covered: np.ndarray
 
-    @property
-    def trusted(self) -> np.ndarray:
-        """The value where the window is covered, or where it stands clear of its error even so."""
-        return np.where(self.covered | (np.abs(self.value) > SURE_SIGMAS * self.error), self.value, np.nan)
+    def trusted(self, beyond: float = 0.0) -> np.ndarray:
+        """The value where the window is covered, or where it is surely `beyond` a threshold even so."""
+        error_known = (np.arange(len(self.value)) >= FEWEST_FOR_NOISE) | (self.error == 0)
+        surely = error_known & (self.value - SURE_SIGMAS * self.error >= beyond)
+        return np.where(self.covered | surely, self.value, np.nan)
 
 
 def default_window_days(interval_days: np.ndarray) -> np.ndarray:
@@ -115,7 +117,7 @@ def acceleration(record: Record, window_days: float | np.ndarray) -> Estimate:
     return Estimate(gain, np.hypot(errors[0], errors[1][earlier]) / apart_days, full & full[earlier])
 
 
-def tangent_angle_degrees(speed_mm_per_day: np.ndarray, creep_mm_per_day: float) -> np.ndarray:
+def tangent_angle_degrees(speed_mm_per_day: np.ndarray, creep_mm_per_day: float | np.ndarray) -> np.ndarray:
     """The improved tangent angle, atan(v / v0).
 
     >>> tangent_angle_degrees(np.array([2.0, 11.34, 22.86]), creep_mm_per_day=2.0).round(1)

@@ -1,0 +1,127 @@
+"""The warnings on real records and on simulated ones, and what they cost.
+
+python benchmarks/warning_replay.py sites SITE... [--failure TIME]
+python benchmarks/warning_replay.py simulated
+python benchmarks/warning_replay.py scaling
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import typer
+
+from slopeplug import Site, load_site, simulate_site
+from slopeplug.site import write_site
+from slopeplug.warning import EXAMPLE_RULES, replay
+
+app = typer.Typer(add_completion=False)
+YEAR_HOURS = 8760
+
+
+@app.command()
+def sites(files: list[Path], failure: str | None = None) -> None:
+    """Every onset of each station; with the true time of failure (UTC), the error of the last two minutes."""
+    for site in map(load_site, files):
+        for station, rows in replay(site).groupby("station"):
+            health = rows["health"].value_counts(normalize=True)
+            print(f"\n{site.name}, {station}:", ", ".join(f"{k} {v:.1%}" for k, v in health.items() if v))
+            readings = site.readings(station).ffill().bfill()
+            for onset, spell in rows.groupby("onset"):
+                first, last = spell["time"].iloc[[0, -1]]
+                by_then, in_all = (np.linalg.norm(readings.loc[t] - readings.loc[onset]) for t in (first, last))
+                print(
+                    f"  began {onset}, stood {first} to {last}: raised after {by_then:.0f} of {in_all:.0f} mm, "
+                    f"{spell['failure_estimate'].count()} rows with a failure window"
+                )
+            if failure:
+                truth = pd.Timestamp(failure)
+                late = rows[rows["time"].between(truth - pd.Timedelta(minutes=2), truth)]
+                error_s = (late["failure_estimate"] - truth).dt.total_seconds().abs()
+                past = (late["failure_estimate"] < late["time"]).sum()
+                print(f"  last two minutes: worst {error_s.max():.0f} s, {error_s.isna().sum()} withheld, {past} past")
+
+
+@app.command()
+def simulated(runs: int = 20) -> None:
+    """False onsets in steady creep, and the error of the failure time on noisy Fukuzono series."""
+    rng = np.random.default_rng(2024)
+    hours = np.arange(YEAR_HOURS)[:, None]
+
+    def white(axes: int) -> np.ndarray:
+        return rng.normal(size=(YEAR_HOURS, axes))
+
+    def flicker(axes: int) -> np.ndarray:
+        spectrum = np.fft.rfft(white(axes), axis=0) / np.sqrt(np.arange(1, YEAR_HOURS // 2 + 2))[:, None]
+        return (noise := np.fft.irfft(spectrum, axis=0)) / noise.std()
+
+    noises = {
+        "white, 2 mm": lambda axes: 2 * white(axes),
+        "heavy tails (t, 3 degrees)": lambda axes: rng.standard_t(3, (YEAR_HOURS, axes)),
+        "white 1 mm + flicker 3 mm": lambda axes: white(axes) + 3 * flicker(axes),
+        "white 1 mm + random walk 0.3 mm a step": lambda axes: white(axes) + 0.3 * white(axes).cumsum(axis=0),
+        "white 0.3 mm + daily cycle 4 mm": lambda axes: 0.3 * white(axes) + 4 * np.sin(hours * np.pi / 12),
+    }
+    print(f"Onsets per station-year of hourly creep at 1 mm/day, {runs} years each")
+    for name, noise in noises.items():
+        onsets = [
+            replay(_site(hours / 24 + noise(3 if run % 2 else 1), "1h"))["onset"].nunique() for run in range(runs)
+        ]
+        print(f"  {name}: {np.mean(onsets):.2f}")
+
+    print("d = -scale ln(1 - t / t_f) + 1 mm of noise, after as long a creep; rows from 80% of t_f to 5 steps short")
+    for step, readings in [("1s", 600), ("1min", 300), ("1h", 2000), ("1D", 120)]:
+        for scale_mm in (100, 20):
+            share = np.arange(-readings, readings)[:, None] / readings
+            moved_mm = scale_mm * np.where(share < 0, share, -np.log1p(-np.maximum(share, 0)))
+            timelines = [replay(_site(moved_mm + rng.normal(size=share.shape), step)) for _ in range(runs)]
+            truth = timelines[0]["time"].iloc[-1] + pd.Timedelta(step)
+            late = pd.concat([timeline[-readings // 5 : -4] for timeline in timelines])
+            given = late.dropna(subset="failure_estimate")
+            error = ((given["failure_estimate"] - truth) / (truth - given["time"])).abs()
+            held = (given["failure_earliest"] <= truth) & (truth <= given["failure_latest"])
+            print(
+                f"  {readings} x {step}, scale {scale_mm} mm: given {len(given) / len(late):.1%}, median error "
+                f"{error.median():.1%}, within 30% {(error < 0.3).mean():.1%}, window holds {held.mean():.1%}"
+            )
+
+
+@app.command()
+def scaling(model: str = "drift") -> None:
+    """CPU time and peak memory of the whole commands, on two simulated hourly years."""
+    for stations in (1, 10, 100):
+        # Simulated in a process of its own, since a child's peak memory starts from its parent's.
+        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as pool:
+            site_file, as_of = pool.submit(_write_pit, stations, folder).result()
+            common = [site_file, "--out", folder]
+            for words in (["replay"], ["forecast", "--model", model, "--as-of", as_of]):
+                command = [Path(sys.executable).with_name("slopeplug"), *words, *common]
+                _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+                report_mb = (Path(folder) / "report.html").stat().st_size / 1e6
+                print(
+                    f"{stations:3} stations, {words[0]}: {usage.ru_utime + usage.ru_stime:.1f} CPU s, "
+                    f"{usage.ru_maxrss / 1024:.0f} MiB, report {report_mb:.1f} MB, exit status {status}"
+                )
+
+
+def _write_pit(stations: int, folder: str) -> tuple[Path, str]:
+    site = replace(simulate_site(stations=stations, days=730, failure=True), warning_settings=EXAMPLE_RULES)
+    return write_site(site, folder), f"{site.times[-1].isoformat()}Z"
+
+
+def _site(moved_mm: np.ndarray, step: str) -> Site:
+    times = pd.date_range("2020-01-01", periods=len(moved_mm), freq=step, name="time")
+    axes = ["north", "east", "up"] if moved_mm.shape[1] == 3 else ["displacement"]
+    columns = pd.MultiIndex.from_product([["P1"], axes], names=["station", "component"])
+    displacement = pd.DataFrame(moved_mm, times, columns)
+    return Site(name="Simulated", displacement=displacement, weather=pd.DataFrame(index=times), lookback=2, horizon=1)
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,31 @@
+import shutil
+
+import pytest
+
+CHROMIUM = shutil.which("chromium")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def test_the_reports_open_offline_with_their_figures_and_keep_names_as_text(shift, replayed, pit):
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        page = browser.new_page(offline=True, viewport={"width": 390, "height": 800})
+        problems, requests = [], []
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        reports = {(replayed / "report.html").as_uri(): 3, (shift / "report.html").as_uri(): 4}
+        for url, figures in reports.items():
+            page.goto(url)
+            assert page.locator(".plot").count() == figures
+            for plot in page.locator(".plot").all():
+                plot.scroll_into_view_if_needed()
+                plot.locator(".scatterlayer .point").first.wait_for(state="attached")
+            assert pit.name in page.inner_text("h1")
+            assert set(page.locator("tbody th").all_inner_texts()) == set(pit.stations)
+            assert page.locator("img").count() == 0
+            assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert set(page.locator(".pair .textpoint").all_text_contents()) == set(pit.stations)
+        assert (problems, requests) == ([], list(reports))

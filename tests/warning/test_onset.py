@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from slopeplug.warning import replay
+
+HOURS = np.arange(8760)[:, None]
+
+
+@pytest.mark.parametrize("axes", [1, 3])
+@pytest.mark.parametrize("creep_mm_per_day", [0, 1, 20])
+def test_a_year_of_steady_creep_raises_no_onset(site_of, rng, axes, creep_mm_per_day):
+    timeline = replay(site_of(creep_mm_per_day * HOURS / 24 + rng.normal(0, 2, (len(HOURS), axes))))
+    assert timeline["onset"].isna().all()
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 10_000], ids=["spike", "double", "triple", "step"])
+def test_spikes_and_steps_raise_no_onset(site_of, rng, length):
+    moved = rng.normal(0, 1, (1000, 3))
+    moved[600 : 600 + length] += 150
+    assert replay(site_of(moved))["onset"].isna().all()
+
+
+def test_a_daily_cycle_is_learnt_within_two_days(site_of, rng):
+    hours = HOURS[:2000]
+    moved = 4 * np.sin(2 * np.pi * hours / 24) + rng.normal(0, 0.3, (len(hours), 3))
+    assert replay(site_of(moved))["onset"][48:].isna().all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_small_surge_after_a_great_one_is_seen_and_both_end(site_of, rng, sign):
+    days = np.arange(1200)
+    velocity = 200 * np.exp(-(((days - 300) / 15) ** 2)) + 15 * np.exp(-(((days - 800) / 15) ** 2))
+    site = site_of(sign * np.cumsum(velocity) + rng.normal(0, 1.5, len(days)), "1D")
+    onset = replay(site)["onset"]
+    assert onset.nunique() == 2
+    for peak in (300, 800):
+        assert onset[peak - 5 : peak].notna().all()
+        assert site.times[peak - 60] < onset[peak] < site.times[peak - 10]
+        assert onset[peak + 50 : peak + 300].isna().all()
+
+
+def test_an_onset_ends_once_the_new_speed_is_steady(site_of, rng):
+    moved = np.cumsum(np.where(np.arange(3000) < 500, 0.1, 2.0)) + rng.normal(0, 1, 3000)
+    timeline = replay(site_of(moved))
+    assert timeline["onset"][500:540].notna().any()
+    assert timeline["onset"][700:].isna().all()
+
+
+def test_a_coarse_instrument_wakes_from_perfect_rest(site_of):
+    moved = np.round(0.01 * np.maximum(np.arange(400) - 300, 0) ** 2)
+    onset = replay(site_of(moved))["onset"]
+    assert onset[:305].isna().all()
+    assert onset[350:].notna().all()
+
+
+def test_a_slide_that_starts_at_full_speed_is_seen_within_four_readings(site_of, rng):
+    moved = np.cumsum([*np.zeros(200), 800, 400, 200, 100]) + rng.normal(0, 2, 204)
+    assert replay(site_of(moved, "1D"))["onset"].notna().iloc[-1]
