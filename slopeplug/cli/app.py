@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from slopeplug.cli import check, init, plugins
+from slopeplug.cli import check, compare, demo, forecast, init, plugins, replay, train, transfer
 from slopeplug.cli.terminal import complain
 from slopeplug.errors import SlopeplugError
 
@@ -30,4 +30,10 @@ def main() -> None:
 
 app.command()(init.init)
 app.command()(check.check)
+app.command()(forecast.forecast)
+app.command()(replay.replay)
+app.command()(compare.compare)
+app.command()(transfer.transfer)
+app.command()(demo.demo)
+app.command()(train.train)
 app.command()(plugins.plugins)

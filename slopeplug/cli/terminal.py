@@ -25,9 +25,7 @@ def complain(message: str) -> None:
     console(stderr=True).print(message, style="red", soft_wrap=True)
 
 
-def show_table(
-    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1
-) -> None:
+def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
     """Print a table whose first `text_columns` are left-aligned and whose others are numbers."""
     table = Table(title=title, title_justify="left", box=None, pad_edge=False)
     for position, name in enumerate(header):

@@ -1,0 +1,28 @@
+"""`slopeplug compare`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+import slopeplug
+from slopeplug.cli.contest import Device, Jobs, SaveForecasts, Scheduler, Seeds, hold_contest, names
+from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile
+
+
+def compare(
+    site: SiteFile,
+    models: Annotated[str, typer.Option(help="Model names, with commas. By default, those of the preset.")] = "",
+    preset: Annotated[str, typer.Option(help="default (auto), ablation, vgcat-paper or graph-paper.")] = "default",
+    out: OutFolder = DEFAULT_OUT,
+    save_forecasts: SaveForecasts = False,
+    seeds: Seeds = 1,
+    jobs: Jobs = None,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+) -> None:
+    """Train models, and score them on the last part of the record beside persistence and drift."""
+    loaded = slopeplug.load_site(site)
+    options = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
+    run = partial(slopeplug.compare, loaded, names(models) or None, preset=preset, **options)
+    hold_contest(run, out, save_forecasts=save_forecasts)

@@ -1,0 +1,164 @@
+"""Comparing models under the scoring protocol."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from slopeplug.errors import ModelError, SiteError
+from slopeplug.evaluation.presets import find_preset
+from slopeplug.evaluation.protocol import Split, scored_readings
+from slopeplug.evaluation.provenance import plan_key, site_hash, task_key, versions
+from slopeplug.evaluation.results import Comparison
+from slopeplug.evaluation.store import keep_trial, recall_trial
+from slopeplug.evaluation.trial import Plan, Task, Trial, run_trial
+from slopeplug.evaluation.workers import Workers
+from slopeplug.forecasting.forecaster import resolve_name
+from slopeplug.plugin import Registry
+from slopeplug.site import Site
+
+REFERENCES = ("persistence", "drift")
+Models = str | Sequence[Any] | Mapping[str, Any]
+Progress = Callable[[int, int, str], None]
+
+
+def compare(site: Site, models: Models | None = None, *, preset: str = "default", **options: Any) -> Comparison:
+    """Fit each model on the rows before the test span, and score it on every origin of that span.
+
+    `models` holds names and Darts models, or maps labels to them; a (name, settings) pair is a model too.
+    Persistence and drift always take part. A `preset` gives a paper's protocol, and its models if none are named.
+    `options` are those of `run_plan`.
+
+    >>> from slopeplug import simulate_site
+    >>> compare(simulate_site(days=30), ["median"], device="cpu").scores["model"].tolist()
+    ['persistence', 'drift', 'median']
+    """
+    chosen = find_preset(preset)
+    site = chosen.applied_to(site)
+    split = Split.of(site)
+    plan = Plan(site, site.head(split.validation_end), split.training_end if chosen.validation_span else None)
+    return run_plan(plan, chosen.models if models is None else models, **options)
+
+
+def run_plan(
+    plan: Plan,
+    models: Models,
+    *,
+    seeds: int | Sequence[int] = 1,
+    jobs: int | None = None,
+    device: str = "auto",
+    scheduler: str | None = None,
+    cache: str | PathLike | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Run every model with every seed (a count, or a list).
+
+    Trials finish into the folder `cache`, and are taken from it if data, settings and software all match.
+    `progress` is called with the trials done, their total, and the label of the latest.
+    """
+    if np.isnan(scored_readings(plan.site, plan.test_origins)).all():
+        raise SiteError(f"The test span of {plan.site.name} has no reading within a horizon of another to score.")
+    tasks = _tasks(plan.training, models, list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)))
+    software = versions()
+    shared = plan_key(plan, software)
+    keys = {task: task_key(plan, task) for task in tasks[len(REFERENCES) :]} if cache else {}
+    paths = {task: Path(cache) / f"{shared}-{key}.npz" for task, key in keys.items() if cache and key}
+    trials = {task: trial for task, path in paths.items() if (trial := recall_trial(path))}
+    reused = set(trials)
+
+    references = ((task, run_trial(plan, task)) for task in tasks[: len(REFERENCES)])
+    waiting = [task for task in tasks[len(REFERENCES) :] if task not in trials]
+    for task, trial in itertools.chain(references, Workers(jobs, device, scheduler).run(plan, waiting)):
+        trials[task] = trial
+        if task in paths and not trial.failure:
+            keep_trial(paths[task], trial)
+        if progress:
+            progress(len(trials), len(tasks), task.label)
+    ordered = {task: trials[task] for task in tasks}
+    return Comparison(plan, ordered, _manifest(plan, ordered, reused, software))
+
+
+def _tasks(site: Site, models: Models, seeds: list[int]) -> list[Task]:
+    """The references come first, and neither the site file nor the arguments may change them."""
+    if not seeds:
+        raise ModelError("A comparison needs at least one seed.")
+    registry = Registry.installed()
+    tasks = [Task(name, name, seeds[0]) for name in REFERENCES]
+    for label, entry in _labelled(models).items():
+        model, settings = entry if isinstance(entry, tuple) else (entry, {})
+        if label.casefold() in REFERENCES:
+            if model != label or settings:
+                raise ModelError(f"The label '{label}' is kept for the built-in reference. Choose another.")
+            continue
+        if isinstance(model, str):
+            registry.find("model", resolve_name(site, model)[0].partition(":")[0])
+            tasks += [Task(label, model, seed, settings) for seed in seeds]
+        elif hasattr(model, "untrained_model"):
+            tasks += [Task(label, _seeded(model, seed, len(seeds)), seed) for seed in seeds]
+        else:
+            raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
+    if any(resolve_name(site, name) != (name, {}) for name in REFERENCES):
+        raise ModelError("Persistence and drift take no settings. Remove their tables from the site file.")
+    return tasks
+
+
+def _labelled(models: Models) -> Mapping[str, Any]:
+    if isinstance(models, Mapping):
+        return models
+    entries: Iterable[Any] = [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
+    labelled: dict[str, Any] = {}
+    for entry in entries:
+        model = entry[0] if isinstance(entry, tuple) else entry
+        name = model if isinstance(model, str) else type(model).__name__
+        if labelled.get(name) is not entry and not (isinstance(entry, str) and labelled.get(name) == entry):
+            labels = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+            labelled[next(label for label in labels if label not in labelled)] = entry
+    return labelled
+
+
+def _seeded(model: Any, seed: int, seeds: int) -> Any:
+    """An unfitted copy. It keeps a seed of its own, unless several are asked for."""
+    own = model.model_params
+    seedable = "random_state" in own or hasattr(model, "trainer_params")
+    if seedable and (seeds > 1 or own.get("random_state") is None):
+        model = type(model)(**{**own, "random_state": seed})
+    return model.untrained_model()
+
+
+def _manifest(plan: Plan, trials: Mapping[Task, Trial], reused: set[Task], software: dict[str, str]) -> dict[str, Any]:
+    site, origins = plan.site, plan.test_origins
+    return {
+        "site": site.name,
+        "simulated": site.simulated,
+        "data_sha256": site_hash(site),
+        "trained_on": plan.training.name,
+        "training_data_sha256": site_hash(plan.training),
+        "trained_until": f"{plan.training.times[-1].isoformat()}Z",
+        "lookback": site.lookback,
+        "horizon": site.horizon,
+        "split": site.split,
+        "test_origins": [f"{site.times[row].isoformat()}Z" for row in origins[[0, -1]]],
+        "tasks": [
+            {
+                "model": task.label,
+                "seed": task.seed,
+                "settings": _settings(plan.training, task),
+                "reused": task in reused,
+                "failure": trial.failure,
+            }
+            for task, trial in trials.items()
+        ],
+        "versions": software,
+    }
+
+
+def _settings(site: Site, task: Task) -> dict[str, Any]:
+    if not isinstance(task.model, str):
+        return {"base": type(task.model).__name__, **task.model.model_params}
+    name, settings = resolve_name(site, task.model)
+    return {"base": name, **settings, **task.settings}

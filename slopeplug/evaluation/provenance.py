@@ -1,0 +1,64 @@
+"""What a result depends on: data, settings and code, each reduced to a hash."""
+
+from __future__ import annotations
+
+import hashlib
+import platform
+from importlib.metadata import distributions, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+
+import joblib
+import pandas as pd
+
+from slopeplug.evaluation.trial import Plan, Task
+from slopeplug.forecasting.forecaster import resolve_name
+from slopeplug.site import Site
+
+
+def site_hash(site: Site) -> str:
+    """SHA-256 of the readings, weather and coordinates, with their names and times."""
+    digest = hashlib.sha256(repr(site.totals).encode())
+    for table in (site.displacement, site.weather, site.coordinates):
+        if table is not None:
+            digest.update(repr(list(table.columns)).encode())
+            digest.update(pd.util.hash_pandas_object(table).to_numpy().tobytes())
+    return digest.hexdigest()
+
+
+def versions() -> dict[str, str]:
+    """Python, every installed distribution, and the source of slopeplug and its plugins.
+
+    A plugin under development changes without its version number doing so.
+    """
+    installed = {str(found.name): found.version for found in distributions()}
+    sources = {f"{package} (source)": _source_hash(package) for package in _own_packages()}
+    return {"python": platform.python_version(), **dict(sorted(installed.items())), **sources}
+
+
+def plan_key(plan: Plan, software: dict[str, str]) -> str:
+    sites = [site and site_hash(site) for site in (plan.site, plan.training, plan.calibration)]
+    return joblib.hash((sites, plan.site.lookback, plan.site.horizon, plan.site.split, plan.validate_from, software))
+
+
+def task_key(plan: Plan, task: Task) -> str | None:
+    """None for a model whose code is not among the hashed sources, so that its result is never reused."""
+    if isinstance(task.model, str):
+        return joblib.hash((resolve_name(plan.training, task.model), dict(task.settings), task.seed))
+    kind = type(task.model)
+    plain = all(isinstance(value, str | int | float | None) for value in task.model.model_params.values())
+    if plain and kind.__module__.partition(".")[0] in ("darts", *_own_packages()):
+        return joblib.hash((kind.__module__, kind.__qualname__, dict(task.model.model_params), task.seed))
+    return None
+
+
+def _own_packages() -> list[str]:
+    return sorted({"slopeplug", *(point.module.partition(".")[0] for point in entry_points(group="slopeplug"))})
+
+
+def _source_hash(package: str) -> str:
+    spec = find_spec(package)
+    folders = (spec and spec.submodule_search_locations) or []
+    files = [file for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
+    files = files or ([Path(spec.origin)] if spec and spec.origin else [])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

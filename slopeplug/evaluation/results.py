@@ -1,0 +1,145 @@
+"""The outcome of a comparison, as tables."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.errors import SlopeplugError
+from slopeplug.evaluation.metrics import pooled_scores
+from slopeplug.evaluation.protocol import scored_readings
+from slopeplug.evaluation.significance import paired_p_value
+from slopeplug.evaluation.surges import surging
+from slopeplug.evaluation.tables import forecast_table
+from slopeplug.evaluation.trial import Plan, Task, Trial
+from slopeplug.forecasting.intervals import conformal_bounds
+
+BREAKDOWNS = ("station", "component", "lead", "regime", "seed")
+
+
+class Band(NamedTuple):
+    """Forecasts and their 90% interval over the test origins, in mm, (origin, lead, column)."""
+
+    forecast: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Scores are pooled over cells, then averaged over seeds. A model that failed on any seed has none."""
+
+    plan: Plan
+    trials: Mapping[Task, Trial]
+    manifest: Mapping[str, Any]
+
+    @cached_property
+    def failures(self) -> dict[str, str]:
+        return {task.label: trial.failure for task, trial in self.trials.items() if trial.failure}
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """The scored readings, (origin, lead, column); NaN in cells that are not scored."""
+        return scored_readings(self.plan.site, self.plan.test_origins)
+
+    @cached_property
+    def bands(self) -> dict[Task, Band]:
+        readings, first = self.plan.site.displacement.to_numpy(), -len(self.observed)
+        bands = {}
+        for task, trial in self.trials.items():
+            if task.label not in self.failures:
+                lower, upper = conformal_bounds(trial.forecasts_mm, self.plan.origins, readings)
+                bands[task] = Band(trial.forecasts_mm[first:], lower[first:], upper[first:])
+        return bands
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """One row a model, in the order given. `mae_sd` is over seeds, and `p_persistence` is the paired test's."""
+        seeds = self.by("seed").groupby("model", sort=False)
+        labels = list(dict.fromkeys(task.label for task in self.trials))
+        table = seeds.mean().drop(columns="seed").assign(mae_sd=seeds["mae"].std(), seeds=seeds.size())
+        table["p_persistence"] = [self._p_value(label, "persistence") for label in table.index]
+        table = table.reindex(labels).assign(failure=[self.failures.get(label, "") for label in labels])
+        return table.astype({"n": "Int64", "seeds": "Int64"}).reset_index()
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """For every two models, the first one's MAE less the second's, and the chance of such a gap by luck."""
+        mae = self.scores.set_index("model")["mae"].dropna()
+        rows = [(a, b, mae[a] - mae[b], self._p_value(a, b)) for a, b in itertools.combinations(mae.index, 2)]
+        return pd.DataFrame(rows, columns=["model", "rival", "mae_difference", "p_value"])
+
+    @property
+    def insights(self) -> dict[str, Mapping[str, pd.DataFrame]]:
+        """What each model's first seed says of itself: weather relevance, attention, graphs."""
+        return {task.label: self.trials[task].insights for task in self.first_seeds}
+
+    @property
+    def first_seeds(self) -> list[Task]:
+        labels = dict.fromkeys(task.label for task in self.bands)
+        return [next(task for task in self.bands if task.label == label) for label in labels]
+
+    @property
+    def forecasts(self) -> pd.DataFrame:
+        """Every test forecast. `observed` is empty in the cells that are not scored."""
+        site, origins = self.plan.site, self.plan.test_origins
+        tables = [
+            forecast_table(site, task.label, origins, **band._asdict(), observed=self.observed).assign(seed=task.seed)
+            for task, band in self.bands.items()
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    def by(self, breakdown: str) -> pd.DataFrame:
+        """Scores by "station", "component", "lead", "regime" (rest or surge) or "seed"."""
+        if breakdown == "seed":
+            timed = ("fit_seconds", "forecast_seconds")
+            return pd.DataFrame(
+                {"model": task.label, "seed": task.seed, **self._score(band, self.observed, ...)}
+                | {name: getattr(self.trials[task], name) for name in timed}
+                for task, band in self.bands.items()
+            )
+        table = pd.DataFrame(
+            {"model": task.label, breakdown: group, **self._score(band, observed, cells)}
+            for group, observed, cells in self._groups(breakdown)
+            for task, band in self.bands.items()
+        )
+        means = table.groupby(["model", breakdown], sort=False).mean()
+        return means.loc[list(table["model"].unique())].astype({"n": int}).reset_index()
+
+    def _groups(self, breakdown: str) -> Iterator[tuple[Any, np.ndarray, Any]]:
+        """Each group's name, the readings to score, and an index into them."""
+        site = self.plan.site
+        if breakdown == "lead":
+            yield from ((step + 1, self.observed, np.s_[:, step]) for step in range(site.horizon))
+        elif breakdown == "regime":
+            surge = surging(site.displacement.to_numpy(), self.plan.test_origins, site.horizon)[:, None]
+            yield "rest", np.where(surge, np.nan, self.observed), ...
+            yield "surge", np.where(surge, self.observed, np.nan), ...
+        elif breakdown in BREAKDOWNS:
+            names = site.displacement.columns.get_level_values(breakdown)
+            yield from ((name, self.observed, np.s_[..., names == name]) for name in names.unique())
+        else:
+            raise SlopeplugError(f"Scores break down by {', '.join(BREAKDOWNS)}, not by '{breakdown}'.")
+
+    def _score(self, band: Band, observed: np.ndarray, cells: Any) -> dict[str, float]:
+        persistence = next(iter(self.bands.values())).forecast
+        forecast, lower, upper = (part[cells] for part in band)
+        return pooled_scores(forecast, observed[cells], persistence[cells], lower, upper)
+
+    @cached_property
+    def _losses_mm(self) -> dict[str, np.ndarray]:
+        """Each model's absolute error summed at each origin, averaged over seeds."""
+        losses: dict[str, list[np.ndarray]] = {}
+        for task, band in self.bands.items():
+            losses.setdefault(task.label, []).append(np.nansum(np.abs(band.forecast - self.observed), axis=(1, 2)))
+        return {label: np.mean(seeds, axis=0) for label, seeds in losses.items()}
+
+    def _p_value(self, model: str, rival: str) -> float:
+        differences = self._losses_mm[model] - self._losses_mm[rival]
+        return np.nan if model == rival else paired_p_value(differences, self.plan.site.horizon)

@@ -1,0 +1,83 @@
+"""Running trials side by side: on local cores, one to a GPU, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import multiprocessing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+from slopeplug.errors import SlopeplugError
+from slopeplug.evaluation.trial import Plan, Task, Trial, run_trial
+from slopeplug.forecasting.device import devices_for, using_device
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int | None = None
+    """Local processes; by default, one a core."""
+    device: str = "auto"
+    scheduler: str | None = None
+    """The address of a Dask scheduler. Each of its workers resolves `device` for itself."""
+
+    def run(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[tuple[Task, Trial]]:
+        """Yield each trial as it finishes."""
+        if self.jobs is not None and self.jobs < 1:
+            raise SlopeplugError(f"The number of jobs must be at least 1, not {self.jobs}.")
+        if tasks:
+            results = self._on_cluster(plan, tasks) if self.scheduler else self._locally(plan, tasks)
+            yield from ((tasks[number], trial) for number, trial in results)
+
+    def _on_cluster(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[tuple[int, Trial]]:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise SlopeplugError("A scheduler needs the extra 'dask'. Run: pip install distributed") from error
+        with Client(self.scheduler), joblib.parallel_config(backend="dask"):
+            yield from _in_parallel(plan, dict(enumerate(tasks)), self.device, jobs=-1)
+
+    def _locally(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[tuple[int, Trial]]:
+        devices = devices_for(self.device)
+        jobs = min(len(tasks), self.jobs or joblib.cpu_count(), len(tasks) if devices == ["cpu"] else len(devices))
+        waiting = dict(enumerate(tasks))
+        with ExitStack() as stack:
+            free: Any = devices[0]
+            if jobs > 1 and len(devices) > 1:
+                free = stack.enter_context(multiprocessing.get_context("spawn").Manager()).Queue()
+                for device in devices:
+                    free.put(device)
+            try:
+                for number, trial in _in_parallel(plan, dict(waiting), free, jobs):
+                    del waiting[number]
+                    yield number, trial
+            except TerminatedWorkerError:
+                yield from _one_by_one(plan, waiting, devices[0])
+
+
+def _one_by_one(plan: Plan, tasks: dict[int, Task], device: str) -> Iterator[tuple[int, Trial]]:
+    """A process that dies takes its pool with it. Running the rest alone shows which task is to blame."""
+    for number, task in tasks.items():
+        try:
+            yield from _in_parallel(plan, {number: task}, device, jobs=2)
+        except TerminatedWorkerError:
+            yield number, Trial(failure="Its process died: it crashed, or ran out of memory.")
+
+
+def _in_parallel(plan: Plan, tasks: dict[int, Task], free: Any, jobs: int) -> Iterator[tuple[int, Trial]]:
+    parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    return parallel(joblib.delayed(_work)(plan, number, task, free) for number, task in tasks.items())
+
+
+def _work(plan: Plan, number: int, task: Task, free: Any) -> tuple[int, Trial]:
+    """`free` is a device, or a queue of the GPUs that no task holds."""
+    with ExitStack() as stack:
+        device = free
+        if not isinstance(free, str):
+            device = free.get()
+            stack.callback(free.put, device)
+        stack.enter_context(using_device(device))
+        return number, run_trial(plan, task)

@@ -1,0 +1,115 @@
+"""The figures of a comparison, as plotly's plain dicts. The page and the vector files both draw from these."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.evaluation.results import Comparison
+from slopeplug.report.page import plot_label
+
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
+DASHES = ["solid", "dash", "dashdot"]
+REFERENCE_LINES = {"persistence": {"color": "#555555", "dash": "dot"}, "drift": {"color": "#a0a0a0", "dash": "dash"}}
+MOST_TRACES_SHOWN = 4
+MOST_POINTS = 2000
+
+
+class Chart(NamedTuple):
+    name: str
+    """Its file name, which never holds users' text."""
+    title: str
+    caption: str
+    spec: dict[str, Any]
+
+
+def comparison_charts(comparison: Comparison) -> list[Chart]:
+    lines = _line_styles([task.label for task in comparison.first_seeds])
+    charts = [_by_lead(comparison, lines), _error_boxes(comparison, lines), *_against_observed(comparison, lines)]
+    for kind, draw in (("relevance", _relevance), ("attention", _attention)):
+        tables = [(label, found[kind]) for label, found in comparison.insights.items() if kind in found]
+        charts += [draw(*tables[-1])] if tables else []
+    return charts
+
+
+def _line_styles(labels: list[str]) -> dict[str, dict[str, str]]:
+    styles = ({"color": colour, "dash": dash} for dash in itertools.cycle(DASHES) for colour in COLOURS)
+    return {label: REFERENCE_LINES.get(label) or next(styles) for label in labels}
+
+
+def _spec(data: list[dict[str, Any]], x: str, y: str, **axes: dict[str, Any]) -> dict[str, Any]:
+    titles = {"xaxis": x, "yaxis": y}
+    return {"data": data, "layout": {axis: {"title": {"text": titles[axis]}, **axes.get(axis, {})} for axis in titles}}
+
+
+def _line(name: str, x: Any, y: Any, style: dict[str, str]) -> dict[str, Any]:
+    mode = "lines" if len(x) > 1 else "markers"
+    return {"type": "scatter", "mode": mode, "name": plot_label(name), "x": list(x), "y": list(y), "line": style}
+
+
+def _by_lead(comparison: Comparison, lines: dict[str, dict[str, str]]) -> Chart:
+    table = comparison.by("lead")
+    data = [_line(label, rows["lead"], rows["mae"], lines[label]) for label, rows in table.groupby("model", sort=False)]
+    wide = table["mae"].max() > 30 * table["mae"].min() > 0
+    spec = _spec(data, "Lead (steps)", "MAE (mm)", yaxis={"type": "log"} if wide else {"rangemode": "tozero"})
+    return Chart("lead", "Error by lead", "Pooled over stations and components.", spec)
+
+
+def _error_boxes(comparison: Comparison, lines: dict[str, dict[str, str]]) -> Chart:
+    scored = ~np.isnan(comparison.observed)
+    data = []
+    for task in comparison.first_seeds:
+        errors = (comparison.bands[task].forecast - comparison.observed)[scored]
+        parts = zip(
+            ("lowerfence", "q1", "median", "q3", "upperfence"), np.percentile(errors, [5, 25, 50, 75, 95]), strict=True
+        )
+        box = {"type": "box", "x": [plot_label(task.label)], "line": {"color": lines[task.label]["color"]}}
+        data.append({**box, "name": plot_label(task.label), "showlegend": False, **{key: [mm] for key, mm in parts}})
+    caption = "Boxes span the quartiles, and whiskers the 5th to 95th percentiles, for each model's first seed."
+    return Chart(
+        "errors", "Spread of errors", caption, _spec(data, "", "Forecast less reading (mm)", xaxis={"type": "category"})
+    )
+
+
+def _against_observed(comparison: Comparison, lines: dict[str, dict[str, str]]) -> list[Chart]:
+    """The longest lead, on each of the stations that moved most, along the component that moved most."""
+    site, origins = comparison.plan.site, comparison.plan.test_origins
+    step = 1 + len(origins) // MOST_POINTS
+    readings = site.displacement.iloc[origins[::step] + site.horizon]
+    moved_mm = (readings.quantile(0.99) - readings.quantile(0.01)).dropna().sort_values(ascending=False)
+    columns = moved_mm.groupby("station", sort=False).head(1).index[:MOST_TRACES_SHOWN]
+    charts = []
+    for number, (station, component) in enumerate(columns, start=1):
+        column = site.displacement.columns.get_loc((station, component))
+        data = [
+            _line(task.label, readings.index, comparison.bands[task].forecast[::step, -1, column], lines[task.label])
+            for task in comparison.first_seeds
+        ]
+        dots = {"mode": "markers", "marker": {"color": "#000000", "size": 3}}
+        data.append(_line("readings", readings.index, readings.iloc[:, column], {}) | dots)
+        caption = f"Each forecast was made {site.horizon} steps before the time at which it is drawn."
+        spec = _spec(data, "Time (UTC)", "Displacement (mm)")
+        charts.append(Chart(f"forecast-{number}", f"Forecast against readings: {station}, {component}", caption, spec))
+    return charts
+
+
+def _relevance(label: str, table: pd.DataFrame) -> Chart:
+    names = [plot_label(name) + ("" if kept else " (dropped)") for name, kept in table["selected"].items()]
+    measures = {"pearson": "|Pearson|", "spearman": "|Spearman|", "mutual_information": "Mutual information (nats)"}
+    data = [
+        {"type": "bar", "name": title, "x": names, "y": list(table[measure]), "marker": {"color": colour}}
+        for (measure, title), colour in zip(measures.items(), COLOURS, strict=False)
+    ]
+    caption = f"Recent weather against the movement that followed, in the rows that {label} was fitted on."
+    return Chart("relevance", "Weather relevance", caption, _spec(data, "", "Relevance", xaxis={"type": "category"}))
+
+
+def _attention(label: str, weights: pd.DataFrame) -> Chart:
+    names = [plot_label(name) for name in weights.columns]
+    heat = {"type": "heatmap", "x": list(weights.index), "y": names, "z": weights.T.to_numpy().tolist()}
+    caption = f"Where {label} looked for its newest forecast of the first station. Attention is not proof of cause."
+    spec = _spec([heat | {"colorscale": "Viridis"}], "Steps from the origin", "", yaxis={"type": "category"})
+    return Chart("attention", "Weather attention", caption, spec)
