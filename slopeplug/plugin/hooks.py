@@ -16,9 +16,12 @@ hookimpl = pluggy.HookimplMarker("slopeplug")
 
 class Register(Protocol):
     def __call__(
-        self, name: str, target: str | Callable[..., Any], summary: str = "", **settings: Any
+        self, name: str, target: str | Callable[..., Any], summary: str = "", *, optional: bool = False, **settings: Any
     ) -> None:
-        """Offer `target(**settings)` as `name`. A target written "module:attribute" is imported on first use."""
+        """Offer `target(**settings)` as `name`. A target written "module:attribute" is imported on first use.
+
+        `optional` marks what needs an extra package or a download: `plugins --check` tries it only when named.
+        """
 
 
 @hookspec

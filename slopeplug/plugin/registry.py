@@ -27,6 +27,7 @@ class Entry:
     summary: str
     settings: Mapping[str, Any]
     plugin: str
+    optional: bool
 
     def load(self) -> Callable[..., Any]:
         """Import the class or function behind the name."""
@@ -106,8 +107,8 @@ def _offers(plugin: str, module: object) -> list[Entry]:
     offered: list[Entry] = []
 
     def collector(kind: Kind) -> hooks.Register:
-        def register(name: str, target: str | Callable[..., Any], summary: str = "", **settings: Any) -> None:
-            offered.append(Entry(kind, str(name), target, summary, settings, plugin))
+        def register(name: str, target: Any, summary: str = "", *, optional: bool = False, **settings: Any) -> None:
+            offered.append(Entry(kind, str(name), target, summary, settings, plugin, optional))
 
         return register
 
