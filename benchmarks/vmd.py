@@ -57,9 +57,7 @@ def main() -> None:
     times["slopeplug, float32"] = microseconds_a_window(vmd, batch.astype(np.float32))
     print(f"{args.length} samples a window; slopeplug on {numba.config.NUMBA_NUM_THREADS} threads")
     for name, microseconds in times.items():
-        print(
-            f"{name:20}{microseconds:12.1f} us a window{fastest_peer / microseconds:9.1f}x the fastest peer"
-        )
+        print(f"{name:20}{microseconds:12.1f} us a window{fastest_peer / microseconds:9.1f}x the fastest peer")
 
 
 if __name__ == "__main__":

@@ -42,9 +42,7 @@ def _as_cells(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
     codes, distinct = pd.factorize(column)
-    spelled = [
-        f"{cell.isoformat()}Z" if isinstance(cell, pd.Timestamp) else _defuse(cell) for cell in distinct
-    ]
+    spelled = [f"{cell.isoformat()}Z" if isinstance(cell, pd.Timestamp) else _defuse(cell) for cell in distinct]
     return pd.Series(np.array([*spelled, ""], dtype=object)[codes], index=column.index)
 
 

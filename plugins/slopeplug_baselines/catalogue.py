@@ -12,7 +12,7 @@ import torch
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting.training import KeepBestEpoch, quieten_lightning, trainer_defaults
+from slopeplug.forecasting.training import KeepBestEpoch
 
 EXTRAS = {
     "Chronos2Model": ("chronos-2", "huggingface_hub"),
@@ -31,14 +31,16 @@ def stock_class(name: str) -> type:
         )
     found = getattr(darts.models, name, None)
     if found is None:
-        raise ModelError(
-            f"Darts has no model named '{name}'. Write a class of darts.models, as in darts:TCNModel."
-        )
+        raise ModelError(f"Darts has no model named '{name}'. Write a class of darts.models, as in darts:TCNModel.")
     if not inspect.isclass(found):
-        raise ModelError(
-            f"Darts' {name} needs a package that is not installed: see Darts' installation guide."
-        )
+        raise ModelError(f"Darts' {name} needs a package that is not installed: see Darts' installation guide.")
     return found
+
+
+def check_settings(name: str, settings: Mapping[str, Any]) -> None:
+    """Refuse at once a class that cannot be had, and the one setting that LightGBM would silently ignore."""
+    if not issubclass(stock_class(name), TorchForecastingModel) and "n_epochs" in settings:
+        raise ModelError(f"{name} does not train in epochs, so it takes no n_epochs.")
 
 
 def build_stock(
@@ -56,7 +58,6 @@ def build_stock(
     taken = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
     arguments: dict[str, Any] = {key: value for key, value in offered.items() if key in taken}
     if issubclass(cls, TorchForecastingModel):
-        quieten_lightning()
         trainer = {
             "limit_train_batches": 50,
             "gradient_clip_val": 1.0,
@@ -70,6 +71,6 @@ def build_stock(
             "optimizer_kwargs": {"lr": 3e-3},
             "lr_scheduler_cls": torch.optim.lr_scheduler.CosineAnnealingLR,
             "lr_scheduler_kwargs": {"T_max": settings.get("n_epochs", EPOCHS)},
-            "pl_trainer_kwargs": {**trainer_defaults(), **trainer},
+            "pl_trainer_kwargs": trainer,
         }
     return cls(**{**arguments, **settings})

@@ -10,9 +10,10 @@ def register_models(register: Register) -> None:
     register("persistence", "slopeplug_baselines:PersistenceModel", "No change: the last reading")
     register("drift", "slopeplug_baselines:DriftModel", "The line through the ends of the lookback")
     register("median", "slopeplug_baselines:MedianModel", "The median of the last ten steps")
-    register("darts", STOCK, "Any stock Darts model, written darts:ClassName")
+    register("darts", STOCK, "Any stock Darts model, written darts:ClassName", model="DLinearModel")
     register("linear", STOCK, "Darts' linear regression", model="LinearRegressionModel")
-    forest = {"n_estimators": 60, "min_samples_leaf": 10, "max_features": 0.2, "max_samples": 0.5}
+    # Darts grows one forest for each lead and component.
+    forest = {"n_estimators": 25, "min_samples_leaf": 10, "max_features": "sqrt", "max_samples": 0.3}
     register("rf", STOCK, "Darts' random forest", model="RandomForestModel", **forest)
     for cell in ("LSTM", "GRU"):
         recurrent = {"arguments": {"model": cell}, "hidden_dim": 32}
@@ -25,18 +26,24 @@ def register_models(register: Register) -> None:
         "dim_feedforward": 64,
     }
     register("transformer", STOCK, "Darts' Transformer", model="TransformerModel", dropout=0.0, **sizes)
-    register("tide", STOCK, "Darts' TiDE", model="TiDEModel")
+    register("tide", STOCK, "Darts' TiDE", model="TiDEModel", temporal_width_past=0)
     boosting = {"objective": "l1", "num_leaves": 15, "max_bin": 63, "colsample_bytree": 0.5, "verbose": -1}
-    register("lightgbm", STOCK, "Darts' LightGBM (an extra)", model="LightGBMModel", **boosting)
+    register("lightgbm", STOCK, "Darts' LightGBM (an extra)", optional=True, model="LightGBMModel", **boosting)
     informer = {"model": "Informer", "model_kwargs": {"hidden_size": 32, "n_head": 2, "conv_hidden_size": 64}}
     register(
         "informer",
         STOCK,
         "NeuralForecast's Informer (an extra)",
+        optional=True,
         model="NeuralForecastModel",
         arguments=informer,
     )
     context = {"arguments": {"input_chunk_length": 256}, "training_windows": 1}
     register(
-        "chronos-2", STOCK, "Chronos-2, zero-shot on 256 steps (an extra)", model="Chronos2Model", **context
+        "chronos-2",
+        STOCK,
+        "Chronos-2, zero-shot on 256 steps (an extra)",
+        optional=True,
+        model="Chronos2Model",
+        **context,
     )

@@ -5,31 +5,30 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-import torch
 from darts import TimeSeries
 from darts.models.forecasting.forecasting_model import ForecastingModel, GlobalForecastingModel
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
-from darts.utils.utils import generate_index
+from darts.utils.serialization import add_safe_globals
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, level_windows
-from slopeplug.forecasting.holdout import MOST_VALIDATION_WINDOWS, hold_out, thinned
-from slopeplug.forecasting.levelling import fill_gaps, scale_covariates
-from slopeplug.forecasting.training import LOSS_SCALE_POWER
-from slopeplug_baselines.catalogue import build_stock, stock_class
+from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows
+from slopeplug.forecasting.holdout import HOLDOUT, MOST_VALIDATION_WINDOWS, hold_out
+from slopeplug.forecasting.training import quieten_lightning, trainer_defaults
+from slopeplug_baselines.catalogue import build_stock, check_settings
+from slopeplug_baselines.levelled import Leveller, Origins
 
+add_safe_globals([Leveller, Scaling])
 SAMPLES = 101
+"""A probabilistic model's forecast is the median of this many draws."""
 
 
 class StockModel(WindowModel):
-    """Each window becomes a short series of its own: filled from within itself, less its last reading, over its size.
-
-    Filled labels get no weight. A local model, such as ARIMA, is fitted afresh on every window.
+    """Makes a stock model take raw millimetres with gaps. A local one, such as ARIMA, is fitted on every window.
 
     Parameters
     ----------
@@ -41,6 +40,8 @@ class StockModel(WindowModel):
         The most windows to fit on, spread evenly over the record.
     """
 
+    leveller: Leveller
+
     def __init__(
         self,
         input_chunk_length: int,
@@ -48,135 +49,66 @@ class StockModel(WindowModel):
         model: str | ForecastingModel,
         *,
         arguments: Mapping[str, Any] | None = None,
-        training_windows: int = 10_000,
+        training_windows: int = 20_000,
         random_state: int | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(input_chunk_length, output_chunk_length, random_state)
+        self.model, self.settings = model, {**(arguments or {}), **settings}
         if isinstance(model, str):
-            stock_class(model)
-        self.model, self.settings, self.training_windows = (
-            model,
-            {**(arguments or {}), **settings},
-            training_windows,
-        )
+            check_settings(model, self.settings)
+        self.training_windows = training_windows
         self.stock: Any = None
+        self._validation: list[Record] = []
 
     @property
     def window_length(self) -> int:
-        if not isinstance(self.stock, GlobalForecastingModel):
-            return self.input_chunk_length
-        return -min(lag or -1 for lag in self.stock.extreme_lags[:5:2])
+        return self.leveller.lookback
+
+    def fit(
+        self,
+        series: Any,
+        past_covariates: Any = None,
+        future_covariates: Any = None,
+        verbose: Any = None,
+        val_series: Any = None,
+        val_past_covariates: Any = None,
+    ) -> Self:
+        self._validation = [] if val_series is None else Record.many(val_series, val_past_covariates)
+        return super().fit(series, past_covariates, future_covariates, verbose)
 
     def learn(self, records: Sequence[Record]) -> None:
-        variables = records[0].variables
+        variables, times = list(records[0].variables), records[0].times
         self.stock = self._untrained(weather=bool(variables))
-        self.arrays = Scaling.of(records)._asdict()
-        self.facts = {"step": getattr(records[0].times, "freqstr", None) or records[0].times.step}
+        step = (getattr(times, "freq", None) or times.step) if self.stock.add_encoders else None
         if not isinstance(self.stock, GlobalForecastingModel):
+            self.leveller = Leveller(self.input_chunk_length, Scaling.of(records), False, step)
             return
-        ahead = self.stock.extreme_lags[1] + 1
+        lags = self.stock.extreme_lags
+        lookback, chunk = -min(lag or -1 for lag in lags[:5:2]), lags[1] + 1
         # Rolling a shorter output chunk forward would read weather from after the origin.
-        if self.stock.supports_past_covariates and ahead >= self.output_chunk_length:
-            self.variables = list(variables)
-        origins = [record.training_origins(self.window_length, ahead) for record in records]
-        owners = np.repeat(np.arange(len(records)), [len(rows) for rows in origins])
-        if not len(owners):
-            raise ModelError(
-                f"No stretch of {self.window_length + ahead} rows has enough readings to fit on."
-            )
-        rows = np.concatenate(origins)
-
-        def examples(chosen: np.ndarray, most: int) -> dict[str, Any]:
-            picked = np.flatnonzero(chosen)[thinned(chosen.sum(), most)]
-            parts = [
-                self._examples(records[i], rows[picked[owners[picked] == i]], ahead)
-                for i in set(owners[picked])
-            ]
-            return {name: [one for part in parts for one in part[name]] for name in parts[0]}
-
-        stops_early = isinstance(self.stock, TorchForecastingModel)
-        training, validation = hold_out(rows, 0.15 * stops_early, ahead)
-        held = (
-            examples(validation, min(MOST_VALIDATION_WINDOWS, self.training_windows))
-            if validation.any()
-            else {}
-        )
-        self.stock.fit(
-            **examples(training, self.training_windows), **{f"val_{name}": held[name] for name in held}
-        )
+        if self.stock.supports_past_covariates and chunk >= self.output_chunk_length:
+            self.variables = variables
+        self.leveller = Leveller(lookback, Scaling.of(records), bool(self.variables), step)
+        one_sample = self.stock.min_train_series_length - self.stock.min_train_samples + 1
+        self._fit_stock(records, lookback, max(chunk, one_sample - lookback))
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
-        path, _, level_mm, unit_mm = self._levelled(windows)
-        inputs = self._inputs(windows, path)
+        inputs = self.leveller.inputs(windows)
         if isinstance(self.stock, GlobalForecastingModel):
-            forecasts = self._forecast_globally(inputs)
+            samples = 1 if self.stock.likelihood is None else SAMPLES
+            drawn = self.stock.predict(self.output_chunk_length, **inputs.series, num_samples=samples, random_state=0)
+            forecasts = np.median([forecast.all_values(copy=False) for forecast in drawn], axis=-1)
         else:
-            forecasts = [self._forecast_locally(series) for series in inputs["series"]]
-        return level_mm + unit_mm * np.array(forecasts)
+            forecasts = np.array([self._forecast_locally(series) for series in inputs.series["series"]])
+        return inputs.level_mm + inputs.unit_mm * forecasts
 
-    def _untrained(self, *, weather: bool) -> Any:
-        if not isinstance(self.model, str):
-            return self.model.untrained_model()
-        lengths = (self.input_chunk_length, self.output_chunk_length)
-        return build_stock(
-            self.model, *lengths, weather=weather, seed=self.random_state, settings=self.settings
-        )
-
-    def _levelled(self, windows: Windows) -> tuple[np.ndarray, ...]:
-        """The path, the mask of readings, and the level and unit that turn the path back into mm."""
-        levelled = level_windows(torch.from_numpy(windows.cleaned_mm()), float(self.arrays["step_mm"]))
-        path, observed, level_mm, scale_mm = (part.numpy() for part in levelled)
-        reach = 1 + np.abs(path).mean(axis=1, keepdims=True)
-        return path / reach, observed, level_mm, scale_mm * reach
-
-    def _inputs(self, windows: Windows, path: np.ndarray) -> dict[str, list[TimeSeries]]:
-        inputs = {"series": self._as_short_series(windows, path)}
-        if self.variables:
-            scales = (torch.from_numpy(self.arrays[name]) for name in ("centre", "spread"))
-            weather = scale_covariates(torch.from_numpy(windows.weather), *scales)
-            inputs["past_covariates"] = self._as_short_series(windows, weather.numpy())
-        return inputs
-
-    def _examples(self, record: Record, origins: np.ndarray, ahead: int) -> dict[str, list[TimeSeries]]:
-        windows = record.windows(origins, self.window_length)
-        path, observed, level_mm, unit_mm = self._levelled(windows)
-        labels = (record.labels_mm(origins, ahead) - level_mm) / unit_mm
-        examples = self._inputs(windows, fill_gaps(torch.from_numpy(np.hstack([path, labels]))).numpy())
-        if self.stock.supports_sample_weight:
-            worth = (unit_mm / self.arrays["step_mm"]) ** (1 - LOSS_SCALE_POWER)
-            weights = np.hstack([observed, np.isfinite(labels)]) * worth / worth.mean()
-            examples["sample_weight"] = self._as_short_series(windows, weights)
-        return examples
-
-    def _as_short_series(self, windows: Windows, values: np.ndarray) -> list[TimeSeries]:
-        """One series a window, starting where the window does, so that Darts' calendar encoders hold."""
-        times, past, length = windows.origin_times, self.window_length - 1, values.shape[1]
-        start = generate_index(end=times.min(), length=past + 1, freq=self.facts["step"])[0]
-        covered = generate_index(start, times.max(), freq=self.facts["step"])
-        grid = generate_index(start, length=len(covered) + length, freq=self.facts["step"])
-        names = pd.Index([str(column) for column in range(values.shape[2])])
-        return [
-            TimeSeries(grid[row : row + length], window, components=names, copy=False)
-            for row, window in zip(grid.get_indexer(times) - past, values.astype(np.float32), strict=True)
-        ]
-
-    def _forecast_globally(self, inputs: Mapping[str, list[TimeSeries]]) -> list[np.ndarray]:
-        samples = 1 if self.stock.likelihood is None else SAMPLES
-        forecasts = self.stock.predict(
-            self.output_chunk_length, **inputs, num_samples=samples, random_state=0
-        )
-        return [np.median(forecast.all_values(copy=False), axis=-1) for forecast in forecasts]
-
-    def _forecast_locally(self, series: TimeSeries) -> np.ndarray:
-        parts = [series] if self.stock.supports_multivariate else [series[name] for name in series.components]
-        fitted = [self.stock.untrained_model().fit(part) for part in parts]
-        return np.hstack([model.predict(self.output_chunk_length).values() for model in fitted])
+    def recalibrate(self, series: Any, past_covariates: Any = None) -> None:
+        scaling = Scaling.of(Record.many(series, past_covariates, self.variables))
+        self.leveller = replace(self.leveller, scaling=scaling)
 
     def export_state(self) -> State:
-        raise ModelError(
-            "A stock Darts model cannot be saved without a pickle. Give its name to refit it each time."
-        )
+        raise ModelError("A stock Darts model cannot be saved without a pickle. Give its name to refit it each time.")
 
     def save(self, path: str | os.PathLike, clean: bool = False) -> None:
         """As in Darts. The stock model goes in a file of its own, since torch weights do not pickle with it."""
@@ -188,6 +120,37 @@ class StockModel(WindowModel):
     @staticmethod
     def load(path: str | os.PathLike, trusted: bool = False) -> StockModel:
         model, stock = WindowModel.load(path, trusted), f"{os.fspath(path)}.stock"
-        family = TorchForecastingModel if Path(f"{stock}.ckpt").exists() else ForecastingModel
-        model.stock = family.load(stock, trusted=trusted)
+        if Path(f"{stock}.ckpt").exists():
+            model.stock = TorchForecastingModel.load(stock, trainer_defaults(), trusted, map_location="cpu")
+        else:
+            model.stock = ForecastingModel.load(stock, trusted)
         return model
+
+    def _untrained(self, *, weather: bool) -> Any:
+        if isinstance(self.model, str):
+            lengths = (self.input_chunk_length, self.output_chunk_length)
+            stock = build_stock(self.model, *lengths, weather=weather, seed=self.random_state, settings=self.settings)
+        else:
+            stock = self.model.untrained_model()
+        if isinstance(stock, TorchForecastingModel):
+            quieten_lightning()
+            stock.trainer_params = {**trainer_defaults(), **stock.trainer_params}
+        return stock
+
+    def _fit_stock(self, records: Sequence[Record], lookback: int, ahead: int) -> None:
+        stops_early = isinstance(self.stock, TorchForecastingModel)
+        training = Origins.of(records, lookback, ahead)
+        validation = Origins.of(self._validation if stops_early else [], lookback, ahead)
+        self._validation = []
+        if not len(training.rows):
+            raise ModelError(f"No stretch of {lookback + ahead} rows has enough readings to fit on.")
+        if stops_early and not len(validation.rows):
+            training, validation = (training.where(mask) for mask in hold_out(training.rows, HOLDOUT, ahead))
+        examples = self.leveller.examples(training.at_most(self.training_windows), ahead)
+        held = self.leveller.examples(validation.at_most(min(MOST_VALIDATION_WINDOWS, self.training_windows)), ahead)
+        self.stock.fit(**examples, **{f"val_{name}": held[name] for name in held}, stride=lookback + ahead)
+
+    def _forecast_locally(self, series: TimeSeries) -> np.ndarray:
+        parts = [series] if self.stock.supports_multivariate else [series[name] for name in series.components]
+        fitted = [self.stock.untrained_model().fit(part) for part in parts]
+        return np.hstack([model.predict(self.output_chunk_length).values() for model in fitted])

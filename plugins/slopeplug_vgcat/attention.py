@@ -52,9 +52,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.register_buffer("positions", position_encoding(steps, width), persistent=False)
         *early, self.last = (
-            nn.TransformerEncoderLayer(
-                width, heads, 2 * width, dropout, "gelu", batch_first=True, norm_first=True
-            )
+            nn.TransformerEncoderLayer(width, heads, 2 * width, dropout, "gelu", batch_first=True, norm_first=True)
             for _ in range(layers)
         )
         self.early = nn.Sequential(*early)
@@ -62,8 +60,6 @@ class Encoder(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         states, layer = self.early(states + self.positions), self.last
         keys = layer.norm1(states)
-        newest = states[:, -1:] + layer.dropout1(
-            layer.self_attn(keys[:, -1:], keys, keys, need_weights=False)[0]
-        )
+        newest = states[:, -1:] + layer.dropout1(layer.self_attn(keys[:, -1:], keys, keys, need_weights=False)[0])
         hidden = layer.dropout(layer.activation(layer.linear1(layer.norm2(newest))))
         return (newest + layer.dropout2(layer.linear2(hidden)))[:, 0]

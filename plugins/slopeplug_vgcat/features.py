@@ -40,9 +40,7 @@ class StepFeatures(nn.Module):
         # A steady trend spans as many mean steps as the window is long; noise spans one or two.
         reach = 1 + path.abs().mean(dim=1, keepdim=True)
         modes = inputs.features[:, :, 0].unflatten(-1, (path.shape[-1], -1))
-        slopes, means = (
-            torch.einsum("kts,bsc->btck", lag, path).flatten(2) for lag in (self.slopes, self.means)
-        )
+        slopes, means = (torch.einsum("kts,bsc->btck", lag, path).flatten(2) for lag in (self.slopes, self.means))
         window_wide = torch.cat([inputs.activity[:, :, 0], reach.log()], dim=-1).expand(-1, steps, -1)
         parts = [
             path / reach,

@@ -63,9 +63,7 @@ class VGCATNetModel(NetworkModel):
         transform: str | WindowTransform = "vmd",
         **kwargs: Any,
     ) -> None:
-        super().__init__(
-            input_chunk_length, output_chunk_length, transform=transform if use_vmd else None, **kwargs
-        )
+        super().__init__(input_chunk_length, output_chunk_length, transform=transform if use_vmd else None, **kwargs)
         if min(hidden_size, heads) < 1 or hidden_size % heads:
             raise ModelError(f"hidden_size ({hidden_size}) must be a multiple of heads ({heads}).")
         self.sizes = (hidden_size, gru_layers, transformer_layers if use_transformer else 0, heads, dropout)
@@ -87,9 +85,7 @@ class VGCATNetModel(NetworkModel):
 
     def weather_relevance(self) -> pd.DataFrame:
         """The three screening measures of each variable, best first, and whether it was selected."""
-        table = pd.DataFrame.from_dict(self.screening, orient="index", columns=MEASURES).rename_axis(
-            "variable"
-        )
+        table = pd.DataFrame.from_dict(self.screening, orient="index", columns=MEASURES).rename_axis("variable")
         return table.assign(selected=table.index.isin(self.fitted_layout.weather))
 
     def weather_attention(
@@ -100,9 +96,7 @@ class VGCATNetModel(NetworkModel):
     ) -> pd.DataFrame:
         """The weight that the forecast from the end of `series` gives each time (rows) and variable (columns)."""
         with torch.no_grad():
-            weights = self.network.attention(self.network_input(series, past_covariates, future_covariates))[
-                0
-            ]
+            weights = self.network.attention(self.network_input(series, past_covariates, future_covariates))[0]
         times = series.time_index[-len(weights) :]
         return pd.DataFrame(weights.numpy(force=True), times, list(self.fitted_layout.weather))
 

@@ -32,9 +32,7 @@ class VGCATNet(nn.Module):
             self.features.width, hidden_size, gru_layers, batch_first=True, dropout=dropout * (gru_layers > 1)
         )
         self.weather = WeatherAttention(variables, steps, hidden_size, heads) if variables else None
-        self.encoder = (
-            Encoder(steps, hidden_size, heads, transformer_layers, dropout) if transformer_layers else None
-        )
+        self.encoder = Encoder(steps, hidden_size, heads, transformer_layers, dropout) if transformer_layers else None
         self.dropout = nn.Dropout(dropout)
         read = hidden_size + self.features.width + layout.horizon * len(layout.known)
         self.head = nn.Linear(read, layout.horizon * layout.outputs)

@@ -39,9 +39,7 @@ def vmd(windows: ArrayLike, modes: int = 5, alpha: float = 2000, tol: float = 1e
     if modes < 1 or alpha <= 0 or not windows.ndim or not windows.shape[-1]:
         raise ModelError("VMD needs at least one mode, a positive alpha and windows of at least one sample.")
     if not np.isfinite(windows).all():
-        raise ModelError(
-            "VMD cannot take NaN or infinite samples. Fill each window's gaps, or use CausalVMD."
-        )
+        raise ModelError("VMD cannot take NaN or infinite samples. Fill each window's gaps, or use CausalVMD.")
     length = windows.shape[-1]
     flat = windows.reshape(-1, length)
     result = np.empty((len(flat), modes, length), windows.dtype)

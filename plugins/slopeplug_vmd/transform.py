@@ -25,9 +25,7 @@ class ReferenceVMD(VMD):
     cached_windows = 50_000
 
     def __call__(self, windows: Tensor) -> Tensor:
-        return torch.from_numpy(
-            np.stack([self._one(window) for window in windows.double().numpy(force=True)])
-        )
+        return torch.from_numpy(np.stack([self._one(window) for window in windows.double().numpy(force=True)]))
 
     def _one(self, window: np.ndarray) -> np.ndarray:
         import vmdpy

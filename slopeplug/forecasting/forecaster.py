@@ -62,9 +62,7 @@ class SiteForecaster:
                 series = part.network() if model.joint else part.series(members[0])
                 found = model.forecast_origins(series, origins, covariates)
                 if found.shape[1] < site.horizon:
-                    raise ModelError(
-                        f"The model forecasts {found.shape[1]} steps, and the site needs {site.horizon}."
-                    )
+                    raise ModelError(f"The model forecasts {found.shape[1]} steps, and the site needs {site.horizon}.")
                 forecasts[..., owners.isin(members)] = found[:, : site.horizon]
         return forecasts
 
@@ -76,9 +74,7 @@ class SiteForecaster:
 
     def _model(self, axes: Axes, stations: list[str]) -> SlopeModel:
         if axes not in self.models:
-            raise ModelError(
-                f"Training had no readings of {', '.join(axes)}, so it cannot forecast {stations[0]}."
-            )
+            raise ModelError(f"Training had no readings of {', '.join(axes)}, so it cannot forecast {stations[0]}.")
         return self.models[axes]
 
 
@@ -100,9 +96,7 @@ def resolve_name(site: Site, name: str) -> tuple[str, dict[str, Any]]:
     return str(settings.pop("base", name)), settings
 
 
-def untrained(
-    site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None
-) -> SlopeModel:
+def untrained(site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None) -> SlopeModel:
     """A new model for the site. A name takes the site file's settings; a stock Darts model gets levelled windows."""
     shape = {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
     if isinstance(model, str):

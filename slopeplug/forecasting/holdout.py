@@ -2,6 +2,7 @@
 
 import numpy as np
 
+HOLDOUT = 0.15
 MOST_BLOCKS = 5
 MOST_VALIDATION_WINDOWS = 1024
 

@@ -28,6 +28,13 @@ class Windows:
     weather: np.ndarray
     origin_times: pd.Index
 
+    @classmethod
+    def joined(cls, batches: Sequence[Windows]) -> Windows:
+        parts = zip(*((batch.readings_mm, batch.held_mm, batch.weather) for batch in batches), strict=True)
+        readings_mm, held_mm, weather = map(np.concatenate, parts)
+        times = batches[0].origin_times.append([batch.origin_times for batch in batches[1:]])
+        return cls(readings_mm, held_mm, weather, times)
+
     def cleaned_mm(self) -> np.ndarray:
         return clean_windows(self.readings_mm, self.held_mm)
 
@@ -43,9 +50,7 @@ class Record:
     weather: np.ndarray
 
     @classmethod
-    def of(
-        cls, series: TimeSeries, covariates: TimeSeries | None, variables: Sequence[str] | None = None
-    ) -> Record:
+    def of(cls, series: TimeSeries, covariates: TimeSeries | None, variables: Sequence[str] | None = None) -> Record:
         """Line the covariates up with the series, by time and, if `variables` is given, by name."""
         if not series.is_deterministic:
             raise ModelError("The series holds several samples a time step. Pass the readings themselves.")
@@ -106,9 +111,7 @@ def paired(
     targets = list(series) if isinstance(series, Sequence) else [series]
     drivers: list = list(covariates) if isinstance(covariates, Sequence) else [covariates]
     if not targets or len(drivers) not in (1, len(targets)):
-        raise ModelError(
-            f"Got {len(targets)} series and {len(drivers)} covariate series. Give one, or one each."
-        )
+        raise ModelError(f"Got {len(targets)} series and {len(drivers)} covariate series. Give one, or one each.")
     return list(zip(targets, drivers * (len(targets) // len(drivers)), strict=True))
 
 

@@ -54,9 +54,7 @@ class TrailingTransformer(FittableDataTransformer, InvertibleDataTransformer):
         features = _trailing(transform, readings, held, window)
         if params["fixed"]["replace"]:
             return series.with_values(features[..., 0].astype(series.dtype))
-        names = [
-            f"{component}_{feature}" for component in series.components for feature in transform.features
-        ]
+        names = [f"{component}_{feature}" for component in series.components for feature in transform.features]
         values = np.hstack([held, features.reshape(len(series), -1)]).astype(series.dtype)
         return TimeSeries(series.time_index, values, components=[*series.components, *names])
 

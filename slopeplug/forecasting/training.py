@@ -13,7 +13,7 @@ from torch import Tensor
 
 from slopeplug.forecasting.device import current_device
 
-LOSS_SCALE_POWER = 0.5
+LOSS_SCALE_POWER = 0.25
 """Errors are divided by the window's scale to this power: at 0 surges drown all else, at 1 they count as rest."""
 
 
@@ -60,4 +60,5 @@ def quieten_lightning() -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", ".*'pin_memory' argument is set as true.*")
     warnings.filterwarnings("ignore", ".*LeafSpec.*")
+    warnings.filterwarnings("ignore", "enable_nested_tensor is True")
     warnings.filterwarnings("ignore", ".*You have overridden `on_before_batch_transfer`.*")

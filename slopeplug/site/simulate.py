@@ -105,9 +105,7 @@ def _lagged(signal: np.ndarray, memory_days: float, step_days: float) -> np.ndar
     return lfilter([1 - keep], [1, -keep], signal, axis=0)
 
 
-def _coloured(
-    rng: np.random.Generator, shape: tuple[int, ...], memory_days: float, step_days: float
-) -> np.ndarray:
+def _coloured(rng: np.random.Generator, shape: tuple[int, ...], memory_days: float, step_days: float) -> np.ndarray:
     """Unit-variance AR(1) noise along the first axis."""
     keep = np.exp(-step_days / memory_days)
     return _lagged(rng.normal(size=shape), memory_days, step_days) * np.sqrt((1 + keep) / (1 - keep))
@@ -140,16 +138,12 @@ def _response(rng: np.random.Generator, weather: pd.DataFrame, step_days: float)
     return rng.uniform(0.5, 1.5) * wetness + rng.uniform(0.04, 0.1) * rain_mm_per_day
 
 
-def _errors(
-    rng: np.random.Generator, shape: tuple[int, ...], step_days: float, spike_share: float
-) -> np.ndarray:
+def _errors(rng: np.random.Generator, shape: tuple[int, ...], step_days: float, spike_share: float) -> np.ndarray:
     """GNSS errors for (time, station, axis), in units of the horizontal noise."""
     white = rng.normal(size=shape)
     own = _coloured(rng, shape, 0.5, step_days)
     common = _coloured(rng, (shape[0], 1, 3), 0.25, step_days)
-    spikes = (
-        (rng.random((*shape[:2], 1)) < spike_share) * rng.choice([-1, 1], shape) * rng.uniform(8, 25, shape)
-    )
+    spikes = (rng.random((*shape[:2], 1)) < spike_share) * rng.choice([-1, 1], shape) * rng.uniform(8, 25, shape)
     return (np.sqrt(0.6) * white + np.sqrt(0.2) * (own + common) + spikes) * [1, 1, 2]
 
 

@@ -70,7 +70,6 @@ def past_inputs(record: Record, layout: Layout, ahead: int = 0) -> TimeSeries:
     step = getattr(record.times, "freq", None) or record.times.step
     times = generate_index(start=record.times[0], length=len(record.times) + ahead, freq=step)
     weather, held = (
-        np.pad(table, ((0, ahead), (0, 0)), constant_values=np.nan)
-        for table in (record.weather, record.held_mm)
+        np.pad(table, ((0, ahead), (0, 0)), constant_values=np.nan) for table in (record.weather, record.held_mm)
     )
     return TimeSeries(times, np.hstack([weather, calendar_features(times, layout.cycles), held]), copy=False)

@@ -34,22 +34,16 @@ class HarnessModule(PLForecastingModule):
     def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         """Clean the windows on the CPU. The past covariates end with the held readings, which only this needs."""
         held = batch.past_covariates[..., -batch.past_target.shape[-1] :]
-        return batch.replace(
-            past_target=torch.from_numpy(clean_windows(batch.past_target.numpy(), held.numpy()))
-        )
+        return batch.replace(past_target=torch.from_numpy(clean_windows(batch.past_target.numpy(), held.numpy())))
 
     def forward(self, x_in: PLModuleInput) -> PLModuleOutput:
         known = None if x_in.future_covariates is None else x_in.concatenate_future_along_time()
         teaching = self.regime.sees_labels and x_in.stage is ModuleStage.TRAIN
-        batch = RawBatch(
-            x_in.past_target, x_in.past_covariates, known, x_in.future_target if teaching else None
-        )
+        batch = RawBatch(x_in.past_target, x_in.past_covariates, known, x_in.future_target if teaching else None)
         forecast_mm, levelled = self.harness(batch)
         return PLModuleOutput(prediction=forecast_mm, state=levelled)
 
-    def _compute_loss(
-        self, output: PLModuleOutput, target: Tensor, criterion: Any, sample_weight: Any
-    ) -> Tensor:
+    def _compute_loss(self, output: PLModuleOutput, target: Tensor, criterion: Any, sample_weight: Any) -> Tensor:
         """The loss on the rebuilt trajectory, over real readings only."""
         step_mm, levelled = self.harness.step_mm, output.state
         unit_mm = step_mm * (levelled.scale_mm / step_mm) ** LOSS_SCALE_POWER

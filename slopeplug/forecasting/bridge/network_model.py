@@ -19,6 +19,7 @@ from slopeplug.forecasting.bridge.torch_adapter import Many, TorchAdapter
 from slopeplug.forecasting.columns import station_grid
 from slopeplug.forecasting.contract import State
 from slopeplug.forecasting.harness import Harness, RawBatch
+from slopeplug.forecasting.holdout import HOLDOUT
 from slopeplug.forecasting.network import Layout, NetworkInput, visible_cycles
 from slopeplug.forecasting.records import Record, aligned, clean_windows, paired
 from slopeplug.forecasting.scaling import Scaling
@@ -60,7 +61,7 @@ class NetworkModel(TorchAdapter):
         batch_size: int = 64,
         n_epochs: int = 20,
         batches_per_epoch: int | None = 50,
-        holdout: float = 0.15,
+        holdout: float = HOLDOUT,
         patience: int = 10,
         **kwargs: Any,
     ) -> None:
@@ -80,9 +81,7 @@ class NetworkModel(TorchAdapter):
         }
         super().__init__(Regime(patience, self.sees_labels, self.joint), holdout, **darts_settings)
         self.transform, self.transform_settings = transform, dict(transform_settings or {})
-        self.known_covariates = (
-            [known_covariates] if isinstance(known_covariates, str) else list(known_covariates)
-        )
+        self.known_covariates = [known_covariates] if isinstance(known_covariates, str) else list(known_covariates)
         self._transform()
 
     @abstractmethod
@@ -147,8 +146,7 @@ class NetworkModel(TorchAdapter):
 
     def restore_state(self, state: State) -> None:
         fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in state.facts["layout"].items()
+            name: tuple(value) if isinstance(value, list) else value for name, value in state.facts["layout"].items()
         }
         self._revive(Layout(**fields), {name: torch.tensor(array) for name, array in state.arrays.items()})
 
@@ -162,9 +160,7 @@ class NetworkModel(TorchAdapter):
         weather = tuple(self.select_weather(Record.many(series, past_covariates)))
         records = Record.many(series, past_covariates, weather)
         known = () if future_covariates is None else tuple(future_covariates[0].components)
-        undeclared = [
-            name for name in known if name not in self.known_covariates and "darts_enc_" not in name
-        ]
+        undeclared = [name for name in known if name not in self.known_covariates and "darts_enc_" not in name]
         if undeclared:
             raise ModelError(
                 f"Future covariates reach past the origin, where observed weather would be a leak. If these are "
@@ -184,9 +180,7 @@ class NetworkModel(TorchAdapter):
             quantiles=1 if self.likelihood is None else self.likelihood.num_parameters,
         )
         ahead = [aligned(forecast, known, one) for one, forecast in paired(series, future_covariates)]
-        covariates = np.hstack(
-            [np.concatenate([record.weather for record in records]), np.concatenate(ahead)]
-        )
+        covariates = np.hstack([np.concatenate([record.weather for record in records]), np.concatenate(ahead)])
         harness = self._harness(layout)
         harness.rescale(Scaling.of(records, covariates))
         self.prime_network(harness.network, series)

@@ -47,12 +47,8 @@ class TorchAdapter(MixedCovariatesTorchModel):
     def __init__(self, regime: Regime, holdout: float, **darts_settings: Any) -> None:
         super().__init__(**self._extract_torch_model_params(**darts_settings))
         self.pl_module_params = self._extract_pl_module_params(**darts_settings)
-        if self.pl_module_params.get("use_reversible_instance_norm") or darts_settings.get(
-            "output_chunk_shift"
-        ):
-            raise ModelError(
-                "These models level each window themselves: drop the instance norm or output shift."
-            )
+        if self.pl_module_params.get("use_reversible_instance_norm") or darts_settings.get("output_chunk_shift"):
+            raise ModelError("These models level each window themselves: drop the instance norm or output shift.")
         if not isinstance(self.pl_module_params.get("likelihood"), QuantileRegression | None):
             raise ModelError("The only likelihood that these models take is QuantileRegression.")
         if not darts_settings.get("show_warnings"):
@@ -115,9 +111,7 @@ class TorchAdapter(MixedCovariatesTorchModel):
         )
         windows = ChosenWindows.with_readings(source, records, layout)
         if not len(windows):
-            raise ModelError(
-                "No window has readings both before and after its origin, so there is nothing to fit."
-            )
+            raise ModelError("No window has readings both before and after its origin, so there is nothing to fit.")
         return windows
 
     def _build_inference_dataset(

@@ -35,9 +35,7 @@ class WindowModel(GlobalForecastingModel):
         super().__init_subclass__(**kwargs)
         add_safe_globals([cls])
 
-    def __init__(
-        self, input_chunk_length: int, output_chunk_length: int, random_state: int | None = None
-    ) -> None:
+    def __init__(self, input_chunk_length: int, output_chunk_length: int, random_state: int | None = None) -> None:
         super().__init__(add_encoders=None)
         if min(input_chunk_length, output_chunk_length) < 1:
             raise ModelError("Chunk lengths must be at least 1.")
@@ -60,9 +58,7 @@ class WindowModel(GlobalForecastingModel):
         """The rows in a window. It may exceed the lookback: rows before the record's start are NaN."""
         return self.input_chunk_length
 
-    def fit(
-        self, series: Any, past_covariates: Any = None, future_covariates: Any = None, verbose: Any = None
-    ) -> Self:
+    def fit(self, series: Any, past_covariates: Any = None, future_covariates: Any = None, verbose: Any = None) -> Self:
         if future_covariates is not None:
             raise ModelError(f"{type(self).__name__} takes no future covariates.")
         records = Record.many(series, past_covariates)
@@ -96,9 +92,7 @@ class WindowModel(GlobalForecastingModel):
     ) -> Any:
         series = self.training_series if series is None else series
         if series is None:
-            raise ModelError(
-                "Pass the series to forecast: the model is not fitted, or was fitted on several."
-            )
+            raise ModelError("Pass the series to forecast: the model is not fitted, or was fitted on several.")
         self._check_request(n, num_samples, future_covariates)
         forecasts = [
             self._as_series(one, np.array([len(one) - 1]), covariates, n)[0]
@@ -110,9 +104,7 @@ class WindowModel(GlobalForecastingModel):
         """Take scales from another site's readings. A model that keeps none has nothing to do."""
 
     def export_state(self) -> State:
-        return State(
-            {"columns": self.columns, "variables": self.variables, "learned": self.facts}, self.arrays
-        )
+        return State({"columns": self.columns, "variables": self.variables, "learned": self.facts}, self.arrays)
 
     def restore_state(self, state: State) -> None:
         self.columns, self.variables = state.facts["columns"], state.facts["variables"]
@@ -126,9 +118,7 @@ class WindowModel(GlobalForecastingModel):
 
     def _check_request(self, n: int, num_samples: int, future_covariates: Any) -> None:
         if not 1 <= n <= self._horizon:
-            raise ModelError(
-                f"The model forecasts 1 to {self._horizon} steps. Fit one with output_chunk_length={n}."
-            )
+            raise ModelError(f"The model forecasts 1 to {self._horizon} steps. Fit one with output_chunk_length={n}.")
         if num_samples != 1 or future_covariates is not None:
             raise ModelError(f"{type(self).__name__} draws no samples and takes no future covariates.")
 
@@ -136,9 +126,7 @@ class WindowModel(GlobalForecastingModel):
         self, series: TimeSeries, origins: np.ndarray, covariates: TimeSeries | None, n: int
     ) -> list[TimeSeries]:
         forecasts = self.forecast_origins(series, origins, covariates)[:, :n].astype(series.dtype)
-        times = generate_index(
-            series.start_time(), length=len(series) + n, freq=series.freq, name=series.time_dim
-        )
+        times = generate_index(series.start_time(), length=len(series) + n, freq=series.freq, name=series.time_dim)
         return [
             series.with_times_and_values(times[origin + 1 : origin + 1 + n], forecast)
             for origin, forecast in zip(origins, forecasts, strict=True)
@@ -159,9 +147,7 @@ class WindowModel(GlobalForecastingModel):
         span = ("start", "start_format", "forecast_horizon", "stride", "overlap_end", "show_warnings")
         results: list[Any] = []
         for one, covariates in paired(series, past_covariates):
-            bounds, _ = _create_dataset_bounds(
-                self, [one], covariates and [covariates], **{k: asked[k] for k in span}
-            )
+            bounds, _ = _create_dataset_bounds(self, [one], covariates and [covariates], **{k: asked[k] for k in span})
             forecasts = self._as_series(one, np.arange(bounds[0, 0] - 1, bounds[0, 1], stride), covariates, n)
             if asked["last_points_only"]:
                 ends = generate_index(forecasts[0].end_time(), length=len(forecasts), freq=one.freq * stride)
