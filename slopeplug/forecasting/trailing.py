@@ -59,7 +59,7 @@ class TrailingTransformer(FittableDataTransformer, InvertibleDataTransformer):
         return TimeSeries(series.time_index, values, components=[*series.components, *names])
 
     @staticmethod
-    def ts_inverse_transform(series: TimeSeries, params: Mapping[str, Any], **kwargs: Any) -> TimeSeries:
+    def ts_inverse_transform(series: TimeSeries, params: Mapping[str, Any], *args: Any, **kwargs: Any) -> TimeSeries:
         if params["fixed"]["replace"]:
             return series
         originals = series.n_components // (1 + len(params["fixed"]["window_transform"].features))
