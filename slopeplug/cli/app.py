@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from slopeplug.cli import check, compare, demo, forecast, init, plugins, replay, train, transfer
+from slopeplug.cli import check, compare, demo, forecast, init, plugins, replay, search, train, transfer
 from slopeplug.cli.terminal import complain
 from slopeplug.errors import SlopeplugError
 
@@ -33,6 +33,7 @@ app.command()(check.check)
 app.command()(forecast.forecast)
 app.command()(replay.replay)
 app.command()(compare.compare)
+app.command()(search.search)
 app.command()(transfer.transfer)
 app.command()(demo.demo)
 app.command()(train.train)

@@ -5,4 +5,6 @@ from .outlook import Outlook as Outlook
 from .outlook import make_outlook as make_outlook
 from .protocol import Split as Split
 from .results import Comparison as Comparison
+from .search import Search as Search
+from .search import search_settings as search_settings
 from .significance import paired_p_value as paired_p_value
