@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 from darts import TimeSeries
+from darts.utils.serialization import add_safe_globals
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import Layout, NetworkModel, Record, WindowTransform, create_transform, fill_gaps
@@ -24,6 +25,7 @@ from slopeplug_graph.signals import Signals
 from slopeplug_graph.solver import Solver
 from slopeplug_graph.wavenet import GraphWaveNet
 
+add_safe_globals([Solver])
 MOST_CHAIN_WINDOWS = 16
 MOST_RECURRENT_STEPS = 16
 
@@ -36,7 +38,7 @@ class GraphModel(NetworkModel):
     dynamic_graph
         Whether the graph is optimised at each origin, or is the fixed spatial kernel.
     transform
-        The denoiser: any window transform, or None.
+        The denoiser: any window transform. None or false turns it off.
     lambda1, lambda2, lambda3, rank, neighbours
         The settings of `Solver`.
     group_steps
@@ -61,10 +63,13 @@ class GraphModel(NetworkModel):
         rank: int = Solver.rank,
         neighbours: int = Solver.neighbours,
         group_steps: int | None = None,
+        weight_decay: float = 5e-3,
         batch_size: int = 32,
         **kwargs: Any,
     ) -> None:
-        super().__init__(input_chunk_length, output_chunk_length, transform=transform, batch_size=batch_size, **kwargs)
+        kwargs["optimizer_kwargs"] = {"weight_decay": weight_decay, **(kwargs.get("optimizer_kwargs") or {})}
+        kwargs |= {"transform": transform or None, "batch_size": batch_size}
+        super().__init__(input_chunk_length, output_chunk_length, **kwargs)
         self.solver = Solver(lambda1, lambda2, lambda3, rank, neighbours) if dynamic_graph else None
         self.group_steps = group_steps
         _check_counts(group_steps=1 if group_steps is None else group_steps)

@@ -14,11 +14,12 @@ from torch import Tensor
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import fill_gaps
 from slopeplug_graph.kernels import best_spatial_kernel, correlation_kernel, fused_kernel, relative_distances
-from slopeplug_graph.signals import Signals
+from slopeplug_graph.signals import Signals, separations
 from slopeplug_graph.solver import FIRST_STEP_SIZE, Solver
 
 MOST_STATIONS = 5000
-MOST_ITERATIONS = 50
+MOST_ITERATIONS = 20
+"""By then the step has decayed to under a hundredth of the first."""
 TOLERANCE = 1e-4
 BANDWIDTH_EVERY, DECAY_EVERY = 10, 5
 
@@ -99,13 +100,13 @@ def converge(
         return spatial, fused_kernel(spatial, geology)
 
     spatial, kernel = kernels(signals.values)
-    adjacency, size = solver.project(kernel) if previous is None else previous, FIRST_STEP_SIZE
+    _, informed = separations(signals.values, signals.seen)
+    adjacency, size = solver.project(kernel * informed) if previous is None else previous, FIRST_STEP_SIZE
     for iteration in range(1, MOST_ITERATIONS + 1):
         before, adjacency = adjacency, solver.step(signals, adjacency, kernel, previous, size)
         if (adjacency - before).norm() < TOLERANCE:
             break
-        # Once the step has decayed, a new kernel could no longer move the graph.
-        if iteration % BANDWIDTH_EVERY == 0 and size > 0.01:
+        if iteration % BANDWIDTH_EVERY == 0 and iteration < MOST_ITERATIONS:
             spatial, kernel = kernels(solver.smooth(signals, adjacency))
         if iteration % DECAY_EVERY == 0:
             size /= math.sqrt(iteration)

@@ -18,14 +18,14 @@ class Signals(NamedTuple):
     values: Tensor
     """With gaps filled."""
     seen: Tensor
-    """1 at a reading and 0 in a gap."""
+    """1 where a station was read and 0 in a gap. Its component axis has length 1."""
     pull: Tensor
     """Each reading less its station's running level: the part that neighbours may correct."""
 
     @classmethod
     def of(cls, filled: Tensor, seen: Tensor) -> Signals:
         """From (batch, time, station, component). The solver works in float64, so batch size changes nothing."""
-        values, seen = (part.transpose(1, 3).double().contiguous() for part in (filled, seen))
+        values, seen = (part.transpose(1, 3).double().contiguous() for part in (filled, seen.amax(-1, keepdim=True)))
         values = values - values.mean(-1, keepdim=True)
         padding = LEVEL_STEPS // 2
         level = avg_pool1d(values.flatten(0, 1), LEVEL_STEPS, 1, padding, count_include_pad=False)
@@ -61,11 +61,11 @@ def separations(values: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
 
 def _shared_moments(values: Tensor, seen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Over the times that stations i and j were both read: i's variance, their covariance, and if those suffice."""
-    masked = values * seen
-    shared = seen @ seen.mT
+    masked, read = values * seen, seen[:, 0]
+    shared = read @ read.mT
     count = shared.clamp(min=1)
-    mean = masked @ seen.mT / count
-    variance = masked.square() @ seen.mT / count - mean.square()
-    covariance = masked @ masked.mT / count - mean * mean.mT
+    sums = (masked.flatten(1, 2) @ read.mT).unflatten(1, masked.shape[1:3])
+    variance = masked.square().sum(1) @ read.mT - sums.square().sum(1) / count
+    covariance = (masked @ masked.mT).sum(1) - (sums * sums.mT.contiguous()).sum(1) / count
     needed = max(3, min(values.shape[-1] // 4, 24))
-    return variance.sum(1).clamp(min=0), covariance.sum(1), shared.amax(1) >= needed
+    return (variance / count).clamp(min=0), covariance / count, shared >= needed

@@ -53,7 +53,7 @@ class Solver:
         weights = self.lambda1 * adjacency[:, None]
         roughness = signals.pull * (weights @ signals.seen) - signals.seen * (weights @ signals.pull)
         factor = torch.linalg.cholesky_ex(torch.diag_embed(1 + weights.sum(-1)) - weights).L
-        return signals.values - torch.cholesky_solve(roughness, factor)
+        return signals.values - torch.cholesky_inverse(factor) @ roughness
 
     def step(self, signals: Signals, adjacency: Tensor, kernel: Tensor, previous: Tensor | None, size: float) -> Tensor:
         """The next graph (lines 17 to 26). A pair without shared readings feels no gradient."""

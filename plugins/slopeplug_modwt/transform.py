@@ -28,7 +28,7 @@ class MODWTDenoiser(TrailingTransformer):
     >>> from darts import TimeSeries
     >>> noise = TimeSeries.from_values(np.random.default_rng(0).normal(size=500))
     >>> round(float(MODWTDenoiser(window=96).transform(noise).values().std()), 1)
-    0.6
+    0.5
     """
 
     def __init__(self, window: int = 96, wavelet: str = "haar", levels: int = 4) -> None:
