@@ -25,19 +25,13 @@ from slopeplug.errors import ModelError, PluginError
 from slopeplug.forecasting.contract import State
 from slopeplug.forecasting.creation import create_model
 from slopeplug.forecasting.forecaster import SiteForecaster
+from slopeplug.forecasting.nesting import nest, unnest
 from slopeplug.forecasting.trained import TrainedModel
 from slopeplug.output import replacing, write_text
 
 FORMAT = 1
 MANIFEST = "model.json"
 ARRAY_FILES = f"arrays-{'[0-9a-f]' * 16}.safetensors"
-
-
-class Instrument(BaseModel):
-    """The model for all stations with these components. Its arrays are stored as "<position>/<name>"."""
-
-    components: tuple[str, ...]
-    facts: dict[str, Any]
 
 
 class Manifest(BaseModel):
@@ -51,7 +45,9 @@ class Manifest(BaseModel):
     trained_until: datetime
     """In UTC."""
     columns: list[tuple[str, str]]
-    instruments: list[Instrument]
+    instruments: list[tuple[str, ...]]
+    """The components of each kind of station. Each kind has a model, and their states are nested in this order."""
+    facts: dict[str, Any]
     arrays_sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 
     @property
@@ -98,10 +94,8 @@ def load_model(folder: str | os.PathLike) -> TrainedModel:
 
 
 def _encode(model: TrainedModel) -> tuple[Manifest, bytes]:
-    states = {axes: fitted.export_state() for axes, fitted in model.forecaster.models.items()}
-    arrays = {"rehearsal_mm": model.rehearsal_mm}
-    for position, state in enumerate(states.values()):
-        arrays |= {f"{position}/{name}": array for name, array in state.arrays.items()}
+    state = nest([fitted.export_state() for fitted in model.forecaster.models.values()])
+    arrays = {"rehearsal_mm": model.rehearsal_mm, **state.arrays}
     content = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
     manifest = Manifest(
         format=FORMAT,
@@ -113,19 +107,18 @@ def _encode(model: TrainedModel) -> tuple[Manifest, bytes]:
         horizon=model.horizon,
         trained_until=model.trained_until,
         columns=list(model.columns),
-        instruments=[Instrument(components=axes, facts=state.facts) for axes, state in states.items()],
+        instruments=list(model.forecaster.models),
+        facts=state.facts,
         arrays_sha256=hashlib.sha256(content).hexdigest(),
     )
     return manifest, content
 
 
 def _decode(manifest: Manifest, arrays: dict[str, np.ndarray]) -> TrainedModel:
-    models = {}
-    for position, instrument in enumerate(manifest.instruments):
-        prefix = f"{position}/"
-        own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-        models[instrument.components] = create_model(manifest.registered_name, **manifest.settings)
-        models[instrument.components].restore_state(State(instrument.facts, own))
+    models, rehearsal_mm = {}, arrays.pop("rehearsal_mm")
+    for axes, state in zip(manifest.instruments, unnest(State(manifest.facts, arrays)), strict=True):
+        models[axes] = create_model(manifest.registered_name, **manifest.settings)
+        models[axes].restore_state(state)
     return TrainedModel(
         name=manifest.name,
         registered_name=manifest.registered_name,
@@ -134,7 +127,7 @@ def _decode(manifest: Manifest, arrays: dict[str, np.ndarray]) -> TrainedModel:
         step=manifest.step,
         horizon=manifest.horizon,
         columns=pd.MultiIndex.from_tuples(manifest.columns, names=["station", "component"]),
-        rehearsal_mm=arrays["rehearsal_mm"],
+        rehearsal_mm=rehearsal_mm,
     )
 
 

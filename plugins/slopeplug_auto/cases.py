@@ -1,0 +1,130 @@
+"""What the learned members see of one column at one origin: no level, no unit and no direction of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from slopeplug.forecasting import Windows
+from slopeplug_auto.filters import Tracking, track
+from slopeplug_auto.kalman import compiled
+from slopeplug_auto.seasons import seasonal_terms
+
+MEDIAN_SPANS = np.array([3, 7, 15, 40])
+SLOPE_SPANS = np.array([1, 2, 3, 5, 8, 14, 28, 56, 112, 240])
+WEATHER_SPANS = np.array([1, 3, 10, 30, 120])
+LARGEST_TERM = 4.0
+
+
+class Cases(NamedTuple):
+    """The first axis runs over origins, then columns; the second, where there is one, over leads."""
+
+    level_mm: np.ndarray
+    """The last reading."""
+    tracked_mm: np.ndarray
+    """The filters' forecast of the movement from it."""
+    unit_mm: np.ndarray
+    """The error to expect of that forecast."""
+    terms: np.ndarray
+    """Candidate corrections to it, in units: (case, lead, term)."""
+    traits: np.ndarray
+    """The state of the station and the weather, (case, trait), with movement counted along `direction`."""
+    direction: np.ndarray
+    pace: np.ndarray
+    """The tracked movement over the horizon, against what the noise would add up to as a random walk."""
+
+    def take(self, chosen: np.ndarray) -> Cases:
+        return Cases(*(field[chosen] for field in self))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Cases]) -> Cases:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def tracked_rows(horizon: int) -> int:
+    return max(256, min(12 * horizon, 2048), 3 * horizon)
+
+
+def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, weather_spread: np.ndarray) -> Cases:
+    """The cases of these windows, whose columns come `axes` to a station. The last lead is the horizon."""
+    horizon, columns = int(leads[-1]), windows.readings_mm.shape[2]
+    rows = tracked_rows(horizon)
+    recent = replace(windows, readings_mm=windows.readings_mm[:, -rows:], held_mm=windows.held_mm[:, -rows:])
+    level_mm = windows.held_mm[:, -1].ravel()
+
+    def from_level(readings_mm: np.ndarray) -> np.ndarray:
+        return readings_mm.swapaxes(1, 2).reshape(len(level_mm), -1) - level_mm[:, None]
+
+    paths_mm = from_level(recent.cleaned_mm())
+    tracking = track(paths_mm, horizon, leads)
+    tracked_mm, noise_mm = tracking.blend_mm, tracking.noise_mm[:, None]
+    unit_mm = 0.5 * tracking.error_mm + tracking.doubt_mm + 0.2 * noise_mm
+    medians_mm, slopes_mm = _medians_and_slopes(paths_mm, tracking.mm_per_step, MEDIAN_SPANS, SLOPE_SPANS)
+    carried_mm = medians_mm[:, None] + (tracking.mm_per_step[:, None] * leads)[..., None]
+    terms_mm = [
+        np.dstack([tracking.each_mm, carried_mm]) - tracked_mm[..., None],
+        seasonal_terms(from_level(windows.readings_mm), period, leads, tracked_mm),
+    ]
+    terms = (np.dstack(terms_mm) / unit_mm[..., None]).clip(-LARGEST_TERM, LARGEST_TERM)
+
+    direction = np.where(slopes_mm[:, -1] + slopes_mm[:, -2] < 0, -1.0, 1.0)
+    speed = tracking.mm_per_step[:, None] * horizon / unit_mm[:, -1:]
+    weather = _antecedent(windows.weather[:, -rows:] / weather_spread).repeat(columns, axis=0)
+    drive = 2 * np.tanh(speed) * np.tanh(weather)
+    signed = np.hstack([terms[:, -1], speed, slopes_mm * horizon / unit_mm[:, -1:]]) * direction[:, None]
+    state = _state(tracking, unit_mm, axes)
+    noisier = np.tanh(2 * state[:, :1, None])
+    return Cases(
+        level_mm=level_mm,
+        tracked_mm=tracked_mm,
+        unit_mm=unit_mm,
+        terms=np.dstack([terms, terms * noisier, drive[:, None].repeat(len(leads), axis=1)]).astype(np.float32),
+        traits=np.hstack([state, signed, weather]),
+        direction=direction,
+        pace=np.abs(tracked_mm[:, -1]) / (noise_mm[:, 0] * np.sqrt(horizon)),
+    )
+
+
+def _state(tracking: Tracking, unit_mm: np.ndarray, axes: int) -> np.ndarray:
+    """Logs of ratios that tell one kind of noise, and one stage of a surge, from another."""
+    errors, noise = np.log(tracking.errors + 0.02), np.log(tracking.noise_mm)
+    first, last = np.log(unit_mm[:, [0, -1]]).T
+
+    def of_station(values: np.ndarray) -> np.ndarray:
+        return values.reshape(-1, axes).mean(axis=1).repeat(axes)
+
+    unrest = errors[:, 0, 0].min(axis=1) - errors[:, 1, 0].min(axis=1)
+    own = [last - noise, last - first, tracking.doubt_mm[:, -1] / unit_mm[:, -1], unrest]
+    whiteness = [errors[:, 1, lead, 0] - errors[:, 1, lead, other] for lead in (0, 2) for other in (3, 9)]
+    return np.column_stack([noise - of_station(noise), of_station(last - noise), *own, *whiteness])
+
+
+def _antecedent(weather: np.ndarray) -> np.ndarray:
+    """Each variable's fading mean less that over the next longer span. It tends to 0 where readings are missing."""
+    fading = (1 - 2 / (WEATHER_SPANS[:, None] + 1)) ** np.arange(weather.shape[1])[::-1]
+    fading /= fading.sum(axis=1, keepdims=True)
+    read = fading @ np.isfinite(weather)
+    means = fading @ np.nan_to_num(weather) / np.maximum(read, 1e-300)
+    return ((means[:, :-1] - means[:, 1:]) * read[:, :-1]).reshape(len(weather), -1)
+
+
+@compiled
+def _medians_and_slopes(
+    paths_mm: np.ndarray, mm_per_step: np.ndarray, median_spans: np.ndarray, slope_spans: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Medians of the last readings, each carried to the origin, and slopes from earlier readings to the last."""
+    medians_mm, slopes_mm = np.zeros((len(paths_mm), len(median_spans))), np.zeros((len(paths_mm), len(slope_spans)))
+    for window, path_mm in enumerate(paths_mm):
+        ages = np.flatnonzero(np.isfinite(path_mm[::-1]))
+        readings_mm = path_mm[::-1][ages]
+        if len(ages) > 1:
+            carried_mm = readings_mm + mm_per_step[window] * ages
+            for position, span in enumerate(median_spans):
+                medians_mm[window, position] = np.median(carried_mm[:span])
+            for position, span in enumerate(slope_spans):
+                at = min(span, len(ages) - 1)
+                slopes_mm[window, position] = -readings_mm[at] / (ages[at] - ages[0])
+    return medians_mm, slopes_mm

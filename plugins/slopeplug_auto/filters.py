@@ -1,0 +1,129 @@
+"""A bank of Kalman filters, weighted in each window by how well each has just been forecasting there.
+
+It needs no training, so it serves from the first few readings, and in movement unlike any seen before.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from slopeplug_auto.kalman import DAMPING, run_bank
+
+UNKNOWN = 1e8
+SCARCE_READINGS = 10
+EVIDENCE = np.array([[[4.0, 3.0, 1.0], [3.5, 0.0, 0.5]], [[0.0, 4.3, 3.5], [0.0, 0.8, 2.0]]])
+"""A weight falls as the filter's errors to these powers: (first or last lead, recent or lasting, backtested lead)."""
+
+
+class Filter(NamedTuple):
+    """The first seven fields are a column of the table in `kalman`."""
+
+    q_level: float = 0.0
+    q_velocity: float = 0.0
+    q_push: float = 0.0
+    damping: float = 1.0
+    velocity_prior: float = UNKNOWN
+    push_prior: float = 0.0
+    wary: bool = False
+    favour: float = 0.0
+    """The log of its weight before any evidence."""
+    scarce_favour: float = 0.0
+    """Added to that in a window of ten readings, and less in one of more."""
+
+
+class Tracking(NamedTuple):
+    """Movement is in mm from the last reading. Axes are (window, lead), then filter."""
+
+    blend_mm: np.ndarray
+    each_mm: np.ndarray
+    doubt_mm: np.ndarray
+    """How far the filters disagree."""
+    error_mm: np.ndarray
+    """The size of their recent errors."""
+    noise_mm: np.ndarray
+    """One a window, as is the velocity."""
+    mm_per_step: np.ndarray
+    errors: np.ndarray
+    """Each filter's backtest, in noises: (window, recent or lasting, backtested lead, filter)."""
+
+
+def bank(horizon: int) -> list[Filter]:
+    """The numbers are roughly the steps over which a filter averages. A long horizon stretches the longer ones."""
+
+    def q(steps: float, order: int) -> float:
+        stretch = max(1, np.log(2 * horizon) / np.log(32)) if steps > 1 else 1
+        return steps ** (-2 * order * stretch)
+
+    slowly, quickly = 1 - 1 / (1 + 0.7 * horizon), 1 - 1 / (1 + 0.2 * horizon)
+    at_rest = [
+        Filter(q(steps, 1), velocity_prior=0, wary=steps >= 1, favour=favour, scarce_favour=4)
+        for steps, favour in ((0.01, 0.2), (1, -0.3), (2.5, 0), (6, 0.5), (20, 0))
+    ]
+    creeping = [
+        Filter(q(steps, 1), wary=steps >= 1, favour=favour, scarce_favour=-4)
+        for steps, favour in ((0.01, -0.3), (1, 0), (3, 0), (10, 0.6), (30, 1))
+    ]
+    changing_speed = [
+        Filter(0, q(0.3, 2), favour=0.2),
+        Filter(0, q(1.5, 2), favour=-0.5),
+        Filter(0, q(5, 2), favour=-0.8),
+        Filter(0, q(16, 2), wary=True),
+        Filter(q(0.1, 1), q(0.1, 1) * q(8, 1), favour=-0.5),
+        Filter(q(1, 1), q(20, 1), favour=-1.3),
+    ]
+    slowing = [
+        Filter(0, q(0.3, 2), damping=slowly, favour=2.7),
+        Filter(0, q(1.5, 2), damping=slowly, favour=-0.3),
+        Filter(0, q(0.5, 2), damping=quickly, favour=-0.3),
+        Filter(0, q(2, 2), damping=slowly, push_prior=UNKNOWN, favour=-1.2),
+    ]
+    accelerating = [
+        Filter(0, 0, q(steps, 3), push_prior=UNKNOWN**0.5, favour=favour, scarce_favour=2)
+        for steps, favour in ((0.8, -0.4), (2, 1.4), (5, -0.2), (14, -0.3))
+    ]
+    return at_rest + creeping + changing_speed + slowing + accelerating
+
+
+def track(paths_mm: np.ndarray, horizon: int, leads: np.ndarray) -> Tracking:
+    """Forecast windows (window, time), given in mm from their last reading, at these leads.
+
+    >>> path = 0.5 * np.arange(40.0) ** 2 + np.random.default_rng(0).normal(0, 0.1, 40)
+    >>> track(path[None] - path[-1], 3, np.array([3])).blend_mm.round(-1)  # the truth is 121.5
+    array([[120.]])
+    """
+    table, length = np.ascontiguousarray(np.array(bank(horizon), float).T), paths_mm.shape[1]
+    gains = _gains(table[DAMPING], max(length, horizon))
+    tested = np.array([1, max(1, round(horizon / 3)), horizon])
+    memory = np.exp(-np.arange(length) / np.array([[8 + 1.5 * horizon], [40 + 6 * horizon]]))
+    states_mm, noise_mm, errors = run_bank(np.ascontiguousarray(paths_mm), table, gains, tested, memory)
+
+    scarcity = SCARCE_READINGS / np.maximum(np.isfinite(paths_mm).sum(axis=1, keepdims=True), 1)
+    against = np.einsum("eml,wmlf->ewf", EVIDENCE, np.log(errors + 0.02))
+    near, far = softmax(table[-2] + table[-1] * scarcity - against, axis=-1)[..., None]
+    each_mm = np.einsum("wsf,hsf->whf", states_mm, gains[leads])
+    share = np.sqrt((leads - 1) / max(horizon - 1, 1))
+    blend_mm = (1 - share) * (each_mm @ near)[..., 0] + share * (each_mm @ far)[..., 0]
+    return Tracking(
+        blend_mm=blend_mm,
+        each_mm=each_mm,
+        doubt_mm=(np.abs(each_mm - blend_mm[..., None]) @ far)[..., 0],
+        error_mm=noise_mm[:, None] * ((errors[:, 0] @ far)[..., 0] @ interpolation(tested, leads)),
+        noise_mm=noise_mm,
+        mm_per_step=(states_mm[:, 1] * far[..., 0]).sum(axis=1),
+        errors=errors,
+    )
+
+
+def interpolation(knots: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """The matrix (knot, lead) that carries values at the knots to the leads, in straight lines."""
+    return np.array([np.interp(leads, knots, one) for one in np.eye(len(knots))])
+
+
+def _gains(damping: np.ndarray, steps: int) -> np.ndarray:
+    """What level, velocity and push each add to a forecast from 0 to `steps` on, (step, state, filter)."""
+    kept = damping ** np.arange(steps + 1)[:, None]
+    from_velocity = kept.cumsum(axis=0) - kept
+    return np.stack([np.ones_like(kept), from_velocity, from_velocity.cumsum(axis=0) - from_velocity], axis=1)

@@ -1,0 +1,145 @@
+"""The inner loop: run every filter of the bank along each window, and note how well each has been forecasting.
+
+In units of the window's noise, a filter's model is
+
+    reading = level + N(0, 1)
+    level' = level + velocity + N(0, q_level)
+    velocity' = damping * velocity + push + N(0, q_velocity)
+    push' = push + N(0, q_push)
+
+Undamped, the push is an acceleration. Damped, it is a steady creep to which the velocity returns.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+Q_LEVEL, Q_VELOCITY, Q_PUSH, DAMPING, VELOCITY_PRIOR, PUSH_PRIOR, WARY = range(7)
+"""The rows of a bank's table, which has a column a filter."""
+
+OUTLIER = 3.07
+SMALLEST_MM = 1e-9
+
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "reassoc"})
+
+
+@compiled
+def run_bank(
+    paths_mm: np.ndarray, table: np.ndarray, gains: np.ndarray, leads: np.ndarray, memory: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Filter (window, time), with NaN in gaps. `gains[h]` turns a state into its forecast h steps on.
+
+    Returns the last states in mm (window, 3, filter), the noise in mm, and the errors in noises (window, memory,
+    lead, filter), averaged with the weights `memory[:, age]`.
+    """
+    count, length = paths_mm.shape
+    states, noise_mm = np.zeros((count, 3, table.shape[1])), np.empty(count)
+    errors = np.zeros((count, len(memory), len(leads), table.shape[1]))
+    history = np.zeros((length, 3, table.shape[1]))
+    for window in range(count):
+        rows = np.flatnonzero(np.isfinite(paths_mm[window]))
+        noise_mm[window] = _noise_mm(paths_mm[window], rows)
+        if len(rows):
+            path = paths_mm[window] / noise_mm[window]
+            _filter(path, rows[0], table, history)
+            states[window] = history[-1] * noise_mm[window]
+            # After a silence, the forecast in truth reaches that much further.
+            _backtest(path, rows, history, gains, leads + (length - 1 - rows[-1]), memory, errors[window])
+    return states, noise_mm, errors
+
+
+@compiled
+def _noise_mm(path_mm: np.ndarray, rows: np.ndarray) -> float:
+    """From each reading's distance to the chord through its neighbours. A quantised instrument's rest is left out."""
+    if len(rows) == 2:
+        return max(abs(path_mm[rows[1]] - path_mm[rows[0]]), SMALLEST_MM)
+    bends, count = np.empty(len(rows)), 0
+    for at in range(1, len(rows) - 1):
+        before, row, after = rows[at - 1], rows[at], rows[at + 1]
+        chord = (path_mm[after] - path_mm[before]) * (row - before) / (after - before)
+        bends[count] = abs(path_mm[row] - path_mm[before] - chord)
+        count += bends[count] > 100 * SMALLEST_MM
+    return 1.2 * float(np.median(bends[:count])) if count else SMALLEST_MM
+
+
+@compiled
+def _filter(path: np.ndarray, first: int, table: np.ndarray, history: np.ndarray) -> None:
+    """Kalman's recursion, with a guard against outliers.
+
+    One outlier hardly moves a velocity, nor a wary filter's level. A second on the same side is a slip, which the
+    level takes up; and if outliers keep coming they become usual, so that the velocity follows. The covariances
+    are named by pairs of initials: `lv` is that of level and velocity, and `a_lv` the same a step ahead.
+    """
+    width = table.shape[1]
+    level, velocity, push = np.full(width, path[first]), np.zeros(width), np.zeros(width)
+    ll, lv, lp = np.ones(width), np.zeros(width), np.zeros(width)
+    vv, vp, pp = table[VELOCITY_PRIOR].copy(), np.zeros(width), table[PUSH_PRIOR].copy()
+    q_level, q_velocity, q_push = table[Q_LEVEL], table[Q_VELOCITY], table[Q_PUSH]
+    damping, wary = table[DAMPING], table[WARY]
+    surprise, usual = np.zeros(width), np.zeros(width)
+    history[first] = 0.0
+    history[first, 0] = level
+    for row in range(first + 1, len(path)):
+        seen = 0.0 if np.isnan(path[row]) else 1.0
+        reading = path[row] if seen else 0.0
+        for k in range(width):
+            d = damping[k]
+            a_ll, a_lp, a_vp = ll[k] + 2 * lv[k] + vv[k] + q_level[k], lp[k] + vp[k], d * vp[k] + pp[k]
+            a_lv, a_vv = d * (lv[k] + vv[k]) + a_lp, d * (d * vv[k] + vp[k]) + a_vp + q_velocity[k]
+            miss = seen * (reading - level[k] - velocity[k])
+            excess = abs(miss) / (OUTLIER * (np.sqrt(a_ll + 1) + (1 - wary[k]) * usual[k]))
+            outlier, again = excess > 1, surprise[k] * miss > 0
+            a_ll += miss * miss if outlier & again & (wary[k] > 0) else 0.0
+            gain = seen / ((a_ll + 1) * (excess if outlier & ~again & (wary[k] > 0) else 1.0))
+            taken = miss / excess if outlier & (wary[k] == 0) else miss
+            surprise[k] = (miss if outlier else 0.0) + (1 - seen) * surprise[k]
+            usual[k] += 0.3 * seen * (abs(miss) - usual[k])
+            level[k] += velocity[k] + gain * a_ll * miss
+            velocity[k] = d * velocity[k] + push[k] + gain * a_lv * taken
+            push[k] += gain * a_lp * taken
+            ll[k], lv[k], lp[k] = a_ll - gain * a_ll * a_ll, a_lv - gain * a_ll * a_lv, a_lp - gain * a_ll * a_lp
+            vv[k], vp[k] = a_vv - gain * a_lv * a_lv, a_vp - gain * a_lv * a_lp
+            pp[k] += q_push[k] - gain * a_lp * a_lp
+        for k in range(width):
+            history[row, 0, k], history[row, 1, k], history[row, 2, k] = level[k], velocity[k], push[k]
+
+
+@compiled
+def _backtest(
+    path: np.ndarray,
+    rows: np.ndarray,
+    history: np.ndarray,
+    gains: np.ndarray,
+    leads: np.ndarray,
+    memory: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    """Score forecasts from one reading to another, at least `leads` on, or as far on as the window allows.
+
+    In the long memory each target counts alike, however large its errors, so that one surge is soon forgiven.
+    """
+    width = history.shape[2]
+    missed = np.empty(width)
+    for knot, lead in enumerate(leads):
+        recent, lasting = np.zeros(width), np.zeros(width)
+        recent_weight = lasting_weight = 1e-300
+        lead = min(lead, (rows[-1] - rows[0]) // 3 + 1)
+        at = 2
+        for row in rows[3:]:
+            while rows[at + 1] <= row - lead:
+                at += 1
+            origin = rows[at]
+            if origin > row - lead:
+                continue
+            ahead, total = row - origin, 0.0
+            for k in range(width):
+                moved = gains[ahead, 1, k] * history[origin, 1, k] + gains[ahead, 2, k] * history[origin, 2, k]
+                missed[k] = abs(path[row] - history[origin, 0, k] - moved)
+                total += missed[k]
+            short, long = memory[0, rows[-1] - row], memory[1, rows[-1] - row] / (total / width + 0.5)
+            recent_weight, lasting_weight = recent_weight + short, lasting_weight + long
+            for k in range(width):
+                recent[k] += short * missed[k]
+                lasting[k] += long * missed[k]
+        errors[0, knot], errors[1, knot] = recent / recent_weight, lasting / lasting_weight

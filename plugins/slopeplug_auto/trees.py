@@ -1,0 +1,111 @@
+"""Boosted oblivious trees, which forecast all leads at once and are nothing but arrays.
+
+An oblivious tree asks the same question throughout a level, so it is a few thresholds and a table of leaves. Each
+tree takes a step down the gradient of the absolute error, which no outlier can make large.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slopeplug_auto.kalman import compiled
+
+TREES = 50
+DEPTH = 5
+BINS = 16
+LEARNING_RATE = 0.15
+TRAIT_SHARE = 0.25
+CASE_SHARE = 0.5
+PRIOR_CASES = 120.0
+"""Each leaf is held towards zero as if by this many cases that need no correction."""
+
+
+class Forest(NamedTuple):
+    questions: np.ndarray
+    """The trait that each (tree, level) asks about."""
+    thresholds: np.ndarray
+    leaves: np.ndarray
+    """(tree, leaf, lead). The answers, first to last, are the binary digits of the leaf."""
+
+    @classmethod
+    def grow(cls, traits: np.ndarray, targets: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> Forest:
+        """Fit targets (case, lead) of about unit size, NaN where unread, with a weight a case."""
+        shares = 0.5 - 0.5 * np.cos(np.pi * np.arange(1, BINS) / BINS)  # finer in the tails, where surges are
+        # Set just above a quantile, an edge keeps the cases that tie there on one side, whatever the rounding.
+        edges = np.quantile(traits, shares, axis=0).T + 1e-6
+        bins = np.array([np.searchsorted(*pair) for pair in zip(edges, traits.T, strict=True)], np.uint8)
+        offered = rng.random((TREES, DEPTH, len(bins))).argsort()[..., : max(1, round(TRAIT_SHARE * len(bins)))]
+        sampled = rng.random((TREES, len(targets)), np.float32) < CASE_SHARE
+        prior = PRIOR_CASES * np.mean(weights**2)
+        questions, cuts, leaves = _boost(bins, targets.copy(), weights, offered, sampled, prior, LEARNING_RATE)
+        return cls(questions, edges[questions, cuts], leaves.astype(np.float32))
+
+    def predict(self, traits: np.ndarray) -> np.ndarray:
+        total = np.zeros((len(traits), self.leaves.shape[2]))
+        for questions, thresholds, leaves in zip(*self, strict=True):
+            total += leaves[(traits[:, questions] > thresholds) @ (1 << np.arange(len(questions))[::-1])]
+        return total
+
+
+@compiled
+def _boost(
+    bins: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    offered: np.ndarray,
+    sampled: np.ndarray,
+    prior: float,
+    rate: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    trees, depth, _ = offered.shape
+    count, leads = residuals.shape
+    questions, cuts = np.zeros((trees, depth), np.int64), np.zeros((trees, depth), np.int64)
+    leaves, pulls = np.zeros((trees, 2**depth, leads)), np.empty((count, leads + 1))
+    for tree in range(trees):
+        leaf, chosen = np.zeros(count, np.int64), np.flatnonzero(sampled[tree])
+        for case in range(count):
+            pulls[case, leads] = weights[case]
+            for lead in range(leads):
+                residual = residuals[case, lead]
+                pulls[case, lead] = 0.0 if np.isnan(residual) else weights[case] * residual / max(abs(residual), 0.2)
+        for level in range(depth):
+            best = -1.0
+            for trait in offered[tree, level]:
+                gain, cut = _best_cut(bins[trait], leaf, 2**level, chosen, pulls, prior)
+                if gain > best:
+                    best, questions[tree, level], cuts[tree, level] = gain, trait, cut
+            for case in range(count):
+                leaf[case] = 2 * leaf[case] + (bins[questions[tree, level], case] > cuts[tree, level])
+        mass = np.full(2**depth, prior)
+        for case in range(count):
+            mass[leaf[case]] += weights[case]
+            for lead in range(leads):
+                leaves[tree, leaf[case], lead] += rate * pulls[case, lead]
+        leaves[tree] /= mass.reshape(-1, 1)
+        for case in range(count):
+            for lead in range(leads):
+                residuals[case, lead] -= leaves[tree, leaf[case], lead]
+    return questions, cuts, leaves
+
+
+@compiled
+def _best_cut(
+    bins: np.ndarray, leaf: np.ndarray, leaves: int, chosen: np.ndarray, pulls: np.ndarray, prior: float
+) -> tuple[float, int]:
+    """The bin after which cutting every leaf gains most. The last column of `pulls` is the weight."""
+    leads = pulls.shape[1] - 1
+    sums, gains = np.zeros((leaves, BINS, leads + 1)), np.zeros(BINS - 1)
+    for case in chosen:
+        for lead in range(leads + 1):
+            sums[leaf[case], bins[case], lead] += pulls[case, lead]
+    for below in sums:
+        for cut in range(1, BINS):
+            for lead in range(leads + 1):
+                below[cut, lead] += below[cut - 1, lead]
+        for cut in range(BINS - 1):
+            for lead in range(leads):
+                gains[cut] += below[cut, lead] ** 2 / (below[cut, leads] + prior)
+                gains[cut] += (below[-1, lead] - below[cut, lead]) ** 2 / (below[-1, leads] - below[cut, leads] + prior)
+    return gains.max(), int(gains.argmax())
