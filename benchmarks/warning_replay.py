@@ -1,8 +1,7 @@
 """The warnings on real records and on simulated ones, and what they cost.
 
-python benchmarks/warning_replay.py sites SITE... [--failure TIME]
-python benchmarks/warning_replay.py simulated
-python benchmarks/warning_replay.py scaling
+python benchmarks/warning_replay.py SITE... [--failure TIME]    real records
+python benchmarks/warning_replay.py [--quick]                   simulated ones, then time and memory
 """
 
 import os
@@ -12,6 +11,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -21,12 +21,20 @@ from slopeplug import Site, load_site, simulate_site
 from slopeplug.site import write_site
 from slopeplug.warning import EXAMPLE_RULES, replay
 
-app = typer.Typer(add_completion=False)
 YEAR_HOURS = 8760
 
 
-@app.command()
-def sites(files: list[Path], failure: str | None = None) -> None:
+def main(
+    files: Annotated[list[Path] | None, typer.Argument()] = None, failure: str | None = None, quick: bool = False
+) -> None:
+    if files:
+        sites(files, failure)
+    else:
+        simulated(runs=1 if quick else 20)
+        scaling((1,) if quick else (1, 10, 100), days=30 if quick else 730)
+
+
+def sites(files: list[Path], failure: str | None) -> None:
     """Every onset of each station; with the true time of failure (UTC), the error of the last two minutes."""
     for site in map(load_site, files):
         for station, rows in replay(site).groupby("station"):
@@ -46,10 +54,12 @@ def sites(files: list[Path], failure: str | None = None) -> None:
                 error_s = (late["failure_estimate"] - truth).dt.total_seconds().abs()
                 past = (late["failure_estimate"] < late["time"]).sum()
                 print(f"  last two minutes: worst {error_s.max():.0f} s, {error_s.isna().sum()} withheld, {past} past")
+                given = rows.dropna(subset="failure_estimate")
+                early, tardy = (given["failure_latest"] < truth).mean(), (given["failure_earliest"] > truth).mean()
+                print(f"  of all windows, {early:.0%} closed before the failure and {tardy:.0%} opened after it")
 
 
-@app.command()
-def simulated(runs: int = 20) -> None:
+def simulated(runs: int) -> None:
     """False onsets in steady creep, and the error of the failure time on noisy Fukuzono series."""
     rng = np.random.default_rng(2024)
     hours = np.arange(YEAR_HOURS)[:, None]
@@ -92,15 +102,14 @@ def simulated(runs: int = 20) -> None:
             )
 
 
-@app.command()
-def scaling(model: str = "drift") -> None:
-    """CPU time and peak memory of the whole commands, on two simulated hourly years."""
-    for stations in (1, 10, 100):
+def scaling(sizes: tuple[int, ...], days: int) -> None:
+    """CPU time and peak memory of the whole commands, on a simulated hourly pit."""
+    for stations in sizes:
         # Simulated in a process of its own, since a child's peak memory starts from its parent's.
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as pool:
-            site_file, as_of = pool.submit(_write_pit, stations, folder).result()
+            site_file, as_of = pool.submit(_write_pit, stations, days, folder).result()
             common = [site_file, "--out", folder]
-            for words in (["replay"], ["forecast", "--model", model, "--as-of", as_of]):
+            for words in (["replay"], ["forecast", "--model", "drift", "--as-of", as_of]):
                 command = [Path(sys.executable).with_name("slopeplug"), *words, *common]
                 _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
                 report_mb = (Path(folder) / "report.html").stat().st_size / 1e6
@@ -110,8 +119,8 @@ def scaling(model: str = "drift") -> None:
                 )
 
 
-def _write_pit(stations: int, folder: str) -> tuple[Path, str]:
-    site = replace(simulate_site(stations=stations, days=730, failure=True), warning_settings=EXAMPLE_RULES)
+def _write_pit(stations: int, days: int, folder: str) -> tuple[Path, str]:
+    site = replace(simulate_site(stations=stations, days=days, failure=True), warning_settings=EXAMPLE_RULES)
     return write_site(site, folder), f"{site.times[-1].isoformat()}Z"
 
 
@@ -124,4 +133,4 @@ def _site(moved_mm: np.ndarray, step: str) -> Site:
 
 
 if __name__ == "__main__":
-    app()
+    typer.run(main)

@@ -3,7 +3,7 @@
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, say, show_table
 
 
-def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT) -> None:
+def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay") -> None:
     """Write the warnings that would have stood at each past time."""
     from slopeplug import warning
     from slopeplug.output import write_csv

@@ -25,7 +25,7 @@ FORECAST_COLUMNS = ["model", "origin", "station", "component", "lead", "time", "
 MOST_FIGURES = 200
 FEWEST_PRINTED = 6
 MOST_EDITS = 100
-MOST_NAMED = 8
+MOST_NAMED = 12
 
 
 @dataclass(frozen=True, eq=False)

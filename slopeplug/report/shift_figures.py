@@ -22,7 +22,8 @@ LEVEL_SYMBOLS = {
     "green": "circle",
     "not set": "circle",
 }
-MOST_LABELS = 25
+CROWD = 25
+LABELS_IN_A_CROWD = 3
 LONGEST_ARROW_SHARE = 0.25
 
 
@@ -83,7 +84,8 @@ def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
     if site.coordinates is None or (places := site.coordinates[["x", "y"]].dropna()).empty:
         return None
     placed = [each for each in status.stations if each.station in places.index]
-    start = recent_start(site)
+    start, crowded = recent_start(site), len(placed) > CROWD
+    size_px = 8 if crowded else 12
     moved_mm = pd.DataFrame([_moved_mm(site.readings(name).loc[start:]) for name in places.index], places.index)
     longest_mm = np.linalg.norm(moved_mm, axis=1).max()
     data, caption = [], "Local coordinates, north up."
@@ -99,19 +101,19 @@ def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
         if names:
             data.append({**places.loc[names].round(2).to_dict("list"), "hoverinfo": "skip", **style})
 
-    ring = {"symbol": "circle-open", "size": 24, "color": FAILURE_INK, "line": {"width": 2}}
+    ring = {"symbol": "circle-open", "size": 2 * size_px, "color": FAILURE_INK, "line": {"width": 2}}
     points([each.station for each in placed if each.accelerating], name="onset", mode="markers", marker=ring)
     for level, symbol in reversed(LEVEL_SYMBOLS.items()):
         names = [each.station for each in placed if each.level == level]
-        marker = {"symbol": symbol, "color": LEVEL_COLOURS[level], "size": 12, "line": {"width": 1}}
+        marker = {"symbol": symbol, "color": LEVEL_COLOURS[level], "size": size_px, "line": {"width": 1}}
         hover = {"hovertext": [plot_label(name) for name in names], "hoverinfo": "text+name"}
         points(names, name=level, mode="markers", marker=marker, **hover)
-    names = [each.station for each in placed[:MOST_LABELS] if len(placed) <= MOST_LABELS or each.needs_attention]
+    names = [each.station for each in placed[: LABELS_IN_A_CROWD if crowded else None]]
     labels = {"text": [plot_label(name) for name in names], "textposition": [_free_side(places, n) for n in names]}
     clearance = {"size": 20, "opacity": 0}
     points(names, mode="markers+text", marker=clearance, showlegend=False, cliponaxis=False, **labels)
     layout = {
-        "height": 420,
+        "height": 620 if crowded else 420,
         "showlegend": True,
         "legend": {"traceorder": "reversed"},
         "xaxis": {"title": {"text": "East, m"}, "zeroline": False},

@@ -120,7 +120,7 @@ def _measure(record: Record, settings: WarningSettings, steps: Sequence[pd.Times
     speed, gain = velocity.speed(record, window_days), velocity.acceleration(record, 2 * window_days)
     episodes = find_acceleration(record)
     failure = failure_window(record, episodes, record.times.searchsorted(pd.DatetimeIndex(steps)))
-    left = (np.ceil(failure.days_left * 86400).astype("timedelta64[s]")).T
+    left = np.maximum(np.round(failure.days_left.T * 86400), 1).astype("timedelta64[s]")
     creep = steady_creep_mm_per_day(record, settings)
     columns = {
         "velocity": speed.trusted(),

@@ -13,7 +13,7 @@ def relative_error(site, failure):
     return (timeline["failure_estimate"] - failure) / (failure - timeline["time"]), timeline
 
 
-@pytest.mark.parametrize(("step", "readings"), [("10min", 1000), ("1h", 200), ("1D", 40)])
+@pytest.mark.parametrize(("step", "readings"), [("1s", 300), ("10min", 1000), ("1h", 200), ("1D", 40)])
 def test_the_exact_series_is_recovered_within_one_percent(site_of, fukuzono, step, readings):
     site = site_of(fukuzono(readings), step)
     error, _ = relative_error(site, site.times[-1] + site.times.freq)
