@@ -81,6 +81,14 @@ class Leveller:
             for name, values in arrays.items()
         }
 
+    def continued(self, windows: Windows, forecasts_mm: np.ndarray) -> Windows:
+        """The windows as they would stand if the forecasts came true, with no weather read in the meantime."""
+        steps = forecasts_mm.shape[1]
+        readings_mm, held_mm = (np.hstack([past, forecasts_mm]) for past in (windows.readings_mm, windows.held_mm))
+        weather = np.pad(windows.weather, ((0, 0), (0, steps), (0, 0)), constant_values=np.nan)
+        times = windows.origin_times + steps * self.step if self.step else windows.origin_times
+        return Windows(readings_mm[:, steps:], held_mm[:, steps:], weather[:, steps:], times)
+
     def _level(self, windows: Windows) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
         levelled = level_windows(torch.from_numpy(windows.cleaned_mm()), float(self.scaling.step_mm))
         path, observed, level_mm, scale_mm = (part.numpy() for part in levelled)

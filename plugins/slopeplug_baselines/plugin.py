@@ -14,7 +14,7 @@ def register_models(register: Register) -> None:
     register("linear", STOCK, "Darts' linear regression", model="LinearRegressionModel")
     # Darts grows one forest for each lead and component.
     forest = {"n_estimators": 25, "min_samples_leaf": 10, "max_features": "sqrt", "max_samples": 0.3}
-    register("rf", STOCK, "Darts' random forest", model="RandomForestModel", **forest)
+    register("rf", STOCK, "Darts' random forest", model="RandomForestModel", training_windows=8000, **forest)
     for cell in ("LSTM", "GRU"):
         recurrent = {"arguments": {"model": cell}, "hidden_dim": 32}
         register(cell.lower(), STOCK, f"Darts' block {cell}", model="BlockRNNModel", **recurrent)
@@ -28,6 +28,7 @@ def register_models(register: Register) -> None:
     register("transformer", STOCK, "Darts' Transformer", model="TransformerModel", dropout=0.0, **sizes)
     register("tide", STOCK, "Darts' TiDE", model="TiDEModel", temporal_width_past=0)
     boosting = {"objective": "l1", "num_leaves": 15, "max_bin": 63, "colsample_bytree": 0.5, "verbose": -1}
+    boosting["n_jobs"] = 0  # as many threads as OpenMP is allowed, where the default takes every core
     register("lightgbm", STOCK, "Darts' LightGBM (an extra)", optional=True, model="LightGBMModel", **boosting)
     informer = {"model": "Informer", "model_kwargs": {"hidden_size": 32, "n_head": 2, "conv_hidden_size": 64}}
     register(

@@ -86,22 +86,22 @@ class StockModel(WindowModel):
             return
         lags = self.stock.extreme_lags
         lookback, chunk = -min(lag or -1 for lag in lags[:5:2]), lags[1] + 1
-        # Rolling a shorter output chunk forward would read weather from after the origin.
-        if self.stock.supports_past_covariates and chunk >= self.output_chunk_length:
-            self.variables = variables
+        if lags[6]:
+            raise ModelError("A model with an output_chunk_shift skips the first leads, so it cannot be scored.")
+        self.variables = variables if self.stock.supports_past_covariates else []
         self.leveller = Leveller(lookback, Scaling.of(records), bool(self.variables), step)
-        one_sample = self.stock.min_train_series_length - self.stock.min_train_samples + 1
-        self._fit_stock(records, lookback, max(chunk, one_sample - lookback))
+        # RNNModel learns from stretches of its own length, a step at a time.
+        self._fit_stock(records, lookback, max(chunk, getattr(self.stock, "training_length", 0) + 1 - lookback))
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
-        inputs = self.leveller.inputs(windows)
-        if isinstance(self.stock, GlobalForecastingModel):
-            samples = 1 if self.stock.likelihood is None else SAMPLES
-            drawn = self.stock.predict(self.output_chunk_length, **inputs.series, num_samples=samples, random_state=0)
-            forecasts = np.median([forecast.all_values(copy=False) for forecast in drawn], axis=-1)
-        else:
-            forecasts = np.array([self._forecast_locally(series) for series in inputs.series["series"]])
-        return inputs.level_mm + inputs.unit_mm * forecasts
+        """A short output chunk is rolled forward here, so that each pass is levelled as in training.
+
+        Darts' own rolling would also read the weather from after the origin. Here it is a gap.
+        """
+        forecasts = self._forecast_chunk(windows)
+        while forecasts.shape[1] < self.output_chunk_length:
+            forecasts = np.hstack([forecasts, self._forecast_chunk(self.leveller.continued(windows, forecasts))])
+        return forecasts[:, : self.output_chunk_length]
 
     def recalibrate(self, series: Any, past_covariates: Any = None) -> None:
         scaling = Scaling.of(Record.many(series, past_covariates, self.variables))
@@ -149,6 +149,16 @@ class StockModel(WindowModel):
         examples = self.leveller.examples(training.at_most(self.training_windows), ahead)
         held = self.leveller.examples(validation.at_most(min(MOST_VALIDATION_WINDOWS, self.training_windows)), ahead)
         self.stock.fit(**examples, **{f"val_{name}": held[name] for name in held}, stride=lookback + ahead)
+
+    def _forecast_chunk(self, windows: Windows) -> np.ndarray:
+        inputs = self.leveller.inputs(windows)
+        if isinstance(self.stock, GlobalForecastingModel):
+            steps, samples = self.stock.extreme_lags[1] + 1, 1 if self.stock.likelihood is None else SAMPLES
+            drawn = self.stock.predict(steps, **inputs.series, num_samples=samples, random_state=0)
+            forecasts = np.median([forecast.all_values(copy=False) for forecast in drawn], axis=-1)
+        else:
+            forecasts = np.array([self._forecast_locally(series) for series in inputs.series["series"]])
+        return inputs.level_mm + inputs.unit_mm * forecasts
 
     def _forecast_locally(self, series: TimeSeries) -> np.ndarray:
         parts = [series] if self.stock.supports_multivariate else [series[name] for name in series.components]
