@@ -73,7 +73,7 @@ def _iterate(signals: np.ndarray, spectra: np.ndarray, alpha: float, tol: float)
         residual = signals[window]
         spectra[window] = 0
         deviation = np.sqrt(np.sum(residual[1:].astype(np.float64) ** 2) / 2) / length
-        if deviation <= 1e-15 * abs(residual[0]) / length:
+        if deviation <= 4 * np.finfo(signals.dtype).eps * abs(residual[0]) / length:
             spectra[window, 0] = residual
             continue
         residual /= real(deviation)

@@ -14,7 +14,7 @@ def compare(
     site: SiteFile,
     models: Annotated[str, typer.Option(help="Model names, with commas. By default, those of the preset.")] = "",
     preset: Annotated[str, typer.Option(help="default (auto), ablation, vgcat-paper or graph-paper.")] = "default",
-    out: OutFolder = DEFAULT_OUT,
+    out: OutFolder = DEFAULT_OUT / "compare",
     save_forecasts: SaveForecasts = False,
     seeds: Seeds = 1,
     jobs: Jobs = None,

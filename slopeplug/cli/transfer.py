@@ -18,7 +18,7 @@ def transfer(
     stations: Annotated[str, typer.Option(help="The stations of SITE to train on, with commas.")] = "",
     models: Annotated[str, typer.Option(help="Model names, with commas.")] = "vgcat",
     calibration_steps: Annotated[int | None, typer.Option(help="Rows that set the target's scales.")] = None,
-    out: OutFolder = DEFAULT_OUT,
+    out: OutFolder = DEFAULT_OUT / "transfer",
     save_forecasts: SaveForecasts = False,
     seeds: Seeds = 1,
     jobs: Jobs = None,

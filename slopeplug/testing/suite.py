@@ -17,12 +17,12 @@ Subject = str | Callable[..., Any]
 """A registered name, or a class or function that builds the thing."""
 
 
-def model_checks(model: Subject, **settings: Any) -> list[Check]:
+def model_checks(model: Subject, /, **settings: Any) -> list[Check]:
     specimen = models.ModelSpecimen(model, settings)
     return [Check(_name(model), test, specimen) for test in models.PROPERTIES]
 
 
-def transform_checks(transform: Subject, **settings: Any) -> list[Check]:
+def transform_checks(transform: Subject, /, **settings: Any) -> list[Check]:
     build = partial(create_transform, transform) if isinstance(transform, str) else transform
     return [Check(_name(transform), test, partial(build, **settings)) for test in transforms.PROPERTIES]
 
@@ -33,12 +33,12 @@ def reader_checks(reader: Subject, sample: str | PathLike | None = None) -> list
     return [Check(_name(reader), test, specimen) for test in readers.PROPERTIES]
 
 
-def check_model(model: Subject, **settings: Any) -> None:
+def check_model(model: Subject, /, **settings: Any) -> None:
     """Raise a `ConformanceError` that names every property the model lacks."""
     _run(model_checks(model, **settings))
 
 
-def check_transform(transform: Subject, **settings: Any) -> None:
+def check_transform(transform: Subject, /, **settings: Any) -> None:
     """Raise a `ConformanceError` that names every property the window transform lacks."""
     _run(transform_checks(transform, **settings))
 

@@ -51,8 +51,6 @@ class TorchAdapter(MixedCovariatesTorchModel):
             raise ModelError("These models level each window themselves: drop the instance norm or output shift.")
         if not isinstance(self.pl_module_params.get("likelihood"), QuantileRegression | None):
             raise ModelError("The only likelihood that these models take is QuantileRegression.")
-        if not darts_settings.get("show_warnings"):
-            quieten_lightning()
         self.regime, self.holdout = regime, holdout
         self.layout: Layout | None = None
         self.given_weather = False
@@ -205,6 +203,8 @@ class TorchAdapter(MixedCovariatesTorchModel):
 
     def _setup_trainer(self, trainer: Any, model: Any, verbose: bool | None = None, epochs: int = 0) -> Any:
         """Darts forgets the trainer settings in a clean save or a load that names others."""
+        if not self.model_params.get("show_warnings"):
+            quieten_lightning()
         self.trainer_params = {**trainer_defaults(), **self.trainer_params}
         return super()._setup_trainer(trainer, model, verbose, epochs)
 

@@ -1,0 +1,136 @@
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import pytest
+from darts.models import LinearRegressionModel
+
+from slopeplug import compare, simulate_site, transfer
+from slopeplug.errors import ModelError, PluginError, SiteError
+from slopeplug.evaluation import presets
+from slopeplug_baselines import MedianModel, PersistenceModel
+
+SITE = simulate_site(stations=3, days=14, lookback=24, horizon=4)
+HERE = {"jobs": 1, "device": "cpu"}
+
+
+class Spy(PersistenceModel):
+    seen: ClassVar[dict] = {}
+
+    def learn(self, records):
+        self.seen["fitted"] = records[0].times
+        self.seen["weather"] = len(records[0].weather)
+
+    def recalibrate(self, series, past_covariates=None):
+        self.seen["calibrated"] = series[0].time_index
+
+
+class SkipsHardCells(PersistenceModel):
+    def forecast_windows(self, windows):
+        forecasts = super().forecast_windows(windows)
+        forecasts[-1, 0, 0] = np.nan
+        return forecasts
+
+
+class Raises(PersistenceModel):
+    def learn(self, records):
+        raise RuntimeError("out of ideas")
+
+
+def test_nothing_from_the_test_span_is_fitted_on():
+    compare(SITE, [Spy(24, 4).fit(SITE.series("SIM01"))], **HERE)
+    assert Spy.seen["fitted"].equals(SITE.times[:285])
+    assert Spy.seen["weather"] == 285
+
+
+def test_a_failing_or_incomplete_model_is_reported_and_the_rest_finish():
+    scores = compare(SITE, [Raises(24, 4), SkipsHardCells(24, 4), "median"], **HERE).scores.set_index("model")
+    assert scores.loc["Raises", "failure"] == "RuntimeError: out of ideas"
+    assert "no forecast for 3 scored cells, the first at station SIM01" in scores.loc["SkipsHardCells", "failure"]
+    assert scores["mae"].isna().tolist() == [False, False, True, True, False]
+    assert scores["n"].dropna().nunique() == 1
+
+
+def test_names_instances_and_settings_compete_under_their_own_labels():
+    site = replace(SITE, model_settings={"Median": {"span": 1}, "wide": {"base": "median", "span": 20}})
+    models = [
+        "median",
+        "wide",
+        "median",
+        MedianModel(24, 4, span=20),
+        MedianModel(24, 4),
+        LinearRegressionModel(lags=8),
+    ]
+    mae = compare(site, [*models, ("median", {"span": 10})], **HERE).scores.set_index("model")["mae"]
+    assert list(mae.index[2:]) == [
+        "median",
+        "wide",
+        "MedianModel",
+        "MedianModel (2)",
+        "LinearRegressionModel",
+        "median (2)",
+    ]
+    assert mae["median"] == mae["persistence"] > mae["LinearRegressionModel"]
+    assert mae["wide"] == mae["MedianModel"] != mae["MedianModel (2)"] == mae["median (2)"]
+
+
+def test_seeds_are_averaged_and_their_spread_shown():
+    comparison = compare(SITE, {"net": ("vgcat-g", {"n_epochs": 1})}, seeds=[3, 4], **HERE)
+    each, row = comparison.by("seed").query("model == 'net'"), comparison.scores.iloc[-1]
+    assert each["seed"].tolist() == [3, 4]
+    assert (row["mae"], row["mae_sd"]) == pytest.approx((each["mae"].mean(), each["mae"].std()))
+    assert row["mae_sd"] > 0
+
+
+def test_one_axis_and_three_axis_stations_share_a_site():
+    crack = SITE.displacement[[("SIM01", "up")]].set_axis(pd.MultiIndex.from_tuples([("C", "displacement")]), axis=1)
+    mixed = replace(
+        SITE, displacement=pd.concat([SITE.displacement, crack], axis=1).rename_axis(columns=["station", "component"])
+    )
+    comparison = compare(mixed, {"net": ("vgcat", {"n_epochs": 1})}, **HERE)
+    by_component = comparison.by("component").query("model == 'net'")
+    assert by_component["component"].tolist() == ["north", "east", "up", "displacement"]
+    assert by_component["mae"].between(0.5, 6).all()
+
+
+def test_a_papers_protocol_fits_on_the_training_span_and_stops_on_the_validation_span(monkeypatch):
+    paper = presets.PRESETS["graph-paper"]
+    assert paper.site_changes == {"lookback": 96, "horizon": 96, "split": (0.6, 0.7)}
+    monkeypatch.setitem(presets.PRESETS, "graph-paper", replace(paper, site_changes={"split": (0.6, 0.7)}))
+    models = [Spy(24, 4), ("vgcat", {"n_epochs": 1}), ("gru", {"n_epochs": 1})]
+    assert not compare(SITE, models, preset="graph-paper", **HERE).failures
+    assert len(Spy.seen["fitted"]) == 201
+
+
+def test_transfer_takes_weights_and_scales_only_from_before_the_test_span():
+    source, target = SITE.select(["SIM01"]), SITE.select(["SIM02", "SIM03"])
+    comparison = transfer(source, target, [Spy(24, 4)], calibration_steps=30, **HERE)
+    assert comparison.by("station")["station"].unique().tolist() == ["SIM02", "SIM03"]
+    assert Spy.seen["fitted"][-1] == Spy.seen["calibrated"][-1] == SITE.times[284]
+    assert len(Spy.seen["calibrated"]) == 30
+    with pytest.raises(SiteError, match="different steps"):
+        transfer(simulate_site(step="2h"), target)
+
+
+def test_recalibration_makes_transfer_blind_to_the_size_of_the_movement():
+    source, target = SITE.select(["SIM01"]), SITE.select(["SIM02"])
+    small, large = (
+        transfer(source, replace(target, displacement=target.displacement * size), [("vgcat", {"n_epochs": 2})], **HERE)
+        for size in (1, 100)
+    )
+    np.testing.assert_allclose(large.scores["mae"], 100 * small.scores["mae"], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("site", "models", "error"),
+    [
+        (SITE, ["median", "vgkat"], PluginError),
+        (SITE, [3], ModelError),
+        (SITE, {"drift": "median"}, ModelError),
+        (replace(SITE, model_settings={"persistence": {"base": "median"}}), [], ModelError),
+    ],
+)
+def test_a_mistyped_model_or_a_changed_reference_is_refused_before_any_training(site, models, error):
+    with pytest.raises(error):
+        compare(site, models, **HERE)

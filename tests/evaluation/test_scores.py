@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from slopeplug import Site, compare, simulate_site
+from slopeplug.errors import SiteError
+from slopeplug.evaluation import Split, paired_p_value, pooled_scores
+
+
+def crack(readings, **keys):
+    times = pd.date_range("2024-01-01", periods=len(readings), freq="D")
+    columns = pd.MultiIndex.from_tuples([("A", "displacement")], names=["station", "component"])
+    displacement = pd.DataFrame(np.array(readings, float), times, columns)
+    return Site(name="Crack", displacement=displacement, weather=pd.DataFrame(index=times), **keys)
+
+
+def test_a_worked_case():
+    """Rows 0-5 are fitted. Origins 5 and 7 are scored; 6 has no reading, and neither has the first target of 5."""
+    site = crack([0, 1, 2, 3, 4, 6, np.nan, 10, 11, 15], lookback=3, horizon=2, split=(0.4, 0.6))
+    comparison = compare(site, [])
+    persistence, drift = (row for _, row in comparison.scores.iterrows())
+    assert (persistence["n"], persistence["mae"]) == (3, pytest.approx((4 + 1 + 5) / 3))
+    assert drift["mae"] == pytest.approx((1 + 1 + 1) / 3)
+    assert drift["skill"] == pytest.approx(0.7)
+    assert comparison.by("lead")["mae"].tolist() == [1, 4.5, 1, 1]
+
+
+@pytest.mark.parametrize(("rows", "ends"), [(90, (63, 76)), (100, (70, 85)), (2817, (1971, 2394))])
+def test_spans_end_at_the_exact_floor(rows, ends):
+    split = Split.of(crack(np.zeros(rows), lookback=3, horizon=2))
+    assert (split.training_end, split.validation_end) == ends
+    assert split.test_origins(2)[[0, -1]].tolist() == [ends[1] - 1, rows - 3]
+
+
+def test_a_test_span_that_cannot_be_scored_is_refused():
+    with pytest.raises(SiteError, match="Shorten the horizon"):
+        compare(crack(np.zeros(20), lookback=3, horizon=5), [])
+    with pytest.raises(SiteError, match="no reading"):
+        compare(crack([0] * 16 + [np.nan] * 3 + [0], lookback=3, horizon=2), [])
+
+
+def test_pooled_scores_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    observed = rng.normal([0, 500, -40], [1, 5, 2], size=(50, 4, 3))
+    forecast = observed + rng.normal(size=observed.shape)
+    scores = pooled_scores(forecast, observed, observed + 2, observed - 1, observed + np.array([1, 1, -0.5]))
+    truth, guess = observed.reshape(-1, 3), forecast.reshape(-1, 3)
+    assert scores["mae"] == pytest.approx(metrics.mean_absolute_error(truth, guess))
+    assert scores["rmse"] == pytest.approx(metrics.root_mean_squared_error(truth.ravel(), guess.ravel()))
+    assert scores["r2"] == pytest.approx(metrics.r2_score(truth, guess, multioutput="variance_weighted"))
+    assert scores["smape"] == pytest.approx(200 * np.mean(abs(truth - guess) / (abs(truth) + abs(guess))))
+    assert (scores["skill"], scores["coverage"]) == pytest.approx((1 - scores["mae"] / 2, 2 / 3))
+    one = pooled_scores(forecast[..., :1], observed[..., :1], observed[..., :1])
+    assert one["mae_over_sd"] == pytest.approx(100 * one["mae"] / truth[:, 0].std())
+    assert one["mae_over_range"] == pytest.approx(100 * one["mae"] / np.ptp(truth[:, 0]))
+
+
+def test_breakdowns_pool_back_to_the_whole():
+    site = simulate_site(stations=3, days=40, failure=True)
+    comparison = compare(replace(site, horizon=6), ["median"], device="cpu")
+    whole = comparison.scores.set_index("model")
+    for breakdown in ("station", "component", "lead", "regime"):
+        table = comparison.by(breakdown)
+        sums = table.assign(error=table["mae"] * table["n"]).groupby("model", sort=False)[["error", "n"]].sum()
+        assert sums["n"].tolist() == whole["n"].tolist()
+        np.testing.assert_allclose(sums["error"] / sums["n"], whole["mae"])
+
+
+def test_the_paired_test_keeps_its_size_when_horizons_overlap():
+    horizon, rng = 24, np.random.default_rng(0)
+    differences = np.lib.stride_tricks.sliding_window_view(rng.normal(size=(1000, 423)), horizon, axis=1).mean(axis=2)
+    assert np.mean([paired_p_value(row, horizon) < 0.05 for row in differences]) == pytest.approx(0.05, abs=0.025)
+    assert np.mean([paired_p_value(row + 0.25, horizon) < 0.05 for row in differences]) > 0.9
+    assert np.isnan(paired_p_value(differences[0, :60], horizon))

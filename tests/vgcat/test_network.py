@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from darts import TimeSeries
+
+import slopeplug
+from slopeplug.forecasting import Record
+from slopeplug_vgcat import VGCATNetModel, weather_relevance
+from slopeplug_vgcat.attention import Encoder, WeatherAttention
+from slopeplug_vgcat.features import lag_filters
+
+
+@pytest.fixture(scope="module")
+def rain_driven():
+    """A crack that opens by each shower's depth six steps after it, among variables that do not matter."""
+    rng = np.random.default_rng(0)
+    weather = pd.DataFrame(rng.normal(size=(1500, 3)), columns=["wind", "rain", "pressure"])
+    weather["rain"] = rng.exponential(5, 1500) * (rng.random(1500) < 0.15)
+    weather["stuck"], weather["trend"] = 1.0, np.arange(1500.0)
+    opening = weather["rain"].shift(6, fill_value=0).cumsum() + rng.normal(0, 0.1, 1500)
+    return TimeSeries.from_values(opening.to_numpy()), TimeSeries.from_dataframe(weather)
+
+
+def test_screening_finds_the_planted_driver_and_not_a_mere_trend(rain_driven):
+    table = weather_relevance(Record.many(*rain_driven), horizon=6)
+    assert list(table.idxmax()) == ["rain"] * 3
+    assert table.index[0] == "rain"
+    assert table.loc["trend", "pearson"] < 0.2
+    assert "stuck" not in table.index
+
+
+def test_weather_is_learned_and_attended_to(rain_driven):
+    series, weather = rain_driven
+    origins = np.arange(1300, 1490)
+    truth = series.values()[origins[:, None] + np.arange(1, 7)]
+    errors = {}
+    for attends in (False, True):
+        model = VGCATNetModel(12, 6, weather_variables=2, use_cross_attention=attends, n_epochs=25, random_state=0)
+        model.fit(series[:1300], past_covariates=weather)
+        errors[attends] = np.abs(model.forecast_origins(series, origins, weather) - truth).mean()
+    assert errors[True] < 0.7 * errors[False]
+    assert model.weather_relevance()["selected"].tolist() == [True, True, False, False]
+    shower = 1300 + int(weather["rain"].values()[1300:].argmax())
+    weights = model.weather_attention(series[: shower + 3], weather)
+    assert weights.shape == (12, 2)
+    assert weights.to_numpy().sum() == pytest.approx(1, abs=1e-5)
+    assert weights.stack().idxmax() == (shower, "rain")
+
+
+def randomised(module):
+    torch.manual_seed(0)
+    for parameter in module.parameters():
+        torch.nn.init.normal_(parameter, std=0.4)
+    return module
+
+
+def test_cross_attention_equals_torchs_own_on_explicit_tokens():
+    layer, states, weather = randomised(WeatherAttention(3, 5, 8, heads=2)), torch.randn(2, 5, 8), torch.randn(2, 5, 3)
+    tokens = (weather[..., None] * layer.direction + layer.identity + layer.positions).flatten(1, 2)
+    context, weights = layer.attention(states, tokens, tokens)
+    torch.testing.assert_close(layer(states, weather), layer.fusion(torch.cat([states, context], dim=-1)))
+    torch.testing.assert_close(layer.weights(states, weather), weights[:, -1].view(2, 5, 3))
+
+
+def test_the_encoder_equals_the_last_position_of_torchs_own():
+    encoder, states = randomised(Encoder(7, 8, heads=2, layers=2, dropout=0)), torch.randn(3, 7, 8)
+    torch.testing.assert_close(encoder(states), encoder.last(encoder.early(states + encoder.positions))[:, -1])
+
+
+def test_lag_features_are_trailing_slopes_and_means():
+    values = np.random.default_rng(0).normal(size=12).astype(np.float32)
+    slopes, means = (matrix[0].numpy() @ values for matrix in lag_filters(12, [4]))
+    assert slopes[8] == pytest.approx(np.polyfit(range(5), values[4:9], 1)[0], abs=1e-5)
+    assert means[8] == pytest.approx(values[4:9].mean() - values[8], abs=1e-5)
+
+
+def test_an_untrained_network_is_persistence(site, quick):
+    series = site.series("SIM01")
+    forecast = quick(learning_rate=1e-30, n_epochs=1).fit(series).predict(6)
+    np.testing.assert_allclose(forecast.values(), np.tile(series.values()[-1], (6, 1)), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("vgcat-g", (0, False, False)),
+        ("vgcat-gv", (5, False, False)),
+        ("vgcat-gvc", (5, True, False)),
+        ("vgcat", (5, True, True)),
+    ],
+)
+def test_the_ablation_ladder_adds_one_part_a_rung_on_one_axis(site, name, parts):
+    model = slopeplug.create_model(name, input_chunk_length=24, output_chunk_length=6, n_epochs=1)
+    model.fit(site.series("SIM01")["up"], past_covariates=site.covariates)
+    assert (model.layout.features, model.network.weather is not None, model.network.encoder is not None) == parts
+    assert np.isfinite(model.predict(6).values()).all()
+
+
+def test_the_preset_has_the_papers_table_2():
+    model = VGCATNetModel.paper()
+    assert (model.input_chunk_length, model.output_chunk_length, model.batch_size) == (168, 24, 32)
+    assert (model.pl_module_params["optimizer_kwargs"]["lr"], model.regime.patience) == (3e-4, 30)
+    assert model.sizes[:2] == (128, 2)
