@@ -2,7 +2,7 @@
 
 Every split of the weight on a coarse grid is scored. The splits are then averaged, each in proportion to its
 likelihood under Laplace errors, (MAE / best MAE) ^ -n, where n counts the independent errors. So much evidence
-picks the best split, and little keeps to a mix that leans on the filters.
+picks the best split, and little keeps to a mix that leans on no change at rest, and on the filters in movement.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from slopeplug_auto.sample import Sample
 
 STATES = ("rest", "moving")
 MOVING_PACE = 2.0
-FAVOUR = np.array([-1.0, 1.5, 0.0, 0.0])
-"""The log of the prior odds on giving each of `NAMES` the whole weight."""
+FAVOUR = np.array([[3.5, 1.5, 0.0, 0.0], [-1.0, 1.5, 0.0, 0.0]])
+"""In each state, the log of the prior odds on giving each of `NAMES` the whole weight."""
 PARTS = 6
 LARGEST_MISS = 8.0
 """In units. A spike costs every split alike, and would only blur the differences between them."""
@@ -47,7 +47,8 @@ def held_out_mm(sample: Sample, knots: np.ndarray, rng: np.random.Generator) -> 
 
 def member_weights(sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """(state, knot, member)"""
-    return np.array([weigh(sample, forecasts_mm, knots, FAVOUR, share) for share in state_shares(sample.cases).T])
+    states = zip(FAVOUR, state_shares(sample.cases).T, strict=True)
+    return np.array([weigh(sample, forecasts_mm, knots, favour, share) for favour, share in states])
 
 
 def weigh(

@@ -10,13 +10,15 @@ import numpy as np
 
 from slopeplug.forecasting import Windows
 from slopeplug_auto.filters import Tracking, track
-from slopeplug_auto.kalman import compiled
+from slopeplug_auto.kalman import LASTING, RECENT, compiled
 from slopeplug_auto.seasons import seasonal_terms
 
 MEDIAN_SPANS = np.array([3, 7, 15, 40])
 SLOPE_SPANS = np.array([1, 2, 3, 5, 8, 14, 28, 56, 112, 240])
 WEATHER_SPANS = np.array([1, 3, 10, 30, 120])
 LARGEST_TERM = 4.0
+SMOOTHERS = (3, 9)
+"""Two slow filters of the bank. Set against its first, the last reading, they tell noise from wandering."""
 
 
 class Cases(NamedTuple):
@@ -34,7 +36,7 @@ class Cases(NamedTuple):
     """The state of the station and the weather, (case, trait), with movement counted along `direction`."""
     direction: np.ndarray
     pace: np.ndarray
-    """The tracked movement over the horizon, against what the noise would add up to as a random walk."""
+    """The movement over the horizon at the tracked speed, against what the noise would add up to as a random walk."""
 
     def take(self, chosen: np.ndarray) -> Cases:
         return Cases(*(field[chosen] for field in self))
@@ -48,8 +50,11 @@ def tracked_rows(horizon: int) -> int:
     return max(256, min(12 * horizon, 2048), 3 * horizon)
 
 
-def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, weather_spread: np.ndarray) -> Cases:
-    """The cases of these windows, whose columns come `axes` to a station. The last lead is the horizon."""
+def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, climate: np.ndarray) -> Cases:
+    """The cases of these windows, whose columns come `axes` to a station. The last lead is the horizon.
+
+    `climate` holds each covariate's centre, then its spread.
+    """
     horizon, columns = int(leads[-1]), windows.readings_mm.shape[2]
     rows = tracked_rows(horizon)
     recent = replace(windows, readings_mm=windows.readings_mm[:, -rows:], held_mm=windows.held_mm[:, -rows:])
@@ -72,7 +77,8 @@ def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, w
 
     direction = np.where(slopes_mm[:, -1] + slopes_mm[:, -2] < 0, -1.0, 1.0)
     speed = tracking.mm_per_step[:, None] * horizon / unit_mm[:, -1:]
-    weather = _antecedent(windows.weather[:, -rows:] / weather_spread).repeat(columns, axis=0)
+    antecedent = _antecedent((windows.weather[:, -rows:] - climate[0]) / climate[1])
+    wetness, weather = (part.repeat(columns, axis=0) for part in antecedent)
     drive = 2 * np.tanh(speed) * np.tanh(weather)
     signed = np.hstack([terms[:, -1], speed, slopes_mm * horizon / unit_mm[:, -1:]]) * direction[:, None]
     state = _state(tracking, unit_mm, axes)
@@ -82,9 +88,9 @@ def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, w
         tracked_mm=tracked_mm,
         unit_mm=unit_mm,
         terms=np.dstack([terms, terms * noisier, drive[:, None].repeat(len(leads), axis=1)]).astype(np.float32),
-        traits=np.hstack([state, signed, weather]),
+        traits=np.hstack([state, signed, wetness, weather]),
         direction=direction,
-        pace=np.abs(tracked_mm[:, -1]) / (noise_mm[:, 0] * np.sqrt(horizon)),
+        pace=np.abs(tracking.mm_per_step) * np.sqrt(horizon) / noise_mm[:, 0],
     )
 
 
@@ -96,19 +102,20 @@ def _state(tracking: Tracking, unit_mm: np.ndarray, axes: int) -> np.ndarray:
     def of_station(values: np.ndarray) -> np.ndarray:
         return values.reshape(-1, axes).mean(axis=1).repeat(axes)
 
-    unrest = errors[:, 0, 0].min(axis=1) - errors[:, 1, 0].min(axis=1)
+    unrest = errors[:, RECENT, 0].min(axis=1) - errors[:, LASTING, 0].min(axis=1)
     own = [last - noise, last - first, tracking.doubt_mm[:, -1] / unit_mm[:, -1], unrest]
-    whiteness = [errors[:, 1, lead, 0] - errors[:, 1, lead, other] for lead in (0, 2) for other in (3, 9)]
+    whiteness = [errors[:, LASTING, lead, 0] - errors[:, LASTING, lead, k] for lead in (0, 2) for k in SMOOTHERS]
     return np.column_stack([noise - of_station(noise), of_station(last - noise), *own, *whiteness])
 
 
-def _antecedent(weather: np.ndarray) -> np.ndarray:
-    """Each variable's fading mean less that over the next longer span. It tends to 0 where readings are missing."""
+def _antecedent(weather: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each variable's longer fading means, and every mean less the next longer. Missing readings draw them to 0."""
     fading = (1 - 2 / (WEATHER_SPANS[:, None] + 1)) ** np.arange(weather.shape[1])[::-1]
     fading /= fading.sum(axis=1, keepdims=True)
     read = fading @ np.isfinite(weather)
     means = fading @ np.nan_to_num(weather) / np.maximum(read, 1e-300)
-    return ((means[:, :-1] - means[:, 1:]) * read[:, :-1]).reshape(len(weather), -1)
+    levels, changes = (means * read)[:, 2::2], (means[:, :-1] - means[:, 1:]) * read[:, :-1]
+    return levels.reshape(len(weather), -1), changes.reshape(len(weather), -1)
 
 
 @compiled

@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from slopeplug_auto.kalman import DAMPING, run_bank
+from slopeplug_auto.kalman import DAMPING, LASTING, LATEST, RECENT, run_bank
 
 UNKNOWN = 1e8
+LOST_RATIO, LOST_POWER = 2.0, 15.0
+"""A filter whose latest errors are past this many times the best one's has lost the station, whatever its record."""
 SCARCE_READINGS = 10
 EVIDENCE = np.array([[[4.0, 3.0, 1.0], [3.5, 0.0, 0.5]], [[0.0, 4.3, 3.5], [0.0, 0.8, 2.0]]])
 """A weight falls as the filter's errors to these powers: (first or last lead, recent or lasting, backtested lead)."""
@@ -47,7 +49,7 @@ class Tracking(NamedTuple):
     """One a window, as is the velocity."""
     mm_per_step: np.ndarray
     errors: np.ndarray
-    """Each filter's backtest, in noises: (window, recent or lasting, backtested lead, filter)."""
+    """Each filter's backtest, in noises: (window, memory, backtested lead, filter)."""
 
 
 def bank(horizon: int) -> list[Filter]:
@@ -97,11 +99,13 @@ def track(paths_mm: np.ndarray, horizon: int, leads: np.ndarray) -> Tracking:
     table, length = np.ascontiguousarray(np.array(bank(horizon), float).T), paths_mm.shape[1]
     gains = _gains(table[DAMPING], max(length, horizon))
     tested = np.array([1, max(1, round(horizon / 3)), horizon])
-    memory = np.exp(-np.arange(length) / np.array([[8 + 1.5 * horizon], [40 + 6 * horizon]]))
+    memory = np.exp(-np.arange(length) / np.array([[8 + 1.5 * horizon], [40 + 6 * horizon], [1.5]]))
     states_mm, noise_mm, errors = run_bank(np.ascontiguousarray(paths_mm), table, gains, tested, memory)
 
     scarcity = SCARCE_READINGS / np.maximum(np.isfinite(paths_mm).sum(axis=1, keepdims=True), 1)
-    against = np.einsum("eml,wmlf->ewf", EVIDENCE, np.log(errors + 0.02))
+    against = np.einsum("eml,wmlf->ewf", EVIDENCE, np.log(errors[:, [RECENT, LASTING]] + 0.02))
+    latest = np.log(errors[:, LATEST, 0] + 1)
+    against += LOST_POWER * np.maximum(latest - latest.min(axis=1, keepdims=True) - np.log(LOST_RATIO), 0)
     near, far = softmax(table[-2] + table[-1] * scarcity - against, axis=-1)[..., None]
     each_mm = np.einsum("wsf,hsf->whf", states_mm, gains[leads])
     share = np.sqrt((leads - 1) / max(horizon - 1, 1))
@@ -110,7 +114,7 @@ def track(paths_mm: np.ndarray, horizon: int, leads: np.ndarray) -> Tracking:
         blend_mm=blend_mm,
         each_mm=each_mm,
         doubt_mm=(np.abs(each_mm - blend_mm[..., None]) @ far)[..., 0],
-        error_mm=noise_mm[:, None] * ((errors[:, 0] @ far)[..., 0] @ interpolation(tested, leads)),
+        error_mm=noise_mm[:, None] * ((errors[:, RECENT] @ far)[..., 0] @ interpolation(tested, leads)),
         noise_mm=noise_mm,
         mm_per_step=(states_mm[:, 1] * far[..., 0]).sum(axis=1),
         errors=errors,

@@ -17,6 +17,8 @@ from numba import njit
 
 Q_LEVEL, Q_VELOCITY, Q_PUSH, DAMPING, VELOCITY_PRIOR, PUSH_PRIOR, WARY = range(7)
 """The rows of a bank's table, which has a column a filter."""
+RECENT, LASTING, LATEST = range(3)
+"""The memories over which errors are averaged."""
 
 OUTLIER = 3.07
 SMALLEST_MM = 1e-9
@@ -117,13 +119,12 @@ def _backtest(
 ) -> None:
     """Score forecasts from one reading to another, at least `leads` on, or as far on as the window allows.
 
-    In the long memory each target counts alike, however large its errors, so that one surge is soon forgiven.
+    In the lasting memory each target counts alike, however large its errors, so that one surge is soon forgiven.
     """
     width = history.shape[2]
     missed = np.empty(width)
     for knot, lead in enumerate(leads):
-        recent, lasting = np.zeros(width), np.zeros(width)
-        recent_weight = lasting_weight = 1e-300
+        sums, weights = np.zeros((len(memory), width)), np.full(len(memory), 1e-300)
         lead = min(lead, (rows[-1] - rows[0]) // 3 + 1)
         at = 2
         for row in rows[3:]:
@@ -137,9 +138,11 @@ def _backtest(
                 moved = gains[ahead, 1, k] * history[origin, 1, k] + gains[ahead, 2, k] * history[origin, 2, k]
                 missed[k] = abs(path[row] - history[origin, 0, k] - moved)
                 total += missed[k]
-            short, long = memory[0, rows[-1] - row], memory[1, rows[-1] - row] / (total / width + 0.5)
-            recent_weight, lasting_weight = recent_weight + short, lasting_weight + long
-            for k in range(width):
-                recent[k] += short * missed[k]
-                lasting[k] += long * missed[k]
-        errors[0, knot], errors[1, knot] = recent / recent_weight, lasting / lasting_weight
+            for kind in range(len(memory)):
+                weight = memory[kind, rows[-1] - row]
+                if weight > 1e-6:
+                    weight /= total / width + 0.5 if kind == LASTING else 1.0
+                    weights[kind] += weight
+                    for k in range(width):
+                        sums[kind, k] += weight * missed[k]
+        errors[:, knot] = sums / weights.reshape(-1, 1)

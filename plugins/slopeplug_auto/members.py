@@ -14,7 +14,7 @@ from slopeplug_auto.trees import Forest
 
 NAMES = ("rest", "filters", "linear", "boosted")
 PLAIN_MOVEMENT = 1.5
-RIDGE = 400.0
+RIDGE = 200.0
 REWEIGHTINGS = 6
 WEIGHT_POWER = 0.5
 """A case weighs its unit to this power: at 1 a few surges would drown all else, and at 0 they would count as rest."""

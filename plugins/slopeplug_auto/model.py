@@ -97,7 +97,7 @@ class AutoModel(WindowModel):
         self.facts = {"design": DESIGN, "period": period, "axes": _axes(self.columns)}
         self.arrays = {
             "knots": knots,
-            "weather_spread": Scaling.of(records).spread,
+            "climate": _climate(records),
             "weights": np.tile(np.array(NAMES) == "filters", (len(STATES), len(knots), 1)).astype(float),
             "guest_weights": np.zeros((len(self.guests), len(knots))),
         }
@@ -135,7 +135,7 @@ class AutoModel(WindowModel):
 
     def recalibrate(self, series: Any, past_covariates: Any = None) -> None:
         """Only the weather has a scale of the site's; displacement is scaled window by window."""
-        self.arrays["weather_spread"] = Scaling.of(Record.many(series, past_covariates, self.variables)).spread
+        self.arrays["climate"] = _climate(Record.many(series, past_covariates, self.variables))
         for guest in self.guests:
             guest.recalibrate(paired(series, past_covariates))
 
@@ -166,7 +166,7 @@ class AutoModel(WindowModel):
 
     def _describe(self, windows: Windows, leads: np.ndarray) -> Cases:
         axes, period = self.facts["axes"], self.facts["period"]
-        return describe(windows, leads, axes=axes, period=period, weather_spread=self.arrays["weather_spread"])
+        return describe(windows, leads, axes=axes, period=period, climate=self.arrays["climate"])
 
     def _fit_guests(self, pairs: Pairs) -> None:
         """Each in turn is weighed against the blend so far. One that no fold could test gets no weight."""
@@ -179,6 +179,11 @@ class AutoModel(WindowModel):
                     taken[:] = weigh(sample, np.dstack([blend_mm, found_mm]), knots, GUEST_FAVOUR)[:, 1]
                     blend_mm += taken * np.nan_to_num(found_mm - blend_mm)
             guest.fit(pairs)
+
+
+def _climate(records: Sequence[Record]) -> np.ndarray:
+    scaling = Scaling.of(records)
+    return np.array([scaling.centre, scaling.spread])
 
 
 def _axes(columns: Sequence[str]) -> int:

@@ -17,8 +17,9 @@ DEPTH = 5
 BINS = 16
 LEARNING_RATE = 0.15
 TRAIT_SHARE = 0.25
-CASE_SHARE = 0.5
-PRIOR_CASES = 120.0
+CASES_A_TREE = 6000
+"""Its questions are chosen on half of the cases, or on this many."""
+PRIOR_CASES = 70.0
 """Each leaf is held towards zero as if by this many cases that need no correction."""
 
 
@@ -37,7 +38,7 @@ class Forest(NamedTuple):
         edges = np.quantile(traits, shares, axis=0).T + 1e-6
         bins = np.array([np.searchsorted(*pair) for pair in zip(edges, traits.T, strict=True)], np.uint8)
         offered = rng.random((TREES, DEPTH, len(bins))).argsort()[..., : max(1, round(TRAIT_SHARE * len(bins)))]
-        sampled = rng.random((TREES, len(targets)), np.float32) < CASE_SHARE
+        sampled = rng.random((TREES, len(targets)), np.float32) < min(0.5, CASES_A_TREE / len(targets))
         prior = PRIOR_CASES * np.mean(weights**2)
         questions, cuts, leaves = _boost(bins, targets.copy(), weights, offered, sampled, prior, LEARNING_RATE)
         return cls(questions, edges[questions, cuts], leaves.astype(np.float32))

@@ -2,7 +2,8 @@
 
 Each error is divided by the activity that was known at its own origin. The half-width at an origin is its
 activity times a quantile of these scores, taken by lead and column over the scores whose targets were read in
-the last `score_rows(horizon)` rows. So a band depends only on the past, and only on a bounded stretch of it.
+the last `score_rows(horizon)` rows. Where such bands have lately covered too much or too little, the quantile's
+level is moved the other way. So a band depends only on the past, and only on a bounded stretch of it.
 """
 
 from __future__ import annotations
@@ -17,10 +18,12 @@ from slopeplug.errors import ModelError
 
 RECENT_ROWS = 24
 NOISE_CHANGES = 48
-MOVE_SHARE = 0.3
+FEEDBACK = 0.7
 BINS_PER_OCTAVE = 64
 OCTAVES = 12
 """Scores from 2^-12 to 2^12 are told apart, to 1%."""
+BIN_OFFSET = 0.37
+"""Keeps the round ratios of quantised readings off the bins' edges."""
 
 
 def score_rows(horizon: int) -> int:
@@ -29,7 +32,8 @@ def score_rows(horizon: int) -> int:
 
 def calibration_origins(origin: int, horizon: int) -> np.ndarray:
     """The origins whose forecasts decide the band at `origin`, ending with it. Earlier ones change nothing."""
-    return np.arange(max(0, origin - score_rows(horizon) - 2 * horizon - RECENT_ROWS), origin + 1)
+    rows = score_rows(horizon)
+    return np.arange(max(0, origin - rows - rows // 3 - 3 * horizon - RECENT_ROWS), origin + 1)
 
 
 def conformal_bounds(
@@ -57,14 +61,24 @@ def conformal_bounds(
 
 
 def _half_widths(forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float) -> np.ndarray:
-    """One column's half-widths, (origin, lead)."""
+    """One column's half-widths, (origin, lead). Within, arrays are (lead, row), from the first origin on."""
     first, horizon = origins[0], forecasts_mm.shape[1]
     last_read = np.maximum.accumulate(np.where(np.isfinite(readings_mm), np.arange(len(readings_mm)), 0))
     moves_mm = np.full((horizon, len(readings_mm) - first), np.nan)
     moves_mm[:, origins - first] = forecasts_mm.T - readings_mm[last_read[origins]]
-    errors_mm = _errors(moves_mm, np.ascontiguousarray(readings_mm[first:], dtype=float))
+    at_origins_mm = np.tile(readings_mm[first:].astype(float), (horizon, 1))
+    errors_mm = np.abs(at_origins_mm - _at_targets(at_origins_mm + moves_mm))
     activity_mm = _activity(errors_mm, moves_mm, _noise_mm(readings_mm)[first:])
-    half_mm = activity_mm * _trailing_quantiles(errors_mm, activity_mm, score_rows(horizon), level)
+    octaves = np.log2(errors_mm / _at_targets(activity_mm) + 1e-300).clip(-OCTAVES, OCTAVES)
+    bins = np.ceil((octaves + OCTAVES) * BINS_PER_OCTAVE - BIN_OFFSET)
+
+    rows, fewest = score_rows(horizon), level / (1 - level) - 1e-9
+    plain = _at_targets(_trailing_quantiles(bins, np.full(bins.shape, level), rows, fewest))
+    surplus = np.where(np.isnan(bins + plain), 0.0, (bins <= plain) - level)
+    room = min(level / 2, 1 - level)
+    levels = level - (FEEDBACK * _trailing_means(surplus, rows // 3)).clip(-room / 4, room)
+    quantiles = _trailing_quantiles(bins, levels, rows, fewest)
+    half_mm = activity_mm * 2 ** ((quantiles + BIN_OFFSET) / BINS_PER_OCTAVE - OCTAVES)
     # A station last read `age` rows ago is in truth forecast that much further ahead.
     reach = np.arange(1, horizon + 1) + (origins - last_read[origins])[:, None]
     lead = np.minimum(reach, horizon)
@@ -78,51 +92,63 @@ def _noise_mm(readings_mm: np.ndarray) -> np.ndarray:
     return noise.reindex(range(len(readings_mm)), method="ffill").fillna(1e-9).to_numpy()
 
 
-@njit(cache=True)
-def _errors(moves_mm: np.ndarray, readings_mm: np.ndarray) -> np.ndarray:
-    """Absolute errors (lead, row), each filed under the row of its target: the row at which it became known."""
-    errors_mm = np.full(moves_mm.shape, np.nan)
-    for lead in range(1, min(len(moves_mm), len(readings_mm)) + 1):
-        moved_mm = readings_mm[lead:] - readings_mm[:-lead]
-        errors_mm[lead - 1, lead:] = np.abs(moved_mm - moves_mm[lead - 1, :-lead])
-    return errors_mm
-
-
 def _activity(errors_mm: np.ndarray, moves_mm: np.ndarray, noise_mm: np.ndarray) -> np.ndarray:
-    recent = pd.DataFrame(errors_mm.T).rolling(RECENT_ROWS, min_periods=1).mean().fillna(0).to_numpy().T
-    return recent + recent[0] + MOVE_SHARE * np.abs(moves_mm) + noise_mm
+    """The size of error to expect. Errors one step ahead are the first to show that a surge has begun."""
+    leads = np.arange(1, len(errors_mm) + 1)[:, None]
+    seen_mm = 0.7 * _trailing_means(errors_mm, 6) + 0.3 * _trailing_means(errors_mm, RECENT_ROWS)
+    seen_mm += _trailing_means(errors_mm[:1], 4) * np.sqrt(leads) + 1.5 * noise_mm
+    change_mm = np.abs(moves_mm - _trailing_means(moves_mm, RECENT_ROWS))
+    return seen_mm + 0.7 * np.sqrt(seen_mm * np.abs(moves_mm)) + 0.3 * change_mm
+
+
+def _at_targets(at_origins: np.ndarray) -> np.ndarray:
+    """Move each lead's values from the row of their origin to that of their target, where they can be checked."""
+    moved = np.full(at_origins.shape, np.nan)
+    for lead, values in enumerate(at_origins, start=1):
+        moved[lead - 1, lead:] = values[:-lead]
+    return moved
 
 
 @njit(cache=True)
-def _trailing_quantiles(errors_mm: np.ndarray, activity_mm: np.ndarray, rows: int, level: float) -> np.ndarray:
-    """At each (lead, row), the conformal quantile of the scores that became known in the last `rows` rows.
+def _trailing_means(values: np.ndarray, rows: int) -> np.ndarray:
+    """Over the last `rows` of each (lead, row), leaving out NaN; 0 if there is nothing else."""
+    means = np.zeros(values.shape)
+    for lead in range(len(values)):
+        total, count = 0.0, 0
+        for row in range(values.shape[1]):
+            if not np.isnan(values[lead, row]):
+                total, count = total + values[lead, row], count + 1
+            if row >= rows and not np.isnan(values[lead, row - rows]):
+                total, count = total - values[lead, row - rows], count - 1
+            means[lead, row] = total / count if count else 0.0
+    return means
+
+
+@njit(cache=True)
+def _trailing_quantiles(bins: np.ndarray, levels: np.ndarray, rows: int, fewest: float) -> np.ndarray:
+    """At each (lead, row), the conformal quantile of the last `rows` binned scores, if there are enough.
 
     A running histogram and a pointer into it make each row cost the same, however long the record.
     """
-    quantiles = np.full(errors_mm.shape, np.nan)
-    middle = OCTAVES * BINS_PER_OCTAVE
-    for lead in range(1, len(errors_mm) + 1):
-        bins, counts = np.full(errors_mm.shape[1], -1), np.zeros(2 * middle + 1, np.int64)
+    quantiles = np.full(bins.shape, np.nan)
+    for lead in range(len(bins)):
+        counts = np.zeros(2 * OCTAVES * BINS_PER_OCTAVE + 1, np.int64)
         known = pointer = within = 0
-        for row in range(lead, errors_mm.shape[1]):
-            score = errors_mm[lead - 1, row] / activity_mm[lead - 1, row - lead]
-            if np.isfinite(score):
-                octaves = min(max(math.log2(score + 1e-300), -OCTAVES), OCTAVES)
-                bins[row] = middle + math.ceil(octaves * BINS_PER_OCTAVE - 0.37)
-            for changed, change in ((bins[row], 1), (bins[row - rows] if row >= rows else -1, -1)):
-                if changed >= 0:
-                    counts[changed] += change
+        for row in range(bins.shape[1]):
+            for changed, change in ((bins[lead, row], 1), (bins[lead, row - rows] if row >= rows else np.nan, -1)):
+                if not np.isnan(changed):
+                    counts[int(changed)] += change
                     known += change
                     within += change * (changed <= pointer)
-            if (known + 1) * level > known + 1e-9:
+            if known < fewest:
                 continue
-            # Overlapping forecasts share their errors, so about (lead + 1) / 2 scores count as one.
-            rank = min(known, math.ceil(level * (known + (lead + 1) / 2) - 1e-9))
+            # The usual rank is level * (n + 1). Overlapping forecasts share errors, so further leads add more than 1.
+            rank = min(known, math.ceil(levels[lead, row] * (known + 1 + lead / 4) - 1e-9))
             while within < rank:
                 pointer += 1
                 within += counts[pointer]
             while within - counts[pointer] >= rank:
                 within -= counts[pointer]
                 pointer -= 1
-            quantiles[lead - 1, row] = 2 ** ((pointer - middle + 0.37) / BINS_PER_OCTAVE)
+            quantiles[lead, row] = pointer
     return quantiles
