@@ -16,6 +16,8 @@ class VGCATNet(nn.Module):
     Cross-attention is left out if the layout has no weather, and the Transformer if it has no layers.
     """
 
+    replayable = True
+
     def __init__(
         self,
         layout: Layout,

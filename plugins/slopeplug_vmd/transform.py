@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from slopeplug.forecasting import TrailingTransformer, WindowTransform
+from slopeplug.forecasting.device import fast_paths
 from slopeplug_vmd.kernel import vmd
 
 
@@ -16,6 +17,11 @@ class VMD(WindowTransform):
         self.features = tuple(f"mode{number}" for number in range(1, modes + 1))
 
     def __call__(self, windows: Tensor) -> Tensor:
+        if fast_paths(windows.device.type):
+            from slopeplug_vmd import gpu_kernel
+
+            if gpu_kernel.fits(windows, self.modes):
+                return gpu_kernel.vmd_on_device(windows, self.modes, self.alpha, self.tol)
         return torch.from_numpy(vmd(windows.numpy(force=True), self.modes, self.alpha, self.tol))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,11 @@ def devices_for(choice: str) -> list[str]:
     if not found and choice != "auto":
         raise ModelError(f"The device '{choice}' was asked for, but torch sees {len(gpus)} GPUs.")
     return found or ["cpu"]
+
+
+def fast_paths(device_type: str) -> bool:
+    """Whether to use the Triton kernel, staged batches and CUDA graphs. None has run on a GPU, so they are opt-in."""
+    return device_type == "cuda" and os.environ.get("SLOPEPLUG_GPU_FAST") == "1"
 
 
 def current_device() -> str:

@@ -3,7 +3,8 @@
     forward(inputs: NetworkInput) -> increments (batch, horizon, station, component * quantile)
 
 The increments are in the units of `inputs.path`. Their running sum is added to the last reading, so a
-network that returns zeros is persistence.
+network that returns zeros is persistence. A module within it that sets `replayable = True` may be replayed as a
+CUDA graph in training: it must read no value on the host, and hold no other such module.
 """
 
 from __future__ import annotations

@@ -10,9 +10,11 @@ from darts.models.forecasting.pl_forecasting_module import PLForecastingModule
 from darts.utils.data import ModuleStage, PLModuleInput, PLModuleOutput
 from torch import Tensor
 
+from slopeplug.forecasting.bridge.staging import StagedBatch, cleaned
 from slopeplug.forecasting.columns import column_positions
+from slopeplug.forecasting.device import fast_paths
 from slopeplug.forecasting.harness import Harness, RawBatch
-from slopeplug.forecasting.records import clean_windows
+from slopeplug.forecasting.replaying import Replay
 from slopeplug.forecasting.training import LOSS_SCALE_POWER, KeepBestEpoch
 
 
@@ -32,9 +34,19 @@ class HarnessModule(PLForecastingModule):
         super().__init__(**kwargs)
 
     def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
-        """Clean the windows on the CPU. The past covariates end with the held readings, which only this needs."""
-        held = batch.past_covariates[..., -batch.past_target.shape[-1] :]
-        return batch.replace(past_target=torch.from_numpy(clean_windows(batch.past_target.numpy(), held.numpy())))
+        return batch if isinstance(batch, StagedBatch) else cleaned(batch)
+
+    def on_train_start(self) -> None:
+        if fast_paths(self.device.type) and self.trainer.world_size == 1:
+            for module in self._replayable():
+                module.forward = Replay(module)
+
+    def on_train_end(self) -> None:
+        for module in self._replayable():
+            vars(module).pop("forward", None)
+
+    def _replayable(self) -> list[torch.nn.Module]:
+        return [module for module in self.harness.network.modules() if getattr(module, "replayable", False)]
 
     def forward(self, x_in: PLModuleInput) -> PLModuleOutput:
         known = None if x_in.future_covariates is None else x_in.concatenate_future_along_time()

@@ -24,7 +24,9 @@ from slopeplug.forecasting.bridge.datasets import (
     past_inputs,
 )
 from slopeplug.forecasting.bridge.lightning import HarnessModule, Regime
+from slopeplug.forecasting.bridge.staging import StagedBatches
 from slopeplug.forecasting.columns import column_positions
+from slopeplug.forecasting.device import fast_paths
 from slopeplug.forecasting.harness import Harness
 from slopeplug.forecasting.holdout import MOST_VALIDATION_WINDOWS, hold_out, thinned
 from slopeplug.forecasting.network import CALENDAR_FEATURES, Layout
@@ -80,6 +82,25 @@ class TorchAdapter(MixedCovariatesTorchModel):
             training, validation = training.where(kept), training.where(held)
         validation = validation.where(thinned(len(validation), MOST_VALIDATION_WINDOWS)) or None
         return given, {**params, "train_dataset": training, "val_dataset": validation}
+
+    def _setup_for_train(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        params = super()._setup_for_train(*args, **kwargs)
+        trainer, data = params["trainer"], params["datamodule"]
+        if fast_paths(trainer.strategy.root_device.type) and trainer.world_size == 1:
+            staged = StagedBatches(data.train_dataloader(), params["model"])
+            data.train_dataloader = lambda: staged
+        return params
+
+    def _setup_for_predict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Forecast on one device: spread over several, each process would return only its share of the origins."""
+        if kwargs.get("trainer") is None:
+            settings = self._trainer_settings()
+            if not isinstance(settings["devices"], list) or len(settings["devices"]) > 1:
+                settings |= {"devices": 1, "strategy": "auto", "num_nodes": 1}
+            if kwargs.get("verbose"):
+                settings["enable_progress_bar"] = True
+            kwargs["trainer"] = self._init_trainer(settings)
+        return super()._setup_for_predict(*args, **kwargs)
 
     def _build_train_dataset(
         self,
@@ -202,11 +223,17 @@ class TorchAdapter(MixedCovariatesTorchModel):
         self.layout, self.given_weather = tfm_save.layout, tfm_save.given_weather
 
     def _setup_trainer(self, trainer: Any, model: Any, verbose: bool | None = None, epochs: int = 0) -> Any:
-        """Darts forgets the trainer settings in a clean save or a load that names others."""
+        self.trainer_params = self._trainer_settings()
+        return super()._setup_trainer(trainer, model, verbose, epochs)
+
+    def _trainer_settings(self) -> dict[str, Any]:
+        """The defaults are laid in at each use, because Darts forgets all settings in a clean save."""
         if not self.model_params.get("show_warnings"):
             quieten_lightning()
-        self.trainer_params = {**trainer_defaults(), **self.trainer_params}
-        return super()._setup_trainer(trainer, model, verbose, epochs)
+        settings = {**trainer_defaults(), **self.trainer_params}
+        if settings["accelerator"] == "cuda" and not torch.cuda.is_available():
+            settings |= {"accelerator": "cpu", "devices": 1}
+        return settings
 
     def _init_model(self, trainer: Any = None) -> Any:
         """The network stays in float32 when the readings are float64."""
@@ -222,7 +249,7 @@ class TorchAdapter(MixedCovariatesTorchModel):
 
     @staticmethod
     def load(path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
-        return MixedCovariatesTorchModel.load(os.fspath(path), *args, **kwargs)
+        return MixedCovariatesTorchModel.load(os.fspath(path), *args, **{"map_location": "cpu", **kwargs})
 
     def reset_model(self) -> None:
         """As in Darts, without making a log folder that nothing will use."""
