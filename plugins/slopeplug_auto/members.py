@@ -60,7 +60,7 @@ def case_weights(cases: Cases) -> np.ndarray:
 
 
 def least_absolute(terms: np.ndarray, targets: np.ndarray, weights: np.ndarray, ridge: float) -> np.ndarray:
-    """Minimise sum(w |y - X c|) + ridge |c|^2 / 2 by reweighted least squares. A NaN target is left out.
+    """Approach the least sum(w |y - X c|) + ridge |c|^2 / 2 by a few reweighted least squares. NaN y is left out.
 
     >>> x = np.linspace(1, 2, 50)[:, None]
     >>> least_absolute(x, 3 * x[:, 0] + 100 * (np.arange(50) % 10 == 0), np.ones(50), 0.0).round(1)

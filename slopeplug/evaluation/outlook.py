@@ -21,6 +21,7 @@ from slopeplug.site import Site
 BASELINES = ("persistence", "drift")
 SCORES = ["model", "mae", "rmse", "skill", "coverage", "n"]
 MOST_NAMED = 8
+JOLT_BANDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ def make_outlook(site: Site, model: str | Path | TrainedModel = "auto", *, level
     now = {"forecast": forecasts_mm[-1:], "lower": lower_mm[-1:], "upper": upper_mm[-1:]}
     table = forecast_table(site, trained.name, origins[-1:], **now).dropna(subset="forecast", ignore_index=True)
     track_record = _track_record(site, trained.name, origins, forecasts_mm, level)
-    notes = _notes(site, table)
+    notes = _notes(site, table, _jolted(site, forecasts_mm, upper_mm))
     if track_record.empty:
         notes.append("The record is too short to test the model on readings that it had not seen.")
     return Outlook(trained.name, table, track_record, notes)
@@ -81,10 +82,21 @@ def _track_record(site: Site, name: str, origins: np.ndarray, forecasts_mm: np.n
     return pd.DataFrame(rows, columns=SCORES)
 
 
-def _notes(site: Site, table: pd.DataFrame) -> list[str]:
+def _jolted(site: Site, forecasts_mm: np.ndarray, upper_mm: np.ndarray) -> list[str]:
+    """The stations whose last reading missed the forecast of a step before by several times its band."""
+    if len(forecasts_mm) < 2:
+        return []
+    missed_mm = (site.displacement.iloc[-1] - forecasts_mm[-2, 0]).abs()
+    jolted = missed_mm > JOLT_BANDS * (upper_mm[-2, 0] - forecasts_mm[-2, 0])
+    return list(jolted.index[jolted].unique("station"))
+
+
+def _notes(site: Site, table: pd.DataFrame, jolted: list[str]) -> list[str]:
     forecast = set(table["station"])
     read_now = site.displacement.iloc[-1].notna().groupby(level="station", sort=False).any()
     remarks = {
+        "The last reading of {} is far from what was expected. It may be a spike or the start of a slip: "
+        "do not rely on the forecast until the next reading tells which.": jolted,
         "No forecast for {}: there is no reading yet.": [name for name in site.stations if name not in forecast],
         "No reading at the origin for {}: the forecast carries on from an older one.": [
             name for name in read_now.index[~read_now] if name in forecast

@@ -18,6 +18,7 @@ from slopeplug.errors import ModelError
 
 RECENT_ROWS = 24
 NOISE_CHANGES = 48
+SMALLEST_MM = 1e-9
 FEEDBACK = 0.7
 BINS_PER_OCTAVE = 64
 OCTAVES = 12
@@ -68,7 +69,7 @@ def _half_widths(forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.
     moves_mm[:, origins - first] = forecasts_mm.T - readings_mm[last_read[origins]]
     at_origins_mm = np.tile(readings_mm[first:].astype(float), (horizon, 1))
     errors_mm = np.abs(at_origins_mm - _at_targets(at_origins_mm + moves_mm))
-    activity_mm = _activity(errors_mm, moves_mm, _noise_mm(readings_mm)[first:])
+    activity_mm = _activity(errors_mm, moves_mm, _noise_mm(readings_mm, first))
     octaves = np.log2(errors_mm / _at_targets(activity_mm) + 1e-300).clip(-OCTAVES, OCTAVES)
     bins = np.ceil((octaves + OCTAVES) * BINS_PER_OCTAVE - BIN_OFFSET)
 
@@ -85,11 +86,15 @@ def _half_widths(forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.
     return half_mm[lead - 1, origins[:, None] - first] * reach / lead
 
 
-def _noise_mm(readings_mm: np.ndarray) -> np.ndarray:
-    """The median of the last changes of step. Rest is left out, so a quantised instrument keeps its resolution."""
-    bends = pd.Series(readings_mm).dropna().diff().diff().abs()
-    noise = bends[bends > 1e-9].rolling(NOISE_CHANGES, min_periods=1).median()
-    return noise.reindex(range(len(readings_mm)), method="ffill").fillna(1e-9).to_numpy()
+def _noise_mm(readings_mm: np.ndarray, first: int) -> np.ndarray:
+    """From row `first` on, the median of the last changes of step. A quantised instrument's rest is left out."""
+    rows = np.flatnonzero(np.isfinite(readings_mm))
+    bends_mm = np.abs(np.diff(readings_mm[rows], n=2))
+    rows, bends_mm = rows[2:][bends_mm > SMALLEST_MM], bends_mm[bends_mm > SMALLEST_MM]
+    start = max(0, int(np.searchsorted(rows, first)) - NOISE_CHANGES)
+    medians_mm = pd.Series(bends_mm[start:]).rolling(NOISE_CHANGES, min_periods=1).median()
+    known = np.searchsorted(rows[start:], np.arange(first, len(readings_mm)), side="right")
+    return np.append(SMALLEST_MM, medians_mm)[known]
 
 
 def _activity(errors_mm: np.ndarray, moves_mm: np.ndarray, noise_mm: np.ndarray) -> np.ndarray:

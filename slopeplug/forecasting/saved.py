@@ -1,7 +1,7 @@
 """Model folders: `model.json` and one safetensors file. Nothing in them is code.
 
-The arrays' file is named for its content, and `model.json` is replaced last. So a reader, or a crash, meets either
-the old model or the new one.
+The arrays' file is named for its content, and `model.json` is replaced last. So a crash leaves either the old model
+or the new one.
 """
 
 from __future__ import annotations

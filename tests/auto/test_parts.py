@@ -1,0 +1,131 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from darts import TimeSeries
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import QuantileRegressor
+from statsmodels.tsa.statespace.mlemodel import MLEModel
+
+import slopeplug
+from slopeplug.errors import ModelError
+from slopeplug.forecasting import Record, SiteForecaster
+from slopeplug_auto import AutoModel, sample
+from slopeplug_auto.cases import describe
+from slopeplug_auto.filters import Filter
+from slopeplug_auto.kalman import run_bank
+from slopeplug_auto.members import least_absolute
+from slopeplug_auto.seasons import calendar_period
+from slopeplug_auto.trees import Forest
+
+ORACLE = """
+import numpy as np
+from slopeplug import hookimpl
+from slopeplug.forecasting import WindowModel
+
+class Oracle(WindowModel):
+    def __init__(self, input_chunk_length, output_chunk_length, wrong_mm=0, random_state=None):
+        super().__init__(input_chunk_length, output_chunk_length, random_state)
+        self.wrong_mm = wrong_mm
+
+    def forecast_windows(self, windows):
+        return windows.held_mm[:, -7:][:, : self.output_chunk_length] + self.wrong_mm
+
+@hookimpl
+def register_models(register):
+    register("oracle", Oracle)
+"""
+
+
+@pytest.fixture(scope="module")
+def site():
+    return slopeplug.simulate_site(stations=2, days=12, lookback=24, horizon=4)
+
+
+def test_a_filter_matches_statsmodels():
+    path = np.sin(np.arange(80) / 9) + np.random.default_rng(0).uniform(-0.3, 0.3, 80)
+    path[[20, 21, 50]] = np.nan
+    table = np.array([Filter(0.3, 0.2, 0.01, damping=0.8, velocity_prior=4, push_prior=2)], float).T.copy()
+    states, noise, _ = run_bank(path[None], table, np.zeros((81, 3, 1)), np.array([1]), np.ones((3, 80)))
+    reference = MLEModel(path / noise, k_states=3)
+    reference["design"], reference["obs_cov"], reference["selection"] = [[1, 0, 0]], [[1]], np.eye(3)
+    reference["transition"], reference["state_cov"] = [[1, 1, 0], [0, 0.8, 1], [0, 0, 1]], np.diag([0.3, 0.2, 0.01])
+    reference.initialize_known(np.zeros(3), np.diag([1e9, 4, 2]))
+    assert states[0, :, 0] == pytest.approx(reference.ssm.filter().filtered_state[:, -1] * noise, abs=1e-6)
+
+
+def test_the_linear_fit_comes_within_a_percent_of_exact_median_regression():
+    rng = np.random.default_rng(0)
+    terms, weights = rng.normal(size=(500, 4)), rng.uniform(0.2, 2, 500)
+    targets = terms @ [1, -0.5, 0, 0.3] + rng.standard_t(1.5, 500)
+    exact = QuantileRegressor(alpha=0, fit_intercept=False).fit(terms, targets, weights).coef_
+    ours = least_absolute(terms, targets, weights, 0.0)
+    assert weights @ np.abs(targets - terms @ ours) < 1.01 * weights @ np.abs(targets - terms @ exact)
+
+
+def test_the_trees_are_as_good_as_scikit_learns():
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(6000, 8))
+    truth = np.sign(traits[:, 0]) * (traits[:, 1] > 0.5) + np.tanh(traits[:, 2])
+    targets = (truth + 0.5 * rng.standard_t(2, 6000))[:4000]
+    ours = Forest.grow(traits[:4000], targets[:, None], np.ones(4000), rng).predict(traits[4000:])[:, 0]
+    theirs = HistGradientBoostingRegressor(loss="absolute_error", max_iter=50).fit(traits[:4000], targets)
+    assert np.abs(ours - truth[4000:]).mean() < 1.15 * np.abs(theirs.predict(traits[4000:]) - truth[4000:]).mean()
+
+
+@pytest.mark.parametrize(
+    ("freq", "rows", "period"), [("h", 99, 24), ("D", 800, 365.25), ("MS", 49, 12), ("D", 400, 0), ("s", 999, 0)]
+)
+def test_the_calendar_period(freq, rows, period):
+    assert calendar_period(pd.date_range("2020", periods=rows, freq=freq)) == pytest.approx(period)
+
+
+def test_training_is_bounded_and_no_fold_trains_on_what_it_forecasts(site, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_CASES", 600)
+    records = Record.many([site.series("SIM01"), site.series("SIM02")[90:]], None)
+    knots, shape = np.array([1, 4]), {"axes": 3, "period": 0, "climate": np.empty((2, 0))}
+    drawn = sample.Sample.draw(
+        records, knots, lambda one, rows: describe(one.windows(rows, 256), knots, **shape), np.random.default_rng(0)
+    )
+    assert len(drawn.places) == pytest.approx(600, rel=0.2)
+    rows = drawn.places[:, 1] + 90 * drawn.places[:, 0]
+    assert [rows[earlier].max() + 4 <= rows[later].min() for earlier, later in drawn.folds()] == [True] * 3
+
+
+def test_the_forecast_follows_the_datum_the_unit_and_the_direction(site):
+    series = site.series("SIM01")
+    plain = AutoModel(24, 4).fit(series, site.covariates).predict(4)
+    turned = AutoModel(24, 4).fit(series * -8 + 4096, site.covariates).predict(4)
+    np.testing.assert_allclose(turned.values(), plain.values() * -8 + 4096, atol=0.1)
+
+
+@pytest.mark.parametrize(("wrong_mm", "least", "most"), [(0, 0.9, 1), (30, 0, 0.02)])
+def test_another_model_gets_the_weight_that_it_earns(install, wrong_mm, least, most):
+    install("oracle", ORACLE)
+    readings = np.tile(np.random.default_rng(0).normal(0, 5, 7), 60) + np.random.default_rng(1).normal(0, 0.1, 420)
+    readings += np.repeat(np.random.default_rng(2).normal(0, 1, (6, 7)), 10, axis=0).ravel()
+    model = AutoModel(14, 3, members={"oracle": {"wrong_mm": wrong_mm}}).fit(TimeSeries.from_values(readings))
+    assert model.weights["oracle"].between(least, most).all()
+    assert model.weights.sum(axis=1).to_numpy() == pytest.approx(1)
+    assert wrong_mm or model.predict(3).values().ravel() == pytest.approx(readings[-7:-4], abs=0.3)
+    with pytest.raises(ModelError, match="slopeplug train"):
+        model.save("unwritten")
+
+
+def test_a_graph_member_makes_it_take_the_network(site):
+    members = {"dcrnn-static": {"n_epochs": 1, "batches_per_epoch": 1}, "drift": {}}
+    forecaster = SiteForecaster.fit(site.head(250), "auto", settings={"members": members})
+    (model,) = forecaster.models.values()
+    assert model.joint
+    assert list(model.weights)[-2:] == ["dcrnn-static", "drift"]
+    assert np.abs(forecaster.forecast(site, np.array([270]))[0] - site.truth.iloc[271:275]).max(axis=None) < 6
+
+
+def test_training_and_forecasting_import_no_torch():
+    program = (
+        "import sys, slopeplug; from slopeplug.evaluation import make_outlook;"
+        "make_outlook(slopeplug.simulate_site(stations=1, days=4)); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

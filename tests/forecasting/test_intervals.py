@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from slopeplug.errors import ModelError
+from slopeplug.forecasting import calibration_origins, conformal_bounds
+
+HORIZON = 6
+
+
+def persistence(readings):
+    """Every origin, its forecasts of no change, and what was then read."""
+    origins = np.arange(len(readings) - HORIZON)
+    last_read = np.maximum.accumulate(np.where(np.isnan(readings), 0, np.arange(len(readings))[:, None]))
+    forecasts = np.take_along_axis(readings, last_read, 0)[origins, None].repeat(HORIZON, axis=1)
+    return origins, forecasts, readings[origins[:, None] + np.arange(1, HORIZON + 1)]
+
+
+def walk(rows, columns=4, seed=0, gaps=0.0):
+    rng = np.random.default_rng(seed)
+    return np.where(rng.random((rows, columns)) < gaps, np.nan, rng.normal(size=(rows, columns)).cumsum(axis=0))
+
+
+@pytest.mark.parametrize(("level", "gaps"), [(0.9, 0), (0.9, 0.3), (0.5, 0)])
+def test_every_lead_is_covered_at_the_level_asked(level, gaps):
+    readings = walk(3000, gaps=gaps)
+    origins, forecasts, observed = persistence(readings)
+    lower, upper = conformal_bounds(forecasts, origins, readings, level=level)
+    scored = np.isfinite(observed + readings[origins, None])[300:]
+    inside = ((lower <= observed) & (observed <= upper))[300:]
+    assert np.isfinite(lower[300:]).all()
+    assert (inside & scored).sum(axis=(0, 2)) / scored.sum(axis=(0, 2)) == pytest.approx(level, abs=0.03)
+
+
+def test_a_random_walk_gets_nearly_the_exact_band():
+    readings = walk(3000)
+    origins, forecasts, _ = persistence(readings)
+    _, upper = conformal_bounds(forecasts, origins, readings)
+    exact = norm.ppf(0.95) * np.sqrt(np.arange(1, HORIZON + 1))
+    assert np.median((upper - forecasts)[300:], axis=(0, 2)) == pytest.approx(exact, rel=0.1)
+
+
+def test_bands_widen_within_a_few_steps_of_unrest_and_narrow_after():
+    steps = np.random.default_rng(0).normal(size=(900, 20))
+    steps[400:500] *= 20
+    readings = steps.cumsum(axis=0)
+    origins, forecasts, observed = persistence(readings)
+    lower, upper = conformal_bounds(forecasts, origins, readings)
+    assert ((lower <= observed) & (observed <= upper))[405:495].mean() > 0.85
+    assert np.median((upper - lower)[600:]) < 1.5 * np.median((upper - lower)[300:400])
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 600), st.integers(0, 99), st.sampled_from([0, 0.4]))
+def test_a_band_depends_on_its_calibration_origins_and_on_nothing_later(origin, seed, gaps):
+    readings = walk(620, 2, seed, gaps).round()
+    origins, forecasts, _ = persistence(readings)
+    backtest = conformal_bounds(forecasts, origins, readings)
+    needed = calibration_origins(origin, HORIZON)
+    live = conformal_bounds(forecasts[needed], needed, readings[: origin + 1])
+    np.testing.assert_allclose(np.array(live)[:, -1], np.array(backtest)[:, origin], atol=1e-8)
+
+
+def test_there_is_no_band_until_nine_errors_are_known():
+    readings = walk(40, 1)
+    origins, forecasts, _ = persistence(readings)
+    lower, _ = conformal_bounds(forecasts, origins, readings)
+    assert np.isfinite(lower[..., 0]).argmax(axis=0).tolist() == [8 + lead for lead in range(1, HORIZON + 1)]
+
+
+def test_origins_may_skip_rows_and_a_column_may_be_unread():
+    readings = walk(2000, 6)
+    readings[:, 0] = np.nan
+    origins, forecasts, observed = (part[::3] for part in persistence(readings))
+    lower, upper = conformal_bounds(forecasts, origins, readings)
+    assert np.isnan(lower[..., 0]).all()
+    assert ((lower <= observed) & (observed <= upper))[100:, :, 1:].mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_silent_station_gets_an_ever_wider_band():
+    readings = walk(500, 1)
+    readings[440:] = np.nan
+    origins, forecasts, _ = persistence(readings)
+    lower, upper = conformal_bounds(forecasts, origins, readings)
+    assert np.all(np.diff((upper - lower)[[439, 460, 490], 0, 0]) > 0)
+
+
+def test_a_still_instrument_is_covered():
+    readings = np.full((100, 1), 7.0)
+    origins, forecasts, _ = persistence(readings)
+    assert np.array(conformal_bounds(forecasts, origins, readings))[:, -1] == pytest.approx(7.0)
+
+
+def test_bad_arguments_are_refused():
+    readings = walk(30)
+    origins, forecasts, _ = persistence(readings)
+    with pytest.raises(ModelError, match="between 0 and 1"):
+        conformal_bounds(forecasts, origins, readings, level=90)
+    with pytest.raises(ModelError, match="rising origins"):
+        conformal_bounds(forecasts, origins[::-1], readings)
