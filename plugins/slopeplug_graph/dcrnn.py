@@ -51,6 +51,7 @@ class DCRNN(nn.Module):
     counts training steps and k is `sampling_decay`.
     """
 
+    replayable = True
     steps_trained: Tensor
 
     def __init__(
