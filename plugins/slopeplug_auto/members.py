@@ -12,7 +12,7 @@ import numpy as np
 from slopeplug_auto.cases import Cases
 from slopeplug_auto.trees import Forest
 
-NAMES = ("rest", "filters", "linear", "boosted")
+NAMES = ("rest", "filters", "regression", "boosted")
 PLAIN_MOVEMENT = 1.5
 RIDGE = 200.0
 REWEIGHTINGS = 6
