@@ -8,7 +8,8 @@ from torch import nn
 
 from slopeplug_graph.dcrnn import DCRNN, DiffusionGRUCell
 from slopeplug_graph.wavenet import GraphWaveNet
-from slopeplug_vgcat.attention import Encoder, WeatherAttention
+from slopeplug_vgcat.attention import WeatherAttention
+from slopeplug_vgcat.encoder import Encoder
 
 
 class PlainWeatherAttention(WeatherAttention):

@@ -1,13 +1,12 @@
-"""Attention layers: weather cross-attention (equations 14-16) and the Transformer encoder (equation 17).
-
-Both hold their weights in torch's own layers, and get those layers' results with less arithmetic.
-"""
+"""Weather cross-attention (equations 14-16). It gives the result of the torch layer that holds its weights."""
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, linear, scaled_dot_product_attention
+from torch.nn.functional import linear, scaled_dot_product_attention
+
+from slopeplug_vgcat.marginals import SoftmaxSums
 
 
 def position_encoding(steps: int, width: int) -> Tensor:
@@ -42,48 +41,30 @@ class WeatherAttention(nn.Module):
 
     def forward(self, states: Tensor, weather: Tensor) -> Tensor:
         queries = project(self.attention, 0, states).transpose(1, 2)
-        context = scaled_dot_product_attention(queries, self._projected(1, weather), self._projected(2, weather))
+        if weather.is_cpu and queries.dtype == torch.float32 and not weather.requires_grad:
+            scores = queries / queries.shape[-1] ** 0.5 @ self._parts(1).mT
+            context = SoftmaxSums.apply(scores.flatten(1, 2), weather.mT).view_as(scores) @ self._parts(2)
+        else:
+            context = scaled_dot_product_attention(queries, self._tokens(1, weather), self._tokens(2, weather))
         return self.fusion(torch.cat([states, self.attention.out_proj(context.transpose(1, 2).flatten(2))], dim=-1))
 
     def weights(self, states: Tensor, weather: Tensor) -> Tensor:
         """What the newest state attends to, averaged over heads: (batch, time, variable), summing to 1."""
         query = project(self.attention, 0, states[:, -1])
-        scores = torch.einsum("bhw,bhtw->bht", query, self._projected(1, weather)) / query.shape[-1] ** 0.5
+        scores = torch.einsum("bhw,bhtw->bht", query, self._tokens(1, weather)) / query.shape[-1] ** 0.5
         return scores.softmax(dim=-1).mean(dim=1).view(weather.shape)
 
-    def _projected(self, part: int, weather: Tensor) -> Tensor:
-        """(batch, head, token, width). Projecting a token's parts costs nothing for each window."""
-        fixed = project(self.attention, part, self.identity + self.positions)
-        direction = project(self.attention, part, self.direction, biased=False)
-        return torch.addcmul(fixed, weather[..., None, None], direction).flatten(1, 2).transpose(1, 2)
+    def _parts(self, part: int) -> Tensor:
+        """The projected positions, identities and directions, (head, steps + 2 * variables, width).
 
+        Projecting a token's parts costs nothing for each window. The bias goes with the positions.
+        """
+        others = project(self.attention, part, torch.cat([self.identity, self.direction]), biased=False)
+        return torch.cat([project(self.attention, part, self.positions[:, 0]), others]).transpose(0, 1)
 
-class Encoder(nn.Module):
-    """A pre-norm Transformer encoder that returns only the newest position, which is all that the head reads."""
-
-    positions: Tensor
-
-    def __init__(self, steps: int, width: int, heads: int, layers: int, dropout: float) -> None:
-        super().__init__()
-        self.register_buffer("positions", position_encoding(steps, width), persistent=False)
-        *early, self.last = (
-            nn.TransformerEncoderLayer(width, heads, 2 * width, dropout, "gelu", batch_first=True, norm_first=True)
-            for _ in range(layers)
-        )
-        self.early = nn.Sequential(*early)
-
-    def forward(self, states: Tensor) -> Tensor:
-        states, layer = self.early(states + self.positions), self.last
-        newest = states[:, -1] + layer.dropout1(self._attend_from_newest(layer.norm1(states)))
-        hidden = layer.dropout(layer.activation(layer.linear1(layer.norm2(newest))))
-        return newest + layer.dropout2(layer.linear2(hidden))
-
-    def _attend_from_newest(self, states: Tensor) -> Tensor:
-        """With one query, the key and value matrices can act on it and on its result, not on every position."""
-        attention = self.last.self_attn
-        _, to_keys, to_values = attention.in_proj_weight.unflatten(0, (3, attention.num_heads, -1))
-        query = project(attention, 0, states[:, -1])
-        scores = torch.einsum("bhw,hwi->bhi", query, to_keys) @ states.mT / query.shape[-1] ** 0.5
-        weights = dropout(scores.softmax(dim=-1), attention.dropout, self.training)
-        bias = attention.in_proj_bias.chunk(3)[2].view(attention.num_heads, -1) * weights.sum(dim=-1, keepdim=True)
-        return attention.out_proj((torch.einsum("bhi,hwi->bhw", weights @ states, to_values) + bias).flatten(1))
+    def _tokens(self, part: int, weather: Tensor) -> Tensor:
+        """Keys or values, (batch, head, token, width)."""
+        _, steps, variables = weather.shape
+        positions, identities, directions = self._parts(part).split([steps, variables, variables], dim=1)
+        fixed = positions[:, :, None] + identities[:, None]
+        return torch.addcmul(fixed, weather[:, None, ..., None], directions[:, None]).flatten(2, 3)

@@ -66,6 +66,8 @@ class VGCATNetModel(NetworkModel):
         super().__init__(input_chunk_length, output_chunk_length, transform=transform if use_vmd else None, **kwargs)
         if min(hidden_size, heads) < 1 or hidden_size % heads:
             raise ModelError(f"hidden_size ({hidden_size}) must be a multiple of heads ({heads}).")
+        if not 0 <= dropout < 0.99:
+            raise ModelError(f"dropout is a share from 0 to under 0.99, not {dropout}.")
         self.sizes = (hidden_size, gru_layers, transformer_layers if use_transformer else 0, heads, dropout)
         self.weather_variables = weather_variables if use_cross_attention else 0
         self.screening: dict[str, list[float]] = {}

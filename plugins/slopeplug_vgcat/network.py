@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from slopeplug.forecasting import Layout, NetworkInput
-from slopeplug_vgcat.attention import Encoder, WeatherAttention
+from slopeplug_vgcat.attention import WeatherAttention
+from slopeplug_vgcat.encoder import Encoder
 from slopeplug_vgcat.features import StepFeatures
 
 

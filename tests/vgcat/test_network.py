@@ -7,7 +7,8 @@ from darts import TimeSeries
 import slopeplug
 from slopeplug.forecasting import Record
 from slopeplug_vgcat import VGCATNetModel, weather_relevance
-from slopeplug_vgcat.attention import Encoder, WeatherAttention
+from slopeplug_vgcat.attention import WeatherAttention
+from slopeplug_vgcat.encoder import Encoder, dropout
 from slopeplug_vgcat.features import lag_filters
 
 
@@ -55,17 +56,29 @@ def randomised(module):
     return module
 
 
-def test_cross_attention_equals_torchs_own_on_explicit_tokens():
-    layer, states, weather = randomised(WeatherAttention(3, 5, 8, heads=2)), torch.randn(2, 5, 8), torch.randn(2, 5, 3)
+@pytest.mark.parametrize(("steps", "loudness"), [(5, 1), (37, 1), (37, 8)])
+def test_cross_attention_and_its_gradients_equal_torchs_own_on_explicit_tokens(steps, loudness):
+    layer = randomised(WeatherAttention(3, steps, 8, heads=2))
+    states, weather = torch.randn(3, steps, 8, requires_grad=True), loudness * torch.randn(3, steps, 3)
     tokens = (weather[..., None] * layer.direction + layer.identity + layer.positions).flatten(1, 2)
     context, weights = layer.attention(states, tokens, tokens)
-    torch.testing.assert_close(layer(states, weather), layer.fusion(torch.cat([states, context], dim=-1)))
-    torch.testing.assert_close(layer.weights(states, weather), weights[:, -1].view(2, 5, 3))
+    results = layer(states, weather), layer.fusion(torch.cat([states, context], dim=-1))
+    gradients = [torch.autograd.grad(result.sin().mean(), [states, *layer.parameters()]) for result in results]
+    for found, expected in (results, gradients, (layer.weights(states, weather), weights[:, -1].view(3, steps, 3))):
+        torch.testing.assert_close(found, expected, atol=2e-5 * loudness, rtol=1e-4)
 
 
-def test_the_encoder_equals_the_last_position_of_torchs_own():
-    encoder, states = randomised(Encoder(7, 8, heads=2, layers=2, dropout=0)), torch.randn(3, 7, 8)
+@pytest.mark.parametrize("share", [0, 1e-9])
+def test_the_encoder_equals_the_last_position_of_torchs_own(share):
+    encoder, states = randomised(Encoder(7, 8, heads=2, layers=2, dropout=share)), torch.randn(3, 7, 8)
     torch.testing.assert_close(encoder(states), encoder.last(encoder.early(states + encoder.positions))[:, -1])
+
+
+def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
+    torch.manual_seed(0)
+    kept = dropout(torch.ones(40_001, 4), 0.1)
+    torch.testing.assert_close((kept == 0).float().mean(dim=0), torch.full((4,), 0.1), atol=0.006, rtol=0)
+    assert kept.mean().item() == pytest.approx(1, abs=0.004)
 
 
 def test_lag_features_are_trailing_slopes_and_means():
