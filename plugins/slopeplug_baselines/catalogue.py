@@ -53,6 +53,7 @@ def build_stock(
         "output_chunk_length": horizon,
         "lags": lookback,
         "lags_past_covariates": min(lookback, horizon) if weather else None,
+        "add_relative_index": True,
         "random_state": seed,
     }
     taken = inspect.signature(cls.__init__).parameters  # type: ignore[misc]

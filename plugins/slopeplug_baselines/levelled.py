@@ -59,10 +59,10 @@ class Leveller:
         arrays, _, level_mm, unit_mm = self._level(windows)
         return Inputs({name: self._each(windows, values) for name, values in arrays.items()}, level_mm, unit_mm)
 
-    def examples(self, origins: Origins, ahead: int) -> dict[str, list[TimeSeries]]:
-        """The arguments of the stock model's `fit`, to be read with a stride of one window and its labels.
+    def examples(self, origins: Origins, ahead: int, packed: bool) -> dict[str, list[TimeSeries]]:
+        """The arguments of the stock model's `fit`: a short series for each window and its labels.
 
-        The windows lie end to end in one series, which Darts reads far faster than thousands of short ones.
+        If `packed` they lie end to end in one series, which Darts reads far faster, given their length as the stride.
         Filled labels get no weight, and the others the weight that they have for our own networks.
         """
         if not len(origins.rows):
@@ -77,7 +77,7 @@ class Leveller:
         worth = (unit_mm / self.scaling.step_mm) ** (1 - LOSS_SCALE_POWER)
         arrays["sample_weight"] = np.hstack([observed, np.isfinite(labels)]) * worth
         return {
-            name: self._each(windows, values if self.step else values.reshape(1, -1, values.shape[-1]))
+            name: self._each(windows, values.reshape(1, -1, values.shape[-1]) if packed else values)
             for name, values in arrays.items()
         }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -81,7 +82,7 @@ class StockModel(WindowModel):
         variables, times = list(records[0].variables), records[0].times
         self.stock = self._untrained(weather=bool(variables))
         step = (getattr(times, "freq", None) or times.step) if self.stock.add_encoders else None
-        if not isinstance(self.stock, GlobalForecastingModel):
+        if self._is_local:
             self.leveller = Leveller(self.input_chunk_length, Scaling.of(records), False, step)
             return
         lags = self.stock.extreme_lags
@@ -90,8 +91,10 @@ class StockModel(WindowModel):
             raise ModelError("A model with an output_chunk_shift skips the first leads, so it cannot be scored.")
         self.variables = variables if self.stock.supports_past_covariates else []
         self.leveller = Leveller(lookback, Scaling.of(records), bool(self.variables), step)
+        packed = "stride" in inspect.signature(self.stock.fit).parameters and not step
         # RNNModel learns from stretches of its own length, a step at a time.
-        self._fit_stock(records, lookback, max(chunk, getattr(self.stock, "training_length", 0) + 1 - lookback))
+        least = getattr(self.stock, "training_length", 0) + 1 if packed else self.stock.min_train_series_length
+        self._fit_stock(records, lookback, max(chunk, least - lookback), packed)
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         """A short output chunk is rolled forward here, so that each pass is levelled as in training.
@@ -126,6 +129,10 @@ class StockModel(WindowModel):
             model.stock = ForecastingModel.load(stock, trusted)
         return model
 
+    @property
+    def _is_local(self) -> bool:
+        return not (isinstance(self.stock, GlobalForecastingModel) and getattr(self.stock, "is_global_ensemble", True))
+
     def _untrained(self, *, weather: bool) -> Any:
         if isinstance(self.model, str):
             lengths = (self.input_chunk_length, self.output_chunk_length)
@@ -137,7 +144,7 @@ class StockModel(WindowModel):
             stock.trainer_params = {**trainer_defaults(), **stock.trainer_params}
         return stock
 
-    def _fit_stock(self, records: Sequence[Record], lookback: int, ahead: int) -> None:
+    def _fit_stock(self, records: Sequence[Record], lookback: int, ahead: int, packed: bool) -> None:
         stops_early = isinstance(self.stock, TorchForecastingModel)
         training = Origins.of(records, lookback, ahead)
         validation = Origins.of(self._validation if stops_early else [], lookback, ahead)
@@ -146,13 +153,16 @@ class StockModel(WindowModel):
             raise ModelError(f"No stretch of {lookback + ahead} rows has enough readings to fit on.")
         if stops_early and not len(validation.rows):
             training, validation = (training.where(mask) for mask in hold_out(training.rows, HOLDOUT, ahead))
-        examples = self.leveller.examples(training.at_most(self.training_windows), ahead)
-        held = self.leveller.examples(validation.at_most(min(MOST_VALIDATION_WINDOWS, self.training_windows)), ahead)
-        self.stock.fit(**examples, **{f"val_{name}": held[name] for name in held}, stride=lookback + ahead)
+        arguments: dict[str, Any] = self.leveller.examples(training.at_most(self.training_windows), ahead, packed)
+        few = validation.at_most(min(MOST_VALIDATION_WINDOWS, self.training_windows))
+        arguments |= {f"val_{name}": series for name, series in self.leveller.examples(few, ahead, packed).items()}
+        if not self.stock.supports_sample_weight:
+            del arguments["sample_weight"]
+        self.stock.fit(**arguments, **({"stride": lookback + ahead} if packed else {}))
 
     def _forecast_chunk(self, windows: Windows) -> np.ndarray:
         inputs = self.leveller.inputs(windows)
-        if isinstance(self.stock, GlobalForecastingModel):
+        if not self._is_local:
             steps, samples = self.stock.extreme_lags[1] + 1, 1 if self.stock.likelihood is None else SAMPLES
             drawn = self.stock.predict(steps, **inputs.series, num_samples=samples, random_state=0)
             forecasts = np.median([forecast.all_values(copy=False) for forecast in drawn], axis=-1)

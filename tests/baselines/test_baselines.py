@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from darts import TimeSeries
-from darts.models import BlockRNNModel, LinearRegressionModel, NaiveDrift, NaiveSeasonal, RNNModel
+from darts.models import BlockRNNModel, LinearRegressionModel, NaiveDrift, NaiveEnsembleModel, NaiveSeasonal, RNNModel
 
 from slopeplug import create_model, simulate_site
 from slopeplug.errors import ModelError
@@ -47,6 +47,9 @@ def test_optimised_and_looped_backtests_are_equal(last_points_only, overlap_end)
         "LinearRegressionModel",
         "NaiveDrift",
         "NLinearModel",
+        "GlobalNaiveDrift",
+        NaiveEnsembleModel([NaiveDrift(), NaiveDrift()]),
+        NaiveEnsembleModel([LinearRegressionModel(lags=6), LinearRegressionModel(lags=9)]),
         LinearRegressionModel(lags=6),
         LinearRegressionModel(
             lags=30, output_chunk_length=8, add_encoders={"cyclic": {"future": ["hour"]}}, lags_future_covariates=[0]
