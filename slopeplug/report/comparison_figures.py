@@ -14,7 +14,8 @@ from slopeplug.report.page import plot_label
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 DASHES = ["solid", "dash", "dashdot"]
 REFERENCE_LINES = {"persistence": {"color": "#555555", "dash": "dot"}, "drift": {"color": "#a0a0a0", "dash": "dash"}}
-MOST_TRACES_SHOWN = 4
+MOST_STATIONS_SHOWN = 4
+MOST_MODELS_SHOWN = 3
 MOST_POINTS = 2000
 
 
@@ -75,22 +76,26 @@ def _error_boxes(comparison: Comparison, lines: dict[str, dict[str, str]]) -> Ch
 
 
 def _against_observed(comparison: Comparison, lines: dict[str, dict[str, str]]) -> list[Chart]:
-    """The longest lead, on each of the stations that moved most, along the component that moved most."""
+    """The longest lead of the best models and persistence, on the stations that moved most, as they moved most."""
     site, origins = comparison.plan.site, comparison.plan.test_origins
     step = 1 + len(origins) // MOST_POINTS
     readings = site.displacement.iloc[origins[::step] + site.horizon]
-    moved_mm = (readings.quantile(0.99) - readings.quantile(0.01)).dropna().sort_values(ascending=False)
-    columns = moved_mm.groupby("station", sort=False).head(1).index[:MOST_TRACES_SHOWN]
+    smooth_mm = readings.rolling(1 + len(readings) // 4, min_periods=1 + len(readings) // 10).median()
+    moved_mm = (smooth_mm.max() - smooth_mm.min()).dropna().sort_values(ascending=False)
+    columns = moved_mm.groupby("station", sort=False).head(1).index[:MOST_STATIONS_SHOWN]
+    shown = {"persistence", *comparison.scores.nsmallest(MOST_MODELS_SHOWN, "mae")["model"]}
+    forecasts_mm = {
+        task.label: np.where(np.isnan(comparison.observed), np.nan, comparison.bands[task].forecast)[::step, -1]
+        for task in comparison.first_seeds
+        if task.label in shown
+    }
     charts = []
     for number, (station, component) in enumerate(columns, start=1):
         column = site.displacement.columns.get_loc((station, component))
-        data = [
-            _line(task.label, readings.index, comparison.bands[task].forecast[::step, -1, column], lines[task.label])
-            for task in comparison.first_seeds
-        ]
+        data = [_line(label, readings.index, mm[:, column], lines[label]) for label, mm in forecasts_mm.items()]
         dots = {"mode": "markers", "marker": {"color": "#000000", "size": 3}}
         data.append(_line("readings", readings.index, readings.iloc[:, column], {}) | dots)
-        caption = f"Each forecast was made {site.horizon} steps before the time at which it is drawn."
+        caption = f"Scored forecasts of the best models, each made {site.horizon} steps before it is drawn."
         spec = _spec(data, "Time (UTC)", "Displacement (mm)")
         charts.append(Chart(f"forecast-{number}", f"Forecast against readings: {station}, {component}", caption, spec))
     return charts
