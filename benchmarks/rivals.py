@@ -1,5 +1,7 @@
 """Ours against the best alternative, in one run. Each function returns (our seconds, the rival, its seconds)."""
 
+import sys
+import time
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -59,10 +61,12 @@ def scoring(origins):
 
 
 def default_model(site_file):
-    """Fitting and backtesting under the scoring protocol. Chronos-2 is downloaded and loaded beforehand."""
-    site = slopeplug.load_site(site_file)
+    """CPU time to fit and backtest under the scoring protocol. Chronos-2 is downloaded beforehand."""
+    site, seconds = slopeplug.load_site(site_file), {}
     SiteForecaster.fit(site, "chronos-2")
-    scores = slopeplug.compare(site, ["auto", "chronos-2"], jobs=1).scores.set_index("model")
-    print(scores["mae"])
-    seconds = scores["fit_seconds"] + scores["forecast_seconds"]
+    for name in ("auto", "chronos-2"):
+        started = time.process_time()
+        comparison = slopeplug.compare(site, [name], jobs=1, device="cpu")
+        seconds[name] = time.process_time() - started
+        print(comparison.scores.iloc[-1:, :8].to_string(), file=sys.stderr)
     return seconds["auto"], "chronos-2", seconds["chronos-2"]

@@ -42,7 +42,7 @@ def rivals(options):
     for name in ("vgcat-paper", "gwnet-paper", "dcrnn-paper")[: 1 if options.quick else None]:
         cases.append((f"`{name}`, a training step", "training:against_plain", name, options.batches, options.quick))
     if options.site and not options.quick:
-        cases.append(("`auto`, fit and backtest", "rivals:default_model", options.site))
+        cases.append(("`auto`, fit and backtest (CPU time)", "rivals:default_model", options.site))
     heading("Work", "slopeplug", "Alternative", "Its time", "Ratio")
     for what, *call in cases:
         if options.only in what:
