@@ -1,5 +1,7 @@
 """Registers the naive forecasts and the stock Darts models."""
 
+from typing import Any
+
 from slopeplug.plugin import Register, hookimpl
 
 STOCK = "slopeplug_baselines:StockModel"
@@ -13,12 +15,12 @@ def register_models(register: Register) -> None:
     register("darts", STOCK, "Any stock Darts model, written darts:ClassName", model="DLinearModel")
     register("linear", STOCK, "Darts' linear regression", model="LinearRegressionModel")
     # Darts grows one forest for each lead and component.
-    forest = {"n_estimators": 25, "min_samples_leaf": 10, "max_features": "sqrt", "max_samples": 0.3}
+    forest: dict[str, Any] = {"n_estimators": 25, "min_samples_leaf": 10, "max_features": "sqrt", "max_samples": 0.3}
     register("rf", STOCK, "Darts' random forest", model="RandomForestModel", training_windows=8000, **forest)
     for cell in ("LSTM", "GRU"):
-        recurrent = {"arguments": {"model": cell}, "hidden_dim": 32}
+        recurrent: dict[str, Any] = {"arguments": {"model": cell}, "hidden_dim": 32}
         register(cell.lower(), STOCK, f"Darts' block {cell}", model="BlockRNNModel", **recurrent)
-    sizes = {
+    sizes: dict[str, Any] = {
         "d_model": 32,
         "nhead": 2,
         "num_encoder_layers": 1,

@@ -41,6 +41,8 @@ class TorchAdapter(MixedCovariatesTorchModel):
     """Every override of a private Darts method that `NetworkModel` rests on."""
 
     joint = False
+    savable = True
+    trainer: Any
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
