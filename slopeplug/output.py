@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from slopeplug.spelling import iso_utc
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -42,7 +44,7 @@ def _as_cells(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
     codes, distinct = pd.factorize(column)
-    spelled = [f"{cell.isoformat()}Z" if isinstance(cell, pd.Timestamp) else _defuse(cell) for cell in distinct]
+    spelled = [iso_utc(cell) if isinstance(cell, pd.Timestamp) else _defuse(cell) for cell in distinct]
     return pd.Series(np.array([*spelled, ""], dtype=object)[codes], index=column.index)
 
 

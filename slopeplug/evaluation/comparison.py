@@ -12,17 +12,17 @@ import numpy as np
 
 from slopeplug.errors import ModelError, SiteError
 from slopeplug.evaluation.presets import find_preset
-from slopeplug.evaluation.protocol import Split, scored_readings
+from slopeplug.evaluation.protocol import REFERENCES, Split, scored_readings
 from slopeplug.evaluation.provenance import plan_key, site_hash, task_key, versions
 from slopeplug.evaluation.results import Comparison
 from slopeplug.evaluation.store import keep_trial, recall_trial
 from slopeplug.evaluation.trial import Plan, Task, Trial, run_trial
 from slopeplug.evaluation.workers import Workers
+from slopeplug.forecasting.creation import find_model
 from slopeplug.forecasting.forecaster import resolve_name
-from slopeplug.plugin import Registry
 from slopeplug.site import Site
+from slopeplug.spelling import iso_utc
 
-REFERENCES = ("persistence", "drift")
 Models = str | Sequence[Any] | Mapping[str, Any]
 Progress = Callable[[int, int, str], None]
 
@@ -87,7 +87,6 @@ def _tasks(site: Site, models: Models, seeds: list[int]) -> list[Task]:
     """The references come first, and neither the site file nor the arguments may change them."""
     if not seeds:
         raise ModelError("A comparison needs at least one seed.")
-    registry = Registry.installed()
     tasks = [Task(name, name, seeds[0]) for name in REFERENCES]
     for label, entry in _labelled(models).items():
         model, settings = entry if isinstance(entry, tuple) else (entry, {})
@@ -96,7 +95,7 @@ def _tasks(site: Site, models: Models, seeds: list[int]) -> list[Task]:
                 raise ModelError(f"The label '{label}' is kept for the built-in reference. Choose another.")
             continue
         if isinstance(model, str):
-            registry.find("model", resolve_name(site, model)[0].partition(":")[0])
+            find_model(resolve_name(site, model)[0])
             tasks += [Task(label, model, seed, settings) for seed in seeds]
         elif hasattr(model, "untrained_model"):
             tasks += [Task(label, _seeded(model, seed, len(seeds)), seed) for seed in seeds]
@@ -138,11 +137,11 @@ def _manifest(plan: Plan, trials: Mapping[Task, Trial], reused: set[Task], softw
         "data_sha256": site_hash(site),
         "trained_on": plan.training.name,
         "training_data_sha256": site_hash(plan.training),
-        "trained_until": f"{plan.training.times[-1].isoformat()}Z",
+        "trained_until": iso_utc(plan.training.times[-1]),
         "lookback": site.lookback,
         "horizon": site.horizon,
         "split": site.split,
-        "test_origins": [f"{site.times[row].isoformat()}Z" for row in origins[[0, -1]]],
+        "test_origins": [iso_utc(site.times[row]) for row in origins[[0, -1]]],
         "tasks": [
             {
                 "model": task.label,

@@ -10,17 +10,17 @@ import pandas as pd
 
 from slopeplug.errors import PluginError
 from slopeplug.evaluation.metrics import pooled_scores
+from slopeplug.evaluation.protocol import REFERENCES, scored_readings
 from slopeplug.evaluation.tables import forecast_table
+from slopeplug.forecasting.creation import find_model
 from slopeplug.forecasting.forecaster import SiteForecaster, resolve_name
 from slopeplug.forecasting.intervals import conformal_bounds
 from slopeplug.forecasting.saved import load_model
 from slopeplug.forecasting.trained import TrainedModel, forecast_read_stations, with_readings
-from slopeplug.plugin import Registry
 from slopeplug.site import Site
+from slopeplug.spelling import listed
 
-BASELINES = ("persistence", "drift")
 SCORES = ["model", "mae", "rmse", "skill", "coverage", "n"]
-MOST_NAMED = 8
 JOLT_BANDS = 4
 
 
@@ -53,7 +53,7 @@ def _obtain(site: Site, model: str | Path) -> TrainedModel:
     if isinstance(model, Path):
         return load_model(model)
     try:
-        Registry.installed().find("model", resolve_name(site, model)[0].partition(":")[0])
+        find_model(resolve_name(site, model)[0])
     except PluginError:
         if Path(model).exists() or Path(model).name != model:
             return load_model(model)
@@ -64,13 +64,11 @@ def _obtain(site: Site, model: str | Path) -> TrainedModel:
 def _track_record(site: Site, name: str, origins: np.ndarray, forecasts_mm: np.ndarray, level: float) -> pd.DataFrame:
     """All are scored on the same cells. Coverage is over those that had an interval: the first never do."""
     readings_mm = site.displacement.to_numpy()
-    ahead_mm = np.pad(readings_mm[origins[0] :], ((0, site.horizon), (0, 0)), constant_values=np.nan)
-    observed_mm = ahead_mm[origins[:, None] - origins[0] + np.arange(1, site.horizon + 1)]
-    observed_mm[np.isnan(forecasts_mm + readings_mm[origins, None])] = np.nan
+    observed_mm = np.where(np.isnan(forecasts_mm), np.nan, scored_readings(site, origins))
     if np.isnan(observed_mm).all():
         return pd.DataFrame(columns=SCORES)
     read, rows, forecasts = with_readings(site), [], {name: forecasts_mm}
-    for baseline in BASELINES:
+    for baseline in REFERENCES:
         found_mm = forecast_read_stations(SiteForecaster.fit(read, baseline), site, origins, read)
         forecasts.setdefault(baseline, np.where(np.isnan(forecasts_mm), np.nan, found_mm))
     for model, found_mm in forecasts.items():
@@ -105,9 +103,4 @@ def _notes(site: Site, table: pd.DataFrame, jolted: list[str]) -> list[str]:
             table["station"][table["lower"].isna()].unique()
         ),
     }
-    return [sentence.format(_listed(stations)) for sentence, stations in remarks.items() if stations]
-
-
-def _listed(stations: list[str]) -> str:
-    more = len(stations) - MOST_NAMED
-    return ", ".join(stations[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return [sentence.format(listed(stations)) for sentence, stations in remarks.items() if stations]

@@ -11,6 +11,9 @@ import numpy as np
 from slopeplug.errors import SiteError
 from slopeplug.site import Site
 
+REFERENCES = ("persistence", "drift")
+"""The models that every table of scores shows."""
+
 
 @dataclass(frozen=True)
 class Split:
@@ -41,6 +44,6 @@ class Split:
 
 def scored_readings(site: Site, origins: np.ndarray) -> np.ndarray:
     """Raw readings (origin, lead, column) in mm, NaN unless there is one both at the origin and at the target."""
-    readings = site.displacement.to_numpy()
+    readings = np.pad(site.displacement.to_numpy(float), ((0, site.horizon), (0, 0)), constant_values=np.nan)
     targets = readings[origins[:, None] + np.arange(1, site.horizon + 1)]
     return np.where(np.isnan(readings[origins, None]), np.nan, targets)

@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
+from slopeplug.spelling import listed
+
+
+def station_of(column: str) -> str:
+    """The station in a name such as "UTK1/north". A name with no slash is a one-axis station."""
+    return column.rpartition("/")[0] or column
 
 
 def station_grid(columns: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The stations in names such as "UTK1/north", and every station-component name, station-major.
 
-    A name with no slash is a one-axis station.
-
     >>> station_grid(["A/north", "B/up"])
     (('A', 'B'), ('A/north', 'A/up', 'B/north', 'B/up'))
     """
-    owners = [name.rpartition("/")[0] or name for name in columns]
+    owners = [station_of(name) for name in columns]
     stations = tuple(dict.fromkeys(owners))
     axes = dict.fromkeys(name.removeprefix(owner) for name, owner in zip(columns, owners, strict=True))
     return stations, tuple(station + axis for station in stations for axis in axes)
@@ -35,7 +39,7 @@ def column_positions(given: Sequence[str], fitted: Sequence[str], *, joint: bool
     if (positions < 0).any() or (not joint and len(given) != len(fitted)):
         unseen = [name for name in given if name not in fitted] or given
         raise ModelError(
-            f"The model was fitted on {_some(fitted)}, and cannot forecast {_some(unseen)}. "
+            f"The model was fitted on {listed(fitted)}, and cannot forecast {listed(unseen)}. "
             "Fit it again on these readings."
         )
     return positions
@@ -46,7 +50,3 @@ def arranged(values: np.ndarray, positions: np.ndarray, width: int) -> np.ndarra
     result = np.full((*values.shape[:-1], width), np.nan)
     result[..., positions] = values
     return result
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.contract import SlopeModel
-from slopeplug.forecasting.creation import create_model
+from slopeplug.forecasting.creation import as_slope_model, create_model
 from slopeplug.site import Site
 
 if TYPE_CHECKING:
@@ -89,16 +89,26 @@ def instrument_kinds(site: Site) -> dict[Axes, list[str]]:
     return kinds
 
 
+def model_table(site: Site, name: str) -> dict[str, Any]:
+    """A copy of the site file's `[models.NAME]` table, found in any letter case; empty if there is none."""
+    tables = {key.casefold(): table for key, table in site.model_settings.items()}
+    return dict(tables.get(name.casefold(), {}))
+
+
 def resolve_name(site: Site, name: str) -> tuple[str, dict[str, Any]]:
     """The registered name and the site file's settings. A `[models.NAME]` table with a `base` defines a variant."""
-    tables = {key.casefold(): table for key, table in site.model_settings.items()}
-    settings = dict(tables.get(name.casefold(), {}))
+    settings = model_table(site, name)
     return str(settings.pop("base", name)), settings
+
+
+def shape_settings(site: Site, seed: int = 0) -> dict[str, Any]:
+    """The settings that every registered model takes."""
+    return {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
 
 
 def untrained(site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None) -> SlopeModel:
     """A new model for the site. A name takes the site file's settings; a stock Darts model gets levelled windows."""
-    shape = {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
+    shape = shape_settings(site, seed)
     if isinstance(model, str):
         name, from_file = resolve_name(site, model)
         built = create_model(name, **{**shape, **from_file, **(settings or {})})
@@ -106,7 +116,7 @@ def untrained(site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, A
         built = model.untrained_model()
     else:
         raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
-    return built if isinstance(built, SlopeModel) else create_model("darts", model=built, **shape)
+    return as_slope_model(built, shape)
 
 
 def _fit(model: Any, site: Site, validate_from: int | None) -> None:

@@ -54,7 +54,7 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, forecast
         breakdowns=breakdowns,
         charts=charts,
         graph_model=graph_model,
-        network=network_figures(site, graphs) if len(site.stations) > 1 else {},
+        network=network_figures(site, graphs),
     )
     return folder / "report.html"
 

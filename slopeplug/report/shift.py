@@ -13,6 +13,7 @@ import pandas as pd
 from slopeplug.output import write_csv, write_text
 from slopeplug.report.page import write_page
 from slopeplug.report.shift_figures import plan_figure, station_figure
+from slopeplug.spelling import listed
 from slopeplug.warning import wording
 from slopeplug.warning.health import OK, RELOCATED
 from slopeplug.warning.history import LEVELS
@@ -25,7 +26,6 @@ FORECAST_COLUMNS = ["model", "origin", "station", "component", "lead", "time", "
 MOST_FIGURES = 200
 FEWEST_PRINTED = 6
 MOST_EDITS = 100
-MOST_NAMED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ def write_shift_report(path: Path, status: SiteStatus, run: ForecastRun) -> None
 
 
 def as_of_text(status: SiteStatus) -> str:
-    zone = wording.report_zone(status.site)
+    zone = status.site.timezone
     pattern = "%Y-%m-%d %H:%M:%S" if "%S" in Clock.of(status.site).pattern else "%Y-%m-%d %H:%M"
     return f"{Clock(zone, pattern)(status.as_of)} {zone}"
 
@@ -120,13 +120,8 @@ def _headline(status: SiteStatus, clock: Clock) -> dict[str, str]:
         groups[f"Could fail from {'now' if earliest <= status.as_of else clock(earliest)}"] = failing
     groups["Forecast to reach a higher level"] = [each for each in stations if each.advisories]
     groups["Data not to be relied on"] = [each for each in stations if each.health not in (OK, RELOCATED)]
-    lines = {what: _named(members) for what, members in groups.items() if members}
+    lines = {what: listed(each.station for each in members) for what, members in groups.items() if members}
     return lines or {"Nothing to report": "no acceleration is detected, and every station is reporting"}
-
-
-def _named(stations: list[StationStatus]) -> str:
-    more = f" and {len(stations) - MOST_NAMED} more" if len(stations) > MOST_NAMED else ""
-    return ", ".join(each.station for each in stations[:MOST_NAMED]) + more
 
 
 def _verdict(run: ForecastRun) -> str:

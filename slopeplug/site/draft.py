@@ -24,6 +24,7 @@ from slopeplug.site.files import Formats
 from slopeplug.site.headings import tidy
 from slopeplug.site.settings import DisplacementSource, described
 from slopeplug.site.survey import Entry, survey
+from slopeplug.spelling import listed
 
 # step: its length in seconds, lookback, horizon
 STEPS = {
@@ -73,7 +74,7 @@ def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = No
     lines += [_key("name", tidy(paths[0].resolve().parent.name) or "My slope"), *_grid(moving, asked)]
     unzoned = sorted({entry.path.name for entry in entries if entry.needs_zone})
     if unzoned and not timezone:
-        asked.append(f"The times in {_few(unzoned)} name no zone, and are read as UTC. Is that so?")
+        asked.append(f"The times in {listed(unzoned)} name no zone, and are read as UTC. Is that so?")
         lines += _comment(f'QUESTION: {asked[-1]} If not, name one such as "Australia/Perth" or "UTC+08:00".')
     lines.append(f"{_key('timezone', zone_name(timezone or 'UTC'))}  # a source may have its own")
     lines += ['# start = "2024-01-01"', '# end = "2024-12-31"']
@@ -162,16 +163,12 @@ def _asked(entry: Entry, question: str) -> str:
 
 def _found(entry: Entry) -> str:
     what = {
-        "displacement": f"displacement of {_few(entry.stations) or 'stations unknown'}",
+        "displacement": f"displacement of {listed(entry.stations) or 'stations unknown'}",
         "covariates": "covariates",
         "stations": "where the stations are",
         "": "left out",
     }[entry.table]
     return f"{entry.path.name}: {what}" + (f" ({entry.keys['format']})" if "format" in entry.keys else "")
-
-
-def _few(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 def _relative(path: Path, folder: Path) -> str:

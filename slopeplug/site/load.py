@@ -27,6 +27,7 @@ from slopeplug.site.site import Site
 from slopeplug.site.span import Span, grid_rows
 from slopeplug.site.stations import read_places
 from slopeplug.site.tracks import Track, gather, read_pieces
+from slopeplug.spelling import listed
 
 DATES_RUN_AHEAD = (
     "Covariates are given by date, and displacement by time of day. A date is the row stamped as that day begins, "
@@ -137,7 +138,7 @@ def _cleaned(stations: list[list[Track]], settings: Settings, cleaner: Cleaner, 
             if name not in known and span.holds(event.end or event.time):
                 raise SiteError(
                     f"{path}: event {number} names {given!r}, which has no readings. Use the name that is in "
-                    f"the data files: {', '.join(sorted(each[0].station for each in stations)[:30])}."
+                    f"the data files: {listed(sorted(each[0].station for each in stations), most=30)}."
                 )
             if event.kind == "relocation" and name == tidy(settings.reference or "").casefold():
                 raise SiteError(f"{path}: event {number} moves the reference station. Log that as an offset.")
@@ -170,7 +171,7 @@ def _take_reference(tracks: list[Track], name: str | None, path: Path) -> Track 
     if reference is None or len(tracks) == 1:
         raise SiteError(
             f"{path}: the reference {name!r} must be one of at least two stations with readings. There are: "
-            f"{', '.join(track.station for track in tracks[:30])}."
+            f"{listed((track.station for track in tracks), most=30)}."
         )
     tracks.remove(reference)
     return reference

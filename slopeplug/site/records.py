@@ -21,6 +21,7 @@ from slopeplug.site.grid import EPOCH
 from slopeplug.site.headings import LABELS, folded, role, split_unit, stated_zone, tidy
 from slopeplug.site.reader import DataFile, Table
 from slopeplug.site.stamps import DATE_LIKE, Stamps, read_stamps
+from slopeplug.spelling import listed
 
 LONGEST_ELAPSED_MS = 3e14
 LARGEST_READING = 1e15
@@ -76,8 +77,7 @@ class Records:
         raise self.file.error(f"there is no column {name!r}. {hint}")
 
     def listing(self, headings: Sequence[str] | None = None) -> str:
-        names = self.headings if headings is None else headings
-        return ", ".join(map(repr, names[:20])) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
+        return listed(map(repr, self.headings if headings is None else headings), most=20)
 
     def with_role(self, wanted: str) -> str | None:
         """The one column whose heading gives it this role."""

@@ -16,7 +16,7 @@ from darts import TimeSeries
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import SiteForecaster, State
-from slopeplug.forecasting.forecaster import untrained
+from slopeplug.forecasting.forecaster import shape_settings, untrained
 from slopeplug.site import Site, simulate_site
 from slopeplug.testing.checks import NotApplicable, require, require_same
 
@@ -41,8 +41,7 @@ class ModelSpecimen:
     def _build(self, settings: dict[str, Any]) -> Any:
         if isinstance(self.source, str):
             return untrained(self.site, self.source, settings=settings)
-        shape = {"input_chunk_length": LOOKBACK, "output_chunk_length": HORIZON, "random_state": 0}
-        return untrained(self.site, self.source(**{**shape, **settings}))
+        return untrained(self.site, self.source(**{**shape_settings(self.site), **settings}))
 
     def fit(self, model: Any, site: Site) -> Any:
         """The weather runs on past the training rows, as it does when users pass `site.covariates`."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.site import Site
+from slopeplug.spelling import iso_utc
 from slopeplug.warning import health
 from slopeplug.warning.advisories import Advisory, advise
 from slopeplug.warning.history import FAILURE, GREEN, LEVELS, StationHistory, station_histories
@@ -103,7 +104,7 @@ class SiteStatus:
             last = self.site.times[-1]
             notes.append(
                 f"The newest reading, {Clock.of(self.site)(last)}, is {duration((self.as_of - last) / DAY)} "
-                f"old, so every station is stale. To see the site as it stood then, pass --as-of {_plain(last)}."
+                f"old, so every station is stale. To see the site as it stood then, pass --as-of {iso_utc(last)}."
             )
         if not self.settings.rules:
             notes.append("The site file has no [[warnings.rules]], so no level is set.")
@@ -209,5 +210,5 @@ def _plain(value: Any) -> Any:
     if pd.isna(value):
         return None
     if isinstance(value, pd.Timestamp):
-        return f"{value.isoformat()}Z"
+        return iso_utc(value)
     return float(f"{value:.10g}") if isinstance(value, float) else value

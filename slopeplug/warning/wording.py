@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from slopeplug.site.clock import GPS
 from slopeplug.site.site import Site
 from slopeplug.warning.record import step_days
 from slopeplug.warning.settings import Rule
@@ -24,17 +23,13 @@ class Clock:
         if step_days(site) >= 1 and site.times[0] == site.times[0].normalize():
             return cls("UTC", "%Y-%m-%d")  # A row that is a date is that date in every zone.
         pattern = "%Y-%m-%d %H:%M:%S" if step_days(site) < 1 / 1440 else "%Y-%m-%d %H:%M"
-        return cls(report_zone(site), pattern)
+        return cls(site.timezone, pattern)
 
     def local(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
         return times.tz_localize("UTC").tz_convert(self.zone).tz_localize(None)
 
     def __call__(self, time: pd.Timestamp) -> str:
         return "\N{EN DASH}" if pd.isna(time) else self.local(time).strftime(self.pattern)
-
-
-def report_zone(site: Site) -> str:
-    return "UTC" if site.timezone == GPS else site.timezone
 
 
 def duration(days: float) -> str:
