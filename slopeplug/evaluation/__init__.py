@@ -1,4 +1,12 @@
-"""Splits, rolling origins, metrics and comparisons."""
+"""Splits, rolling origins, metrics and comparisons.
+
+In reading order:
+
+    what is scored, and how     protocol, metrics, surges, significance
+    one model, one seed         trial, workers, store, provenance
+    many                        comparison, presets, results, tables, cross_site, search
+    the live forecast           outlook
+"""
 
 import lazy_loader
 
