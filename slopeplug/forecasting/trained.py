@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting.forecaster import SiteForecaster, resolve_name
+from slopeplug.forecasting.forecaster import SiteForecaster, resolve_name, shape_settings
 from slopeplug.forecasting.intervals import calibration_origins
 from slopeplug.site import Site
+from slopeplug.spelling import listed
 
 FEWEST_ROWS = 8
 
@@ -38,11 +39,10 @@ class TrainedModel:
         """Fit the named model on every row of the site."""
         site = with_readings(site)
         registered_name, settings = resolve_name(site, name)
-        shape = {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
         return cls(
             name=name,
             registered_name=registered_name,
-            settings={**shape, **settings},
+            settings={**shape_settings(site, seed), **settings},
             forecaster=SiteForecaster.fit(site, name, seed=seed),
             step=site.times.freqstr,
             horizon=site.horizon,
@@ -98,10 +98,16 @@ def with_readings(site: Site) -> Site:
 
 
 def forecast_read_stations(forecaster: SiteForecaster, site: Site, origins: np.ndarray, read: Site) -> np.ndarray:
-    """Forecasts for the stations of `read`, and NaN for the site's others and before a column's first reading."""
+    """Forecasts for the stations of `read`, and NaN for the site's others and before a column's first reading.
+
+    As in a comparison, a missing forecast from an origin that was read is a failure, and never a smaller sample.
+    """
     forecasts_mm = np.full((len(origins), site.horizon, site.displacement.shape[1]), np.nan)
     columns = site.displacement.columns.get_indexer(read.displacement.columns)
     forecasts_mm[..., columns] = forecaster.forecast(site.select(read.stations), origins)
+    skipped = (~np.isfinite(forecasts_mm) & site.displacement.notna().to_numpy()[origins, None]).any(axis=(0, 1))
+    if stations := list(read.displacement.columns[skipped[columns]].unique("station")):
+        raise ModelError(f"The model gave no forecast for some leads or origins at {listed(stations)}.")
     return np.where(np.isnan(_last_readings_mm(site, origins)), np.nan, forecasts_mm)
 
 

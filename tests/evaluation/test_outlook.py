@@ -28,9 +28,16 @@ class Memoriser(WindowModel):
                 forecast[: len(known)] = known
         return forecasts
 
+class Shirker(WindowModel):
+    def forecast_windows(self, windows):
+        forecasts = windows.held_mm[:, -1:].repeat(self.output_chunk_length, axis=1)
+        forecasts[:, 1:] = np.nan
+        return forecasts
+
 @hookimpl
 def register_models(register):
     register("memoriser", Memoriser)
+    register("shirker", Shirker)
 """
 
 
@@ -66,6 +73,12 @@ def test_a_model_earns_nothing_from_readings_that_it_was_trained_on(site, instal
     outlook = make_outlook(site.select(["SIM01"]), "memoriser")
     assert outlook.track_record["skill"][0] == pytest.approx(0, abs=1e-6)
     assert (outlook.table["upper"] - outlook.table["lower"]).min() > 2
+
+
+def test_a_model_that_skips_the_hard_cells_fails(site, install):
+    install("memoriser", MEMORISER)
+    with pytest.raises(ModelError, match=r"no forecast for .* SIM01"):
+        make_outlook(site.head(200), "shirker")
 
 
 def test_the_live_band_is_that_of_the_backtest(site):
