@@ -67,6 +67,7 @@ class AutoModel(WindowModel):
         }
         self.guests = [Guest(name, shape, settings) for name, settings in members.items()]
         self.joint = any(guest.model.joint for guest in self.guests)
+        self.savable = all(guest.model.savable for guest in self.guests)
         self._validation: tuple[Sample, np.ndarray] | None = None
 
     @property

@@ -41,6 +41,7 @@ class StockModel(WindowModel):
         The most windows to fit on, spread evenly over the record.
     """
 
+    savable = False
     leveller: Leveller
 
     def __init__(

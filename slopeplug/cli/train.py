@@ -16,12 +16,13 @@ def train(
 ) -> None:
     """Fit a model on the whole record, calibrate its intervals, and save both for `slopeplug forecast`."""
     from slopeplug.evaluation.outlook import make_outlook
-    from slopeplug.forecasting.saved import check_destination, save_model
+    from slopeplug.forecasting.saved import check_destination, check_savable, save_model
     from slopeplug.forecasting.trained import TrainedModel
     from slopeplug.site import load_site
 
     check_destination(out)
     site = load_site(site_file)
+    check_savable(site, model)
     trained = TrainedModel.train(site, model, seed=seed)
     outlook = make_outlook(site, trained)
     save_model(trained, out)

@@ -24,6 +24,8 @@ class SlopeModel(Protocol):
 
     joint: bool
     """True if it takes `site.network()`; False if it takes one series a station."""
+    savable: bool
+    """False if `export_state` would refuse, which is then known before any training."""
 
     def fit(self, series: Any, past_covariates: Any = None) -> Any: ...
 

@@ -24,10 +24,11 @@ from pydantic import BaseModel, StringConstraints
 from slopeplug.errors import ModelError, PluginError
 from slopeplug.forecasting.contract import State
 from slopeplug.forecasting.creation import create_model
-from slopeplug.forecasting.forecaster import SiteForecaster
+from slopeplug.forecasting.forecaster import SiteForecaster, untrained
 from slopeplug.forecasting.nesting import nest, unnest
 from slopeplug.forecasting.trained import TrainedModel
 from slopeplug.output import replacing, write_text
+from slopeplug.site import Site
 
 FORMAT = 1
 MANIFEST = "model.json"
@@ -59,6 +60,15 @@ def check_destination(folder: Path) -> None:
     """A model may go where there is nothing, an empty folder or another saved model."""
     if folder.exists() and not (folder.is_dir() and (any(folder.glob(ARRAY_FILES)) or not any(folder.iterdir()))):
         raise ModelError(f"{folder} exists and is not a saved model, so it is left alone. Name a new folder.")
+
+
+def check_savable(site: Site, name: str) -> None:
+    """Refuse, before it is trained, a model that could not then be saved."""
+    if not untrained(site, name).savable:
+        raise ModelError(
+            f"'{name}' is or holds a stock Darts model, which cannot be saved without a pickle. "
+            f"`slopeplug forecast --model {name}` fits it afresh each time."
+        )
 
 
 def save_model(model: TrainedModel, folder: str | os.PathLike) -> None:

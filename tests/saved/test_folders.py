@@ -156,3 +156,11 @@ def test_the_command_saves_a_model_and_overwrites_nothing_else(site, tmp_path, r
     assert result.exit_code == 0, result.output
     assert "persistence" in result.output
     assert load_model(tmp_path / "new" / "model").trained_until == site.times[-1]
+
+
+@pytest.mark.parametrize("name", ["gru", "blend"])
+def test_a_model_that_cannot_be_saved_is_refused_before_it_is_trained(site, tmp_path, run, monkeypatch, name):
+    monkeypatch.setattr(TrainedModel, "train", None)
+    site_file = write_site(replace(site, model_settings={"blend": {"base": "auto", "members": ["gru"]}}), tmp_path)
+    result = run("train", site_file, "--model", name, "--out", tmp_path / "model")
+    assert (result.exit_code, f"forecast --model {name}" in result.output) == (1, True)

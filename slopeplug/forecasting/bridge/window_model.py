@@ -30,6 +30,7 @@ class WindowModel(GlobalForecastingModel):
     """
 
     joint = False
+    savable = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
