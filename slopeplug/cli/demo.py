@@ -9,8 +9,10 @@ from slopeplug.cli.contest import hold_contest
 from slopeplug.cli.forecast import forecast
 from slopeplug.cli.terminal import OutFolder, say
 from slopeplug.errors import SiteError
+from slopeplug.spelling import iso_utc
 
 MODELS = ["vgcat", "gwnet", "gru", "auto"]
+SITE_FILES = ("site.toml", "displacement.csv", "covariates.csv", "stations.csv")
 
 
 def demo(out: OutFolder = Path("slopeplug-demo")) -> None:
@@ -18,7 +20,8 @@ def demo(out: OutFolder = Path("slopeplug-demo")) -> None:
     from slopeplug.site import write_site
     from slopeplug.warning import EXAMPLE_RULES
 
-    if (out / "site.toml").exists() and not slopeplug.load_site(out / "site.toml").simulated:
+    earlier_demo = (out / "site.toml").exists() and slopeplug.load_site(out / "site.toml").simulated
+    if not earlier_demo and any((out / name).exists() for name in SITE_FILES):
         raise SiteError(f"{out} holds a real site, which the demo would overwrite. Choose another --out.")
     site = replace(slopeplug.simulate_site(seed=0, failure=True), warning_settings=EXAMPLE_RULES)
     site_file = write_site(site, out)
@@ -27,4 +30,4 @@ def demo(out: OutFolder = Path("slopeplug-demo")) -> None:
         partial(slopeplug.compare, slopeplug.load_site(site_file), MODELS), out / "comparison", save_forecasts=True
     )
     say("")
-    forecast(site_file, as_of=f"{site.times[-1].isoformat()}Z", out=out)
+    forecast(site_file, as_of=iso_utc(site.times[-1]), out=out)

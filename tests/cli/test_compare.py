@@ -83,3 +83,11 @@ def test_mistakes_get_a_message_and_no_traceback(run, site_file, tmp_path, words
     result = run("compare", site_file, *words, "--out", tmp_path / "out")
     assert (result.exit_code, type(result.exception)) == (1, SystemExit)
     assert cause in result.output
+
+
+def test_the_demo_spares_data_files_that_have_no_site_file_yet(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("slopeplug.cli.demo.hold_contest", None)
+    (tmp_path / "displacement.csv").write_text("mine")
+    result = run("demo", "--out", tmp_path)
+    assert (tmp_path / "displacement.csv").read_text() == "mine"
+    assert (result.exit_code, "holds a real site" in result.output) == (1, True)
