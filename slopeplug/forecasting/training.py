@@ -60,5 +60,6 @@ def quieten_lightning() -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", ".*'pin_memory' argument is set as true.*")
     warnings.filterwarnings("ignore", ".*LeafSpec.*")
+    warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")  # no windows to validate on
     warnings.filterwarnings("ignore", "enable_nested_tensor is True")
     warnings.filterwarnings("ignore", ".*You have overridden `on_before_batch_transfer`.*")

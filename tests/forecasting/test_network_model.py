@@ -160,3 +160,8 @@ def test_nothing_is_written_to_the_working_directory(tmp_path, monkeypatch):
 def test_what_cannot_work_is_refused(attempt, cause):
     with pytest.raises(ModelError, match=cause):
         attempt()
+
+
+def test_a_record_too_short_for_validation_trains_without_a_warning(recwarn):
+    quick().fit(SERIES[:24])
+    assert not [str(warning.message) for warning in recwarn]
