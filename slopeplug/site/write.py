@@ -10,6 +10,7 @@ import tomli_w
 
 from slopeplug.output import write_csv, write_text
 from slopeplug.site.site import ONE_AXIS, THREE_AXES, Site
+from slopeplug.spelling import iso_utc
 
 
 def write_displacement(site: Site, path: Path) -> None:
@@ -46,7 +47,7 @@ def write_site(site: Site, folder: Path | str) -> Path:
         write_csv(folder / "stations.csv", site.coordinates.rename_axis(index="station").reset_index())
         settings["stations"] = "stations.csv"
     steps = [
-        {"kind": "offset", "station": station, "time": f"{time.isoformat()}Z", "size_mm": 0}
+        {"kind": "offset", "station": station, "time": iso_utc(time), "size_mm": [0] * site.readings(station).shape[1]}
         for station in site.stations
         for time in site.logged_steps(station)
     ]

@@ -67,6 +67,15 @@ def test_one_and_three_axes_share_a_site(load, tmp_path):
     assert_frame_equal(load_site(write_site(site, tmp_path / "again")).displacement, site.displacement)
 
 
+def test_a_logged_offset_of_a_three_axis_station_is_written_and_read_back(load, tmp_path):
+    data = "time,station,north,east,up\n" + "".join(f"2024-01-01 0{hour}:00,G,{hour},0,0\n" for hour in range(6))
+    offset = '[[events]]\nkind = "offset"\nstation = "G"\ntime = "2024-01-01 03:00"\nsize_mm = [1, 2, 3]'
+    site = load(data, f'unit = "mm"\n{offset}')
+    again = load_site(write_site(site, tmp_path / "again"))
+    assert_frame_equal(again.displacement, site.displacement)
+    assert again.logged_steps("G") == site.logged_steps("G") == [site.times[3]]
+
+
 def test_the_example_site_files_are_valid():
     examples = sorted((Path(__file__).parents[2] / "examples" / "sites").glob("*.toml"))
     assert [read_settings(path).horizon for path in examples] == [24, 7, 60, 14]
