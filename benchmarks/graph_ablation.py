@@ -11,9 +11,9 @@ import slopeplug
 RUNGS = {"static": ("-static", {}), "+ MODWT": ("-static", {"transform": "modwt"}), "+ optimised graph": ("", {})}
 
 
-def ablate(site: slopeplug.Site, seeds: int, jobs: int) -> None:
+def ablate(site: slopeplug.Site, seeds: int, jobs: int, training: dict[str, int]) -> None:
     models = {
-        f"{network} {rung}": (network + suffix, settings)
+        f"{network} {rung}": (network + suffix, settings | training)
         for network in ("dcrnn", "gwnet")
         for rung, (suffix, settings) in RUNGS.items()
     }
@@ -33,6 +33,10 @@ if __name__ == "__main__":
     parser.add_argument("sites", nargs="*")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--quick", action="store_true", help="One seed and one step: only shows that it runs.")
     arguments = parser.parse_args()
-    for site in [*map(slopeplug.load_site, arguments.sites)] or [slopeplug.simulate_site(0, stations=15, days=60)]:
-        ablate(site, arguments.seeds, arguments.jobs)
+    days, seeds, training = (60, arguments.seeds, {})
+    if arguments.quick:
+        days, seeds, training = 10, 1, {"n_epochs": 1, "batches_per_epoch": 1}
+    for site in [*map(slopeplug.load_site, arguments.sites)] or [slopeplug.simulate_site(0, stations=15, days=days)]:
+        ablate(site, seeds, arguments.jobs, training)

@@ -3,6 +3,7 @@
 Each case runs in a new process. Memory is how far the case raises that process's peak resident size.
 """
 
+import argparse
 import multiprocessing
 import resource
 import sys
@@ -61,6 +62,10 @@ def measure(subject: str, stations: int) -> str:
 
 if __name__ == "__main__":
     cases = [("solver", n) for n in (15, 100, 1000)] + [(name, n) for name in ("dcrnn", "gwnet") for n in (15, 100)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="Three stations: only shows that it runs.")
+    if parser.parse_args().quick:
+        cases = [("solver", 3), ("gwnet", 3)]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for case in cases:
             print(pool.submit(measure, *case).result(), flush=True)

@@ -200,7 +200,7 @@ class GraphWaveNetModel(GraphModel):
         return 2 ** self.core_settings["layers"]
 
     def build_core(self, layout: Layout, inputs: int, steps: int) -> GraphWaveNet:
-        shape = {"stations": len(layout.stations), "lookback": steps}
+        shape: dict[str, Any] = {"stations": len(layout.stations), "lookback": steps}
         return GraphWaveNet(inputs, layout.outputs, layout.horizon, **shape, **self.core_settings)
 
 

@@ -7,9 +7,10 @@ MODELS = {"dcrnn": ("DCRNNModel", "DCRNN"), "gwnet": ("GraphWaveNetModel", "Grap
 
 @hookimpl
 def register_models(register: Register) -> None:
-    static = {"dynamic_graph": False, "transform": None}
     for name, (model, title) in MODELS.items():
         target = f"slopeplug_graph:{model}"
         register(name, target, f"{title} on all stations, with MODWT and the optimised graph")
-        register(f"{name}-static", target, f"{title} on raw readings and a fixed graph", **static)
+        register(
+            f"{name}-static", target, f"{title} on raw readings and a fixed graph", dynamic_graph=False, transform=None
+        )
         register(f"{name}-paper", f"{target}.paper", f"{title} at the paper's size; slow on a CPU")
