@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import SlopeModel, create_model
-from slopeplug.forecasting.columns import arranged, column_positions
+from slopeplug.forecasting import SlopeModel, arranged, as_slope_model, column_positions, create_model
 from slopeplug_auto.sample import Sample
 
 if TYPE_CHECKING:
@@ -57,8 +56,7 @@ class Guest:
         return moved_mm - sample.cases.level_mm[:, None]
 
     def _untrained(self) -> SlopeModel:
-        built = create_model(self.name, **{**self.settings, **self.shape})
-        return built if isinstance(built, SlopeModel) else create_model("darts", model=built, **self.shape)
+        return as_slope_model(create_model(self.name, **{**self.settings, **self.shape}), self.shape)
 
     def _parts(self, series: TimeSeries) -> list[tuple[np.ndarray, TimeSeries]]:
         owners, _, axes = np.array([name.rpartition("/") for name in series.components]).T

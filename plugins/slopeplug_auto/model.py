@@ -10,10 +10,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows
-from slopeplug.forecasting.columns import station_grid
-from slopeplug.forecasting.nesting import nest, unnest
-from slopeplug.forecasting.records import paired
+from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, nest, paired, station_grid, unnest
 from slopeplug_auto.blend import STATES, blended_mm, held_out_mm, member_weights, weigh
 from slopeplug_auto.cases import Cases, describe, tracked_rows
 from slopeplug_auto.filters import interpolation

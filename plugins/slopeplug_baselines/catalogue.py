@@ -12,7 +12,7 @@ import torch
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting.training import KeepBestEpoch
+from slopeplug.forecasting import KeepBestEpoch
 
 EXTRAS = {
     "Chronos2Model": ("chronos-2", "huggingface_hub"),

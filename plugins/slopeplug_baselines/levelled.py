@@ -12,10 +12,16 @@ import torch
 from darts import TimeSeries
 from darts.utils.utils import generate_index
 
-from slopeplug.forecasting import Record, Scaling, Windows, fill_gaps, level_windows
-from slopeplug.forecasting.holdout import thinned
-from slopeplug.forecasting.levelling import scale_covariates
-from slopeplug.forecasting.training import LOSS_SCALE_POWER
+from slopeplug.forecasting import (
+    LOSS_SCALE_POWER,
+    Record,
+    Scaling,
+    Windows,
+    fill_gaps,
+    level_windows,
+    scale_covariates,
+    thinned,
+)
 
 
 class Origins(NamedTuple):

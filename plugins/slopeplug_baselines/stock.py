@@ -17,9 +17,18 @@ from darts.models.forecasting.torch_forecasting_model import TorchForecastingMod
 from darts.utils.serialization import add_safe_globals
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows
-from slopeplug.forecasting.holdout import HOLDOUT, MOST_VALIDATION_WINDOWS, hold_out
-from slopeplug.forecasting.training import quieten_lightning, trainer_defaults
+from slopeplug.forecasting import (
+    HOLDOUT,
+    MOST_VALIDATION_WINDOWS,
+    Record,
+    Scaling,
+    State,
+    WindowModel,
+    Windows,
+    hold_out,
+    quieten_lightning,
+    trainer_defaults,
+)
 from slopeplug_baselines.catalogue import build_stock, check_settings
 from slopeplug_baselines.levelled import Leveller, Origins
 

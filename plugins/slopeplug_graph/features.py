@@ -5,8 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from slopeplug.forecasting import Layout, NetworkInput
-from slopeplug.forecasting.network import CALENDAR_FEATURES
+from slopeplug.forecasting import CALENDAR_FEATURES, Layout, NetworkInput
 
 SPAN_SHARES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 

@@ -14,9 +14,18 @@ from darts import TimeSeries
 from darts.utils.serialization import add_safe_globals
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Layout, NetworkModel, Record, WindowTransform, create_transform, fill_gaps
-from slopeplug.forecasting.columns import arranged, column_positions
-from slopeplug.forecasting.transforms import apply_transform
+from slopeplug.forecasting import (
+    Layout,
+    NetworkModel,
+    Record,
+    WindowTransform,
+    apply_transform,
+    arranged,
+    column_positions,
+    create_transform,
+    fill_gaps,
+    station_of,
+)
 from slopeplug_graph.dcrnn import DCRNN
 from slopeplug_graph.network import GraphNetwork
 from slopeplug_graph.optimize import check_size, station_distances
@@ -208,7 +217,7 @@ def _coordinates_m(series: TimeSeries, stations: Sequence[str]) -> np.ndarray | 
     places = series.static_covariates
     if places is None or len(places) != series.width or not {"x", "y"} <= set(places):
         return None
-    owners = [name.rpartition("/")[0] or name for name in series.components]
+    owners = [station_of(name) for name in series.components]
     by_station = places.reindex(columns=["x", "y", "z"]).groupby(np.array(owners)).first()
     return by_station.reindex(stations).fillna({"z": np.nan_to_num(by_station["z"].mean())}).to_numpy(float)
 

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slopeplug.forecasting import TrailingTransformer, WindowTransform
-from slopeplug.forecasting.device import fast_paths
+from slopeplug.forecasting import TrailingTransformer, WindowTransform, fast_paths
 from slopeplug_vmd.kernel import vmd
 
 
