@@ -48,7 +48,7 @@ def forecast(
     from slopeplug.warning import assess
 
     moment = Moment.parse(pd.Timestamp.now("UTC").floor("s") if as_of is None else as_of)
-    loaded = load_site(site, as_of=as_of or moment.stamp)
+    loaded = load_site(site, as_of=as_of or "now")
     status = assess(loaded, pd.Timestamp(moment.first(loaded.timezone)))
     _show(status)
     run = _forecast_and_write(status, model, out)

@@ -26,9 +26,10 @@ from slopeplug.site.settings import Settings, Source, read_settings
 from slopeplug.site.site import Site
 from slopeplug.site.span import Span, grid_rows
 from slopeplug.site.stations import read_places
-from slopeplug.site.tracks import Track, gather, read_pieces
+from slopeplug.site.tracks import Piece, Track, gather, read_pieces
 from slopeplug.spelling import listed
 
+CLOCK_SLACK = np.timedelta64(5, "m")
 DATES_RUN_AHEAD = (
     "Covariates are given by date, and displacement by time of day. A date is the row stamped as that day begins, "
     "so those covariates run up to a day ahead of the displacement. Give them times if you can."
@@ -39,20 +40,24 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> S
     """Read a site file and the files that it names.
 
     With `as_of` (in the site's zone unless it names one) the result is the same whether or not the files go
-    on: nothing after the last grid stamp at or before that time is used.
+    on: nothing after the last grid stamp at or before that time is used. With `as_of="now"`, later readings are
+    also counted, since they show a wrong zone or clock.
     """
     path = Path(path)
     settings = read_settings(path)
+    live = as_of == "now"
+    as_of = pd.Timestamp.now("UTC").floor("s") if live else as_of
     until = None if as_of is None else Moment.parse(as_of).first(settings.timezone)
-    files = _Files(path.parent, settings, until)
+    files = _Files(path.parent, settings)
     span = Span(settings, until)
 
     pieces = [
         piece
         for source in settings.displacement
-        for records, station in files.timed(source)
+        for records, station in files.timed(source, None if live else until)
         for piece in read_pieces(records, source, station, source.file in {s.file for s in settings.covariates})
     ]
+    postdated = _count_later(pieces, until)
     grid, pieces = span.cut(pieces, path)
     cleaner = Cleaner(grid, settings.timezone)
     tracks = _cleaned(gather(pieces), settings, cleaner, span, path)
@@ -68,7 +73,12 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> S
     rows, kept = rows[read[0] : read[-1] + 1], slice(read[0], read[-1] + 1)
     displacement, raw = displacement.iloc[kept], raw.iloc[kept]
 
-    drivers = [d for source in settings.covariates for r, _ in files.timed(source) for d in read_drivers(r, source)]
+    drivers = [
+        driver
+        for source in settings.covariates
+        for records, _ in files.timed(source, until)
+        for driver in read_drivers(records, source)
+    ]
     limits.check_grid(len(rows), len({d.name for d in drivers}), f"over {len(rows):,} steps in {path}")
     if any(driver.dated for driver in drivers) and any(map(_off_midnight, tracks)):
         files.notes.append(DATES_RUN_AHEAD)
@@ -93,14 +103,15 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None) -> S
         raw=raw if edits or reference else None,
         edits=edit_table(edits),
         notes=tuple(dict.fromkeys([*files.formats.problems, *files.notes])),
+        postdated=postdated,
     )
 
 
 class _Files:
     """The files that a site names."""
 
-    def __init__(self, folder: Path, settings: Settings, until: np.datetime64 | None) -> None:
-        self.settings, self.until = settings, until
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.settings = settings
         self.found = site_files(folder, settings)
         limits.check_files(path for paths in self.found.values() for path in paths)
         self.formats = Formats()
@@ -111,9 +122,9 @@ class _Files:
             for file, name, table in self.formats.read(path, source):
                 yield Records(file, table, name, self.settings.timezone, self.notes), station
 
-    def timed(self, source: Source) -> Iterator[tuple[Records, str | None]]:
+    def timed(self, source: Source, until: np.datetime64 | None) -> Iterator[tuple[Records, str | None]]:
         for records, station in self.records(source):
-            records.place_in_time(self.settings.step.whole_days, self.until)
+            records.place_in_time(self.settings.step.whole_days, until)
             yield records, station
 
     def places(self, tracks: Sequence[Track]) -> dict[str, Place]:
@@ -126,6 +137,13 @@ class _Files:
             if track.place:
                 places.setdefault(track.station, track.place)
         return places
+
+
+def _count_later(pieces: Sequence[Piece], until: np.datetime64 | None) -> int:
+    """Dates do not count: east of Greenwich, today's is ahead of UTC."""
+    if until is None:
+        return 0
+    return sum(int((piece.times > until + CLOCK_SLACK).sum()) for piece in pieces if not piece.dated)
 
 
 def _cleaned(stations: list[list[Track]], settings: Settings, cleaner: Cleaner, span: Span, path: Path) -> list[Track]:

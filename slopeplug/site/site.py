@@ -49,6 +49,8 @@ class Site:
     """Covariates on the rows after the last displacement reading: rain goes on while stations are silent."""
     notes: tuple[str, ...] = ()
     """What was left out or assumed in reading the files."""
+    postdated: int = 0
+    """In a site loaded as of "now", how many displacement readings were left out for being stamped later."""
 
     @property
     def times(self) -> pd.DatetimeIndex:

@@ -106,6 +106,11 @@ class SiteStatus:
                 f"The newest reading, {Clock.of(self.site)(last)}, is {duration((self.as_of - last) / DAY)} "
                 f"old, so every station is stale. To see the site as it stood then, pass --as-of {iso_utc(last)}."
             )
+        if self.site.postdated:
+            notes.append(
+                f"Readings stamped later than now were left out ({self.site.postdated:,}), so this may not be the "
+                "newest movement. Check the timezone in the site file, and the logger's clock."
+            )
         if not self.settings.rules:
             notes.append("The site file has no [[warnings.rules]], so no level is set.")
         named = {name for rule in self.settings.rules for name in rule.stations or ()}

@@ -108,3 +108,16 @@ def test_rain_sets_its_rule_while_every_station_is_silent(forecast, pit, tmp_pat
     site = write_site(replace(pit, displacement=displacement, weather=weather), tmp_path / "site")
     forecast(site=site, row=215)
     assert {(each["level"], each["health"]) for each in status_in(tmp_path)["stations"]} == {("yellow", "stale")}
+
+
+@pytest.mark.parametrize(("timezone", "told"), [("UTC", True), ("Australia/Perth", False)])
+def test_readings_stamped_after_now_are_not_dropped_in_silence(run, tmp_path, timezone, told):
+    """A logger on Perth time that is read as UTC has its newest eight hours in the future."""
+    times = pd.date_range(end=pd.Timestamp.now("Australia/Perth").tz_localize(None).floor("h"), periods=48, freq="h")
+    pd.DataFrame({"time": times, "P1 (mm)": range(48)}).to_csv(tmp_path / "data.csv", index=False)
+    keys = f'name = "Pit"\nstep = "1h"\nlookback = 4\nhorizon = 2\ntimezone = "{timezone}"\n'
+    (tmp_path / "site.toml").write_text(f'{keys}[[displacement]]\nfile = "data.csv"\n')
+    result = run("forecast", tmp_path / "site.toml", "--model", "drift", "--out", tmp_path)
+    status = status_in(tmp_path)
+    assert status["stations"][0]["last_reading"] <= status["as_of"]
+    assert ("stamped later than now" in result.output) == ("stamped later than now" in str(status["notes"])) == told
