@@ -24,7 +24,7 @@ def search(
     model: Annotated[str, typer.Option(help="The model whose settings are searched.")] = "dcrnn",
     trials: Trials = None,
     metric: Annotated[str, typer.Option(help="What to choose by: mae or rmse.")] = "mae",
-    out: OutFolder = DEFAULT_OUT,
+    out: OutFolder = DEFAULT_OUT / "search",
     seeds: Seeds = 1,
     jobs: Jobs = None,
     device: Device = "auto",
@@ -34,6 +34,7 @@ def search(
     import tomli_w
 
     from slopeplug.evaluation import search_settings
+    from slopeplug.forecasting.forecaster import model_table
     from slopeplug.output import write_csv, write_text
     from slopeplug.report.page import number
 
@@ -50,8 +51,7 @@ def search(
     for row in scores:
         if row["failure"]:
             complain(f"{row['model']} failed: {row['failure']}")
-    tables = {name.casefold(): table for name, table in loaded.model_settings.items()}
-    chosen = tomli_w.dumps({"models": {model: {**tables.get(model.casefold(), {}), **found.best}}})
+    chosen = tomli_w.dumps({"models": {model: {**model_table(loaded, model), **found.best}}})
     write_text(out / "best.toml", chosen)
     say(f"\nTo use the best settings, put this table in {site}:\n\n{chosen}")
     say(f"Wrote {out / 'search.csv'} and {out / 'best.toml'}")
