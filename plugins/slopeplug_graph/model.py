@@ -76,8 +76,7 @@ class GraphModel(NetworkModel):
         batch_size: int = 32,
         **kwargs: Any,
     ) -> None:
-        kwargs["optimizer_kwargs"] = {"weight_decay": weight_decay, **(kwargs.get("optimizer_kwargs") or {})}
-        kwargs |= {"transform": transform or None, "batch_size": batch_size}
+        kwargs |= {"transform": transform or None, "weight_decay": weight_decay, "batch_size": batch_size}
         super().__init__(input_chunk_length, output_chunk_length, **kwargs)
         self.solver = Solver(lambda1, lambda2, lambda3, rank, neighbours) if dynamic_graph else None
         self.group_steps = group_steps

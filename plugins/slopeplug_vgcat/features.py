@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
-from slopeplug.forecasting import Layout, NetworkInput
-from slopeplug.forecasting.network import CALENDAR_FEATURES
+from slopeplug.forecasting import CALENDAR_FEATURES, Layout, NetworkInput
+
+LEAST_ROUGHNESS = 0.02
+TREND_GAIN = 8
+"""Lets the trend's weight get from zero to one within a short training."""
+
+
+class Features(NamedTuple):
+    steps: Tensor
+    """(batch, time, width), for the GRU."""
+    newest: Tensor
+    """(batch, component, width): the trend, and the lag features about it at the origin."""
+    roughness: Tensor
+    """(batch, 1, component): the mean departure of a step from the trend. About 1 for noise, and 0 for a ramp."""
 
 
 def lag_filters(lookback: int, lags: list[int]) -> tuple[Tensor, Tensor]:
@@ -21,7 +35,7 @@ def lag_filters(lookback: int, lags: list[int]) -> tuple[Tensor, Tensor]:
 
 
 class StepFeatures(nn.Module):
-    """(batch, time, width) from a one-station batch."""
+    """The features of a one-station batch."""
 
     slopes: Tensor
     means: Tensor
@@ -32,18 +46,25 @@ class StepFeatures(nn.Module):
         slopes, means = lag_filters(layout.lookback, lags)
         self.register_buffer("slopes", slopes, persistent=False)
         self.register_buffer("means", means, persistent=False)
-        each_component = 4 + layout.features + 2 * len(lags)
+        self.newest_width = 2 * len(lags)
+        each_component = 6 + layout.features + self.newest_width
         self.width = layout.components * each_component + CALENDAR_FEATURES + len(layout.known)
 
-    def forward(self, inputs: NetworkInput) -> Tensor:
+    def forward(self, inputs: NetworkInput) -> Features:
         path, steps = inputs.path[:, :, 0], inputs.path.shape[1]
         # A steady trend spans as many mean steps as the window is long; noise spans one or two.
         reach = 1 + path.abs().mean(dim=1, keepdim=True)
+        trend = self.slopes[-1, -1:] @ path
+        detrended = path - trend * torch.arange(1 - steps, 1, device=path.device)[:, None]
+        departures = detrended.diff(dim=1, prepend=detrended[:, :1])
+        roughness = departures.abs().mean(dim=1, keepdim=True) + LEAST_ROUGHNESS
         modes = inputs.features[:, :, 0].unflatten(-1, (path.shape[-1], -1))
         slopes, means = (torch.einsum("kts,bsc->btck", lag, path).flatten(2) for lag in (self.slopes, self.means))
         window_wide = torch.cat([inputs.activity[:, :, 0], reach.log()], dim=-1).expand(-1, steps, -1)
         parts = [
             path / reach,
+            (detrended / roughness / 4).asinh(),
+            (departures / roughness).asinh(),
             inputs.observed[:, :, 0] - 1,
             (modes / reach[..., None]).flatten(2),
             slopes,
@@ -52,4 +73,5 @@ class StepFeatures(nn.Module):
             inputs.calendar,
             inputs.known[:, :steps],
         ]
-        return torch.cat(parts, dim=-1)
+        newest = [TREND_GAIN * trend, self.slopes[:-1, -1] @ detrended, (self.means[:, -1] @ detrended).asinh()]
+        return Features(torch.cat(parts, dim=-1), torch.cat(newest, dim=1).mT, roughness)

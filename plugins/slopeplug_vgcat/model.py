@@ -23,7 +23,9 @@ PAPER_SETTINGS: dict[str, Any] = {
     "batch_size": 32,
     "learning_rate": 3e-4,
     "patience": 30,
+    "clock_days": 3,
     # The paper leaves the rest open.
+    "weight_decay": 0,
     "transformer_layers": 2,
     "heads": 4,
     "n_epochs": 200,
@@ -42,6 +44,9 @@ class VGCATNetModel(NetworkModel):
         The decomposition: any window transform. `transform_settings={"modes": 3}` changes it.
     weather_variables
         How many covariates pass the screening on the training span.
+    clock_days
+        The time of day is a feature if training spans this many days. A daily cycle changes with the season, so
+        one that was learned by the clock in summer misleads in autumn; the window itself shows the current one.
 
     Other keywords are those of `slopeplug.forecasting.NetworkModel`.
     """
@@ -56,20 +61,24 @@ class VGCATNetModel(NetworkModel):
         transformer_layers: int = 1,
         heads: int = 2,
         dropout: float = 0.1,
+        weight_decay: float = 3e-3,
         weather_variables: int = 5,
+        clock_days: float = 365,
         use_vmd: bool = True,
         use_cross_attention: bool = True,
         use_transformer: bool = True,
         transform: str | WindowTransform = "vmd",
         **kwargs: Any,
     ) -> None:
-        super().__init__(input_chunk_length, output_chunk_length, transform=transform if use_vmd else None, **kwargs)
+        kwargs |= {"transform": transform if use_vmd else None, "weight_decay": weight_decay}
+        super().__init__(input_chunk_length, output_chunk_length, **kwargs)
         if min(hidden_size, heads) < 1 or hidden_size % heads:
             raise ModelError(f"hidden_size ({hidden_size}) must be a multiple of heads ({heads}).")
         if not 0 <= dropout < 0.99:
             raise ModelError(f"dropout is a share from 0 to under 0.99, not {dropout}.")
         self.sizes = (hidden_size, gru_layers, transformer_layers if use_transformer else 0, heads, dropout)
         self.weather_variables = weather_variables if use_cross_attention else 0
+        self.clock_days = clock_days
         self.screening: dict[str, list[float]] = {}
 
     @classmethod

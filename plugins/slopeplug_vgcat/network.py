@@ -14,7 +14,9 @@ from slopeplug_vgcat.features import StepFeatures
 class VGCATNet(nn.Module):
     """Features, GRU (equation 12), weather cross-attention, Transformer and the increment head (equation 18).
 
-    Cross-attention is left out if the layout has no weather, and the Transformer if it has no layers.
+    The head's increments are in units of the window's roughness, and add to a linear map of the newest lag features
+    that all components share. Cross-attention is left out if the layout has no weather, and the Transformer if it
+    has no layers.
     """
 
     replayable = True
@@ -37,23 +39,24 @@ class VGCATNet(nn.Module):
         self.weather = WeatherAttention(variables, steps, hidden_size, heads) if variables else None
         self.encoder = Encoder(steps, hidden_size, heads, transformer_layers, dropout) if transformer_layers else None
         self.dropout = nn.Dropout(dropout)
-        read = hidden_size + self.features.width + layout.horizon * len(layout.known)
-        self.head = nn.Linear(read, layout.horizon * layout.outputs)
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.bias)
+        self.head = nn.Linear(hidden_size + layout.horizon * len(layout.known), layout.horizon * layout.outputs)
+        self.direct = nn.Linear(self.features.newest_width, layout.horizon * layout.quantiles, bias=False)
+        for parameter in (self.head.weight, self.head.bias, self.direct.weight):
+            nn.init.zeros_(parameter)
 
     def forward(self, inputs: NetworkInput) -> Tensor:
         features = self.features(inputs)
-        states, _ = self.gru(features)
+        states, _ = self.gru(features.steps)
         if self.weather is not None:
             states = self.weather(states if self.encoder is not None else states[:, -1:], inputs.weather)
         summary = states[:, -1] if self.encoder is None else self.encoder(states)
         ahead = inputs.known[:, -self.horizon :].flatten(1)
-        increments = self.head(torch.cat([self.dropout(summary), features[:, -1], ahead], dim=-1))
-        return increments.view(len(increments), self.horizon, 1, -1)
+        direct = self.direct(features.newest).unflatten(-1, (self.horizon, -1)).transpose(1, 2)
+        learned = self.head(torch.cat([self.dropout(summary), ahead], dim=-1)).view(direct.shape)
+        return (direct + features.roughness[..., None] * learned).flatten(2)[:, :, None]
 
     def attention(self, inputs: NetworkInput) -> Tensor:
         """The weather attention of the forecast origin, (batch, time, variable)."""
         if self.weather is None:
             return inputs.weather
-        return self.weather.weights(self.gru(self.features(inputs))[0], inputs.weather)
+        return self.weather.weights(self.gru(self.features(inputs).steps)[0], inputs.weather)

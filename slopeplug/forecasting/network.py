@@ -70,12 +70,12 @@ class NetworkInput(NamedTuple):
     """The true continuation of `path`, NaN in gaps. Only in training steps, for models that set `sees_labels`."""
 
 
-def visible_cycles(times: pd.Index) -> tuple[bool, bool]:
-    """Three turns of a cycle tell it from a trend."""
+def visible_cycles(times: pd.Index, clock_days: float) -> tuple[bool, bool]:
+    """Whether the daily and the yearly cycle can be learned. It takes three years to tell the latter from a trend."""
     if not isinstance(times, pd.DatetimeIndex) or len(times) < 2:
         return False, False
     days = (times[-1] - times[0]) / pd.Timedelta(days=1)
-    return bool(3 <= days < (len(times) - 1) / 2), bool(days >= 3 * 365)
+    return bool(clock_days <= days < (len(times) - 1) / 2), bool(days >= 3 * 365)
 
 
 def calendar_features(times: pd.Index, cycles: tuple[bool, bool]) -> np.ndarray:

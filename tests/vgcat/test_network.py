@@ -115,3 +115,12 @@ def test_the_preset_has_the_papers_table_2():
     assert (model.input_chunk_length, model.output_chunk_length, model.batch_size) == (168, 24, 32)
     assert (model.pl_module_params["optimizer_kwargs"]["lr"], model.regime.patience) == (3e-4, 30)
     assert model.sizes[:2] == (128, 2)
+
+
+@pytest.mark.parametrize(("days", "cycles"), [(40, (False, False)), (400, (True, False)), (1100, (True, True))])
+def test_time_features_are_those_that_the_training_span_can_teach(quick, days, cycles):
+    series = slopeplug.simulate_site(stations=1, days=days, step="6h").series("SIM01")
+    model = quick(n_epochs=1, batches_per_epoch=1, holdout=0).fit(series)
+    hour, day = model.network_input(series).calendar[0, -1].view(2, 2).T
+    assert (bool(hour.any()), bool(day.any())) == cycles
+    assert hour.tolist() == pytest.approx([-1, 0] if cycles[0] else [0, 0], abs=1e-5), "the last row is at 18:00"

@@ -46,6 +46,8 @@ class NetworkModel(TorchAdapter):
         Bounds an epoch, so that training time does not grow with the record. None uses every window.
     """
 
+    clock_days: float = 3
+    """The least training span, in days, on which the network is told the time of day."""
     sees_labels = False
     """Whether training steps pass the true continuation to the network, as scheduled sampling needs."""
 
@@ -58,6 +60,7 @@ class NetworkModel(TorchAdapter):
         transform_settings: Mapping[str, Any] | None = None,
         known_covariates: Sequence[str] = (),
         learning_rate: float = 3e-3,
+        weight_decay: float = 0,
         batch_size: int = 64,
         n_epochs: int = 20,
         batches_per_epoch: int | None = 50,
@@ -76,7 +79,11 @@ class NetworkModel(TorchAdapter):
             "n_epochs": n_epochs,
             "loss_fn": nn.L1Loss(),
             **kwargs,
-            "optimizer_kwargs": {"lr": learning_rate, **(kwargs.get("optimizer_kwargs") or {})},
+            "optimizer_kwargs": {
+                "lr": learning_rate,
+                "weight_decay": weight_decay,
+                **(kwargs.get("optimizer_kwargs") or {}),
+            },
             "pl_trainer_kwargs": {**trainer, **(kwargs.get("pl_trainer_kwargs") or {})},
         }
         super().__init__(Regime(patience, self.sees_labels, self.joint), holdout, **darts_settings)
@@ -175,7 +182,7 @@ class NetworkModel(TorchAdapter):
             stations=stations,
             weather=weather,
             known=known,
-            cycles=visible_cycles(max((record.times for record in records), key=len)),
+            cycles=visible_cycles(max((record.times for record in records), key=len), self.clock_days),
             features=0 if transform is None else len(transform.features),
             quantiles=1 if self.likelihood is None else self.likelihood.num_parameters,
         )
