@@ -4,15 +4,13 @@ python benchmarks/loading.py [--stations 10 100] [--days 730]
 """
 
 import argparse
-import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import apart, peak_mb
 
 from slopeplug.site import find_spikes, load_site, simulate_site, trailing_spikes, write_site
 
@@ -33,26 +31,24 @@ def write(stations, days, folder):
 
 def measure(work, site_file):
     """CPU seconds, and the megabytes by which the process's peak grew."""
-    peak_kb, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    before_mb, start = peak_mb(), time.process_time()
     work(site_file)
-    return time.process_time() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak_kb) / 1024
-
-
-def apart(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    return time.process_time() - start, peak_mb() - before_mb
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stations", type=int, nargs="+", default=[10, 100])
     parser.add_argument("--days", type=int, default=730)
+    parser.add_argument("--quick", action="store_true", help="one tiny site, to see that it runs")
     options = parser.parse_args()
+    if options.quick:
+        options.stations, options.days = [2], 10
     print("stations   readings  load s  load MB  pandas s  pandas MB  time ratio")
     for stations in options.stations:
         with tempfile.TemporaryDirectory() as folder:
-            site_file, readings = apart(write, stations, options.days, Path(folder))
-            ours, bare = (apart(measure, work, site_file) for work in (load_site, bare_pandas))
+            site_file, readings = apart("loading:write", stations, options.days, Path(folder))
+            ours, bare = (apart("loading:measure", work, site_file) for work in (load_site, bare_pandas))
         print(
             f"{stations:8} {readings:10,} {ours[0]:7.2f} {ours[1]:8.0f} {bare[0]:9.2f} {bare[1]:10.0f} "
             f"{ours[0] / bare[0]:11.2f}"

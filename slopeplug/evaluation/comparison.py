@@ -96,7 +96,11 @@ def _tasks(site: Site, models: Models, seeds: list[int]) -> list[Task]:
             continue
         if isinstance(model, str):
             find_model(resolve_name(site, model)[0])
-            tasks += [Task(label, model, seed, settings) for seed in seeds]
+            # Several seeds overrule a seed among the settings, which would make them all the same.
+            tasks += [
+                Task(label, model, seed, {**settings, "random_state": seed} if len(seeds) > 1 else settings)
+                for seed in seeds
+            ]
         elif hasattr(model, "untrained_model"):
             tasks += [Task(label, _seeded(model, seed, len(seeds)), seed) for seed in seeds]
         else:

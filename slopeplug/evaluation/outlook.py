@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +67,7 @@ def _track_record(site: Site, name: str, origins: np.ndarray, forecasts_mm: np.n
     observed_mm = np.where(np.isnan(forecasts_mm), np.nan, scored_readings(site, origins))
     if np.isnan(observed_mm).all():
         return pd.DataFrame(columns=SCORES)
-    read, rows, forecasts = with_readings(site), [], {name: forecasts_mm}
+    read, rows, forecasts = replace(with_readings(site), model_settings={}), [], {name: forecasts_mm}
     for baseline in REFERENCES:
         found_mm = forecast_read_stations(SiteForecaster.fit(read, baseline), site, origins, read)
         forecasts.setdefault(baseline, np.where(np.isnan(forecasts_mm), np.nan, found_mm))

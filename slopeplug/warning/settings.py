@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from slopeplug.errors import SiteError
 from slopeplug.site.clock import Moment
+from slopeplug.site.headings import tidy
 from slopeplug.site.settings import Time
 from slopeplug.site.site import Site
 from slopeplug.warning.record import step_days
@@ -147,7 +148,13 @@ class WarningSettings(BaseModel):
     """The span that gives v0 for the tangent angle. `read_settings` turns it into UTC."""
 
     def rules_for(self, station: str) -> list[Rule]:
-        return [rule for rule in self.rules if rule.stations is None or station in rule.stations]
+        key = station_key(station)
+        return [rule for rule in self.rules if rule.stations is None or key in map(station_key, rule.stations)]
+
+
+def station_key(name: str) -> str:
+    """Names match as they do in the data files: in any letter case, and whatever the spaces around them."""
+    return tidy(name).casefold()
 
 
 def read_settings(site: Site) -> WarningSettings:

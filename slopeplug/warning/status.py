@@ -15,7 +15,7 @@ from slopeplug.warning import health
 from slopeplug.warning.advisories import Advisory, advise
 from slopeplug.warning.history import FAILURE, GREEN, LEVELS, StationHistory, station_histories
 from slopeplug.warning.record import DAY, latest
-from slopeplug.warning.settings import ALARMS, Rule, WarningSettings, read_settings
+from slopeplug.warning.settings import ALARMS, Rule, WarningSettings, read_settings, station_key
 from slopeplug.warning.wording import Clock, duration, finding, subject
 
 STATUS_FORMAT = 1
@@ -114,7 +114,8 @@ class SiteStatus:
         if not self.settings.rules:
             notes.append("The site file has no [[warnings.rules]], so no level is set.")
         named = {name for rule in self.settings.rules for name in rule.stations or ()}
-        if absent := sorted(named - set(self.site.stations)):
+        present = set(map(station_key, self.site.stations))
+        if absent := sorted(name for name in named if station_key(name) not in present):
             notes.append(f"Rules name stations that have no readings; check the spelling: {', '.join(absent)}.")
         return notes
 

@@ -76,7 +76,7 @@ def test_names_instances_and_settings_compete_under_their_own_labels():
 
 
 def test_seeds_are_averaged_and_their_spread_shown():
-    comparison = compare(SITE, {"net": ("vgcat-g", {"n_epochs": 1})}, seeds=[3, 4], **HERE)
+    comparison = compare(SITE, {"net": ("vgcat-g", {"n_epochs": 1, "random_state": 7})}, seeds=[3, 4], **HERE)
     each, row = comparison.by("seed").query("model == 'net'"), comparison.scores.iloc[-1]
     assert each["seed"].tolist() == [3, 4]
     assert (row["mae"], row["mae_sd"]) == pytest.approx((each["mae"].mean(), each["mae"].std()))

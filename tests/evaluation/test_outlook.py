@@ -142,3 +142,9 @@ def test_a_surge_is_labelled_and_spikes_and_steady_creep_are_not():
     assert labels[200:230, 0].all()
     assert not labels[np.r_[:190, 240:400], 0].any()
     assert not labels[:, 1:].any()
+
+
+def test_the_site_file_cannot_weaken_the_references():
+    site = slopeplug.simulate_site(stations=1, days=20)
+    weakened = replace(site, model_settings={"drift": {"input_chunk_length": 2}})
+    assert make_outlook(weakened, "median").track_record.equals(make_outlook(site, "median").track_record)
