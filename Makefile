@@ -8,7 +8,7 @@ demo: .venv/has-package
 	$(BIN)/slopeplug demo
 
 test: .venv/has-tools
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .

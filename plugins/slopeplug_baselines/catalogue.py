@@ -10,6 +10,7 @@ from typing import Any
 import darts.models
 import torch
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
+from darts.utils.utils import SeasonalityMode
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import KeepBestEpoch
@@ -54,6 +55,7 @@ def build_stock(
         "lags": lookback,
         "lags_past_covariates": min(lookback, horizon) if weather else None,
         "add_relative_index": True,
+        "season_mode": SeasonalityMode.ADDITIVE,
         "random_state": seed,
     }
     taken = inspect.signature(cls.__init__).parameters  # type: ignore[misc]

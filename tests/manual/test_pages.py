@@ -22,8 +22,8 @@ from slopeplug.warning import assess
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BENCHMARKS = sorted({name for page in PAGES for name in re.findall(r"benchmarks/\w+\.py", page.read_text("utf-8"))})
-SET_UP = ("make ", "source ", "pip install --no-build-isolation ", "pip install torch")
-"""Setting up is what .ci/run does before these tests, and the MTGNN example's build takes too long for them."""
+SET_UP = ("make ", "source ")
+"""What .ci/run does before these tests."""
 HEAVY_EXTRAS = ",informer,chronos-2"
 """These need large downloads, so commands run without them."""
 
@@ -53,7 +53,7 @@ def test_a_page_runs(page, site_file, run, pip_install):
             exec(compile(text, page.name, "exec"), names)
         elif language == "toml":
             check_site_keys(text, site_file)
-        elif language == "sh":
+        elif language == "sh" and "mtgnn" not in text:  # its dependencies take too long to compile
             for line in text.replace("\\\n", "").splitlines():
                 run_line(line, run, pip_install)
 
