@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
-from slopeplug_graph.diffusion import DiffusionWeights, diffuse, random_walks
+from slopeplug_graph.diffusion import DiffusionWeights, random_walks
+
+
+class State(NamedTuple):
+    """A layer's state is diffused once, for its own next gates and for the layer above."""
+
+    values: Tensor
+    spread: Tensor
 
 
 class BoundCell(NamedTuple):
-    """A cell's matrices on one batch's graphs, gathered once for all its time steps."""
+    """A cell's matrices on one batch's graphs, gathered once for all its time steps. Rows are (batch * station)."""
 
-    walks: Tensor
-    from_input: Tensor
-    bias: Tensor
+    operator: Tensor
+    """Each station itself and its walks, (batch, station * term, station)."""
+    from_input: tuple[Tensor, ...]
+    biases: tuple[Tensor, ...]
     to_gates: Tensor
     to_candidate: Tensor
 
-    def drive(self, inputs: Tensor) -> Tensor:
-        """The inputs' part in both gates and the candidate, for one time step or for all at once."""
-        return nn.functional.linear(diffuse(inputs, self.walks), self.from_input.T, self.bias)
+    def spread(self, values: Tensor) -> Tensor:
+        """What `diffuse` gives, in one product."""
+        return torch.bmm(self.operator, values.view(len(self.operator), -1, values.shape[-1])).view(len(values), -1)
 
-    def advance(self, drive: Tensor, state: Tensor) -> Tensor:
-        into_gates, into_candidate = drive.split(2 * state.shape[-1], dim=-1)
-        reset, update = (into_gates + diffuse(state, self.walks) @ self.to_gates).sigmoid().chunk(2, dim=-1)
-        candidate = (into_candidate + diffuse(reset * state, self.walks) @ self.to_candidate).tanh()
-        return torch.lerp(candidate, state, update)
+    def drives(self, spread_inputs: Tensor) -> list[Tensor]:
+        """The inputs' part in the gates and in the candidate, for one time step or for all at once."""
+        return [linear(spread_inputs, weight, bias) for weight, bias in zip(self.from_input, self.biases, strict=True)]
+
+    def advance(self, drives: Sequence[Tensor], state: State) -> State:
+        reset, update = torch.addmm(drives[0], state.spread, self.to_gates).sigmoid_().chunk(2, dim=-1)
+        candidate = torch.addmm(drives[1], self.spread(reset * state.values), self.to_candidate).tanh_()
+        values = torch.lerp(candidate, state.values, update)
+        return State(values, self.spread(values))
 
 
 class DiffusionGRUCell(nn.Module):
@@ -41,7 +55,12 @@ class DiffusionGRUCell(nn.Module):
         self.bias = nn.Parameter(torch.cat([torch.ones(2 * hidden), torch.zeros(hidden)]))
 
     def forward(self, walks: Tensor) -> BoundCell:
-        return BoundCell(walks, self.from_input(walks), self.bias, self.to_gates(walks), self.to_candidate(walks))
+        itself = torch.eye(walks.shape[1], device=walks.device, dtype=walks.dtype)[:, None].expand(
+            len(walks), -1, -1, -1
+        )
+        operator, gates = torch.cat([itself, walks], dim=2).flatten(1, 2), 2 * len(self.bias) // 3
+        from_input = self.from_input(walks).T.contiguous().split(gates)
+        return BoundCell(operator, from_input, self.bias.split(gates), self.to_gates(walks), self.to_candidate(walks))
 
 
 class DCRNN(nn.Module):
@@ -83,32 +102,35 @@ class DCRNN(nn.Module):
     def forward(self, inputs: Tensor, adjacency: Tensor, labels: Tensor | None = None) -> Tensor:
         """(batch, time, station, input) to (batch, horizon, station, output). Labels may hold NaN."""
         walks = random_walks(adjacency, self.diffusion_steps, directed=self.directed)
-        states = self._encode(inputs, walks)
+        batch, _, stations, _ = inputs.shape
+        states = self._encode(inputs, [cell(walks) for cell in self.encoder])
         cells = [cell(walks) for cell in self.decoder]
         steps = -(-self.horizon // self.leads_per_step)
-        taught = self._lessons(labels, steps) if self.training and labels is not None else None
-        fed, outputs = inputs.new_zeros(*states[0].shape[:2], self.head.out_features), []
+        lessons = self._lessons(labels, steps) if self.training and labels is not None else None
+        fed, outputs = inputs.new_zeros(batch * stations, self.head.out_features), []
         for step in range(steps):
-            for layer, cell in enumerate(cells):
-                fed = states[layer] = cell.advance(cell.drive(fed), states[layer])
-            fed = self.head(fed)
-            outputs.append(fed)
-            if taught is not None:
-                fed = torch.where(taught[:, step].isnan(), fed, taught[:, step])
+            self._advance(cells, cells[0].drives(cells[0].spread(fed)), states)
+            fed = self.head(states[-1].values)
+            outputs.append(fed.view(batch, stations, -1))
+            if lessons is not None:
+                taught = lessons[:, step].flatten(0, 1)
+                fed = torch.where(taught.isnan(), fed, taught)
         by_lead = torch.stack(outputs, dim=1).unflatten(-1, (self.leads_per_step, -1)).transpose(2, 3)
         return by_lead.flatten(1, 2)[:, : self.horizon]
 
-    def _encode(self, inputs: Tensor, walks: Tensor) -> list[Tensor]:
-        """Each layer's last state. A layer runs through the whole window before the next, to batch its inputs."""
-        states = [inputs.new_zeros(len(inputs), inputs.shape[2], self.head.in_features)] * len(self.encoder)
-        for layer, unbound in enumerate(self.encoder):
-            cell, history = unbound(walks), []
-            for drive in cell.drive(inputs).unbind(1):
-                states[layer] = cell.advance(drive, states[layer])
-                history.append(states[layer])
-            if layer + 1 < len(states):
-                inputs = torch.stack(history, dim=1)
+    def _encode(self, inputs: Tensor, cells: list[BoundCell]) -> list[State]:
+        """Each layer's last state. The first layer's inputs are projected for all time steps at once."""
+        batch, steps, stations, _ = inputs.shape
+        zeros = inputs.new_zeros(batch * stations, self.head.in_features)
+        states = [State(zeros, cells[0].spread(zeros))] * len(cells)
+        spread = (cells[0].operator @ inputs.transpose(0, 1)).view(steps, batch * stations, -1)
+        for drives in zip(*(part.unbind() for part in cells[0].drives(spread)), strict=True):
+            self._advance(cells, drives, states)
         return states
+
+    def _advance(self, cells: list[BoundCell], drives: Sequence[Tensor], states: list[State]) -> None:
+        for layer, cell in enumerate(cells):
+            states[layer] = cell.advance(cell.drives(states[layer - 1].spread) if layer else drives, states[layer])
 
     def _lessons(self, labels: Tensor, steps: int) -> Tensor:
         """The truth for each decoder step, NaN where the decoder is left to its own output."""
