@@ -12,6 +12,8 @@ from slopeplug.errors import SiteError
 from slopeplug.spelling import iso_utc
 
 MODELS = ["vgcat", "gwnet", "gru", "auto"]
+BRIEF = {name: {"n_epochs": 8} for name in MODELS[:-1]}
+"""Shorter training than the default, to keep the demo to about two minutes."""
 SITE_FILES = ("site.toml", "displacement.csv", "covariates.csv", "stations.csv")
 
 
@@ -23,7 +25,7 @@ def demo(out: OutFolder = Path("slopeplug-demo")) -> None:
     earlier_demo = (out / "site.toml").exists() and slopeplug.load_site(out / "site.toml").simulated
     if not earlier_demo and any((out / name).exists() for name in SITE_FILES):
         raise SiteError(f"{out} holds a real site, which the demo would overwrite. Choose another --out.")
-    site = replace(slopeplug.simulate_site(seed=0, failure=True), warning_settings=EXAMPLE_RULES)
+    site = replace(slopeplug.simulate_site(seed=0, failure=True), warning_settings=EXAMPLE_RULES, model_settings=BRIEF)
     site_file = write_site(site, out)
     say(f"Wrote a simulated pit to {site_file}\n")
     hold_contest(
