@@ -11,6 +11,8 @@ from slopeplug_modwt.wavelets import analyse, as_signals, check_levels, synthesi
 
 NOISE_UP_TO, MOVEMENT_FROM = 2.5, 4.0
 """In standard deviations of a level's noise. Between the two, a coefficient's gain rises from its weight to 1."""
+CELLS_AT_ONCE = 2**17
+"""The transform takes thirty times its input, which this keeps near the cache."""
 MAD_OF_NORMAL = 0.6745
 FLAT_SHARE = 1e-5
 """Detail below this share of the window's range is rounding."""
@@ -27,7 +29,10 @@ def denoise(windows: ArrayLike, wavelet: str = "haar", levels: int = 4) -> np.nd
     0.4
     """
     check_levels(levels)
-    return denoise_windows(as_signals(windows), wavelet, levels).numpy()
+    signals = as_signals(windows)
+    flat = torch.atleast_2d(signals).flatten(end_dim=-2)
+    batches = flat.split(max(1, CELLS_AT_ONCE // max(1, flat.shape[1])))
+    return torch.cat([denoise_windows(batch, wavelet, levels) for batch in batches]).view(signals.shape).numpy()
 
 
 def denoise_windows(windows: Tensor, wavelet: str, levels: int) -> Tensor:
