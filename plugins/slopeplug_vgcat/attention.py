@@ -29,6 +29,8 @@ class WeatherAttention(nn.Module):
     Tokens that mixed the variables would give weights by step alone.
     """
 
+    undecayed = True
+    """Weight decay would drive queries and keys to zero, where neither has a gradient and attention stays uniform."""
     positions: Tensor
 
     def __init__(self, variables: int, steps: int, width: int, heads: int) -> None:

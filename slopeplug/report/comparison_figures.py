@@ -116,5 +116,10 @@ def _attention(label: str, weights: pd.DataFrame) -> Chart:
     names = [plot_label(name) for name in weights.columns]
     heat = {"type": "heatmap", "x": list(weights.index), "y": names, "z": weights.T.to_numpy().tolist()}
     caption = f"Where {label} looked for its newest forecast of the first station. Attention is not proof of cause."
-    spec = _spec([heat | {"colorscale": "Viridis"}], "Steps from the origin", "", yaxis={"type": "category"})
+    spec = _spec(
+        [heat | {"colorscale": "Viridis", "zmin": 0, "zmax": float(weights.max(axis=None))}],
+        "Steps from the origin",
+        "",
+        yaxis={"type": "category"},
+    )
     return Chart("attention", "Weather attention", caption, spec)

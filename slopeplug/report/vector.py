@@ -64,5 +64,5 @@ def _bars(axes: Axes, traces: list[dict[str, Any]]) -> None:
 def _heat(axes: Axes, traces: list[dict[str, Any]]) -> None:
     (trace,) = traces
     rows = np.arange(len(trace["y"]))
-    axes.figure.colorbar(axes.pcolormesh(trace["x"], rows, trace["z"], shading="nearest"))
+    axes.figure.colorbar(axes.pcolormesh(trace["x"], rows, trace["z"], shading="nearest", vmin=trace["zmin"]))
     axes.set_yticks(rows, _plain(trace["y"]))

@@ -94,9 +94,18 @@ class HarnessModule(PLForecastingModule):
         optimizer = super().configure_optimizers()
         if self.lr_scheduler_cls is not None:
             return optimizer
+        self._spare_from_decay(optimizer)
         steps = max(int(self.trainer.estimated_stepping_batches), 40)
         peak = optimizer.defaults["lr"]
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer, peak, total_steps=steps, pct_start=0.05, cycle_momentum=False, final_div_factor=4
         )
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+
+    def _spare_from_decay(self, optimizer: torch.optim.Optimizer) -> None:
+        """A module that sets `undecayed = True` gets no weight decay."""
+        modules = [module for module in self.modules() if getattr(module, "undecayed", False)]
+        if spared := dict.fromkeys(parameter for module in modules for parameter in module.parameters()):
+            (group,) = optimizer.param_groups
+            group["params"] = [parameter for parameter in group["params"] if parameter not in spared]
+            optimizer.add_param_group({"params": list(spared), "weight_decay": 0})
