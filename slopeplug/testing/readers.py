@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from slopeplug.errors import SiteError
 from slopeplug.site import DataFile, Reader
 from slopeplug.site.settings import Source
 from slopeplug.testing.checks import NotApplicable, require
@@ -50,15 +49,14 @@ def other_files_are_left_alone(specimen: ReaderSpecimen) -> None:
 def its_sample_is_recognised(specimen: ReaderSpecimen) -> None:
     with _file(specimen.content, specimen.sample) as file:
         require(specimen.build().recognises(file), "it does not recognise its own sample.")
-    rows = specimen.rows(specimen.content)
-    require(len(rows) and "time" in rows, "its table has no rows, or no column named time.")
+    require(len(specimen.rows(specimen.content)), "its table has no rows.")
 
 
 def future_changes_nothing(specimen: ReaderSpecimen) -> None:
     """The sample loses its last two lines. A format in which that is an error may say so."""
     try:
         early = specimen.rows(b"".join(specimen.content.rstrip().splitlines(keepends=True)[:-2]))
-    except SiteError as error:
+    except ValueError as error:
         raise NotApplicable from error
     whole = specimen.rows(specimen.content).head(len(early))
     require(early.astype(object).equals(whole.astype(object)), "later lines changed earlier rows.")

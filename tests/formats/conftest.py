@@ -1,11 +1,17 @@
 import pytest
 
 from slopeplug.site import load_site
+from slopeplug.site.files import Formats
+from slopeplug.site.settings import Source
+from slopeplug.testing import check_reader
 
 
 @pytest.fixture
 def read(tmp_path):
-    """Load one file by recognising it: as displacement, or as covariates over the span of `beside`."""
+    """Load one file by recognising it: as displacement, or as covariates over the span of `beside`.
+
+    A file that needs no keys is also its reader's sample for the conformance checks.
+    """
 
     def load(text, step, keys="", beside=None):
         (tmp_path / "file.txt").write_text(text, encoding="utf-8")
@@ -14,6 +20,10 @@ def read(tmp_path):
             (tmp_path / "span.csv").write_text("time,A (mm)\n{}Z,0\n{}Z,0\n".format(*beside))
             site += 'file = "span.csv"\n[[covariates]]\n'
         (tmp_path / "site.toml").write_text(f'{site}file = "file.txt"\n{keys}', encoding="utf-8")
-        return load_site(tmp_path / "site.toml")
+        loaded = load_site(tmp_path / "site.toml")
+        if not keys:
+            ((_, reader, _),) = Formats().read(tmp_path / "file.txt", Source(file="file.txt"))
+            check_reader(reader, tmp_path / "file.txt")
+        return loaded
 
     return load
