@@ -5,8 +5,6 @@ Each case runs in a new process. Memory is how far the case raises that process'
 
 import argparse
 import multiprocessing
-import resource
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +12,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from measuring import peak_mb
 
 import slopeplug
 from slopeplug_graph import optimize_graph
@@ -43,10 +42,6 @@ def network(name: str, stations: int) -> dict[str, Callable[[], object]]:
         f"fit, {TRAINING_STEPS} steps": partial(model.fit, series, past_covariates=site.covariates),
         f"{ORIGINS} forecasts": partial(model.forecast_origins, series, origins, site.covariates),
     }
-
-
-def peak_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
 
 
 def measure(subject: str, stations: int) -> str:

@@ -12,7 +12,7 @@ from torch.nn.functional import linear
 from slopeplug_graph.diffusion import DiffusionWeights, random_walks
 
 
-class State(NamedTuple):
+class LayerState(NamedTuple):
     """A layer's state is diffused once, for its own next gates and for the layer above."""
 
     values: Tensor
@@ -37,11 +37,11 @@ class BoundCell(NamedTuple):
         """The inputs' part in the gates and in the candidate, for one time step or for all at once."""
         return [linear(spread_inputs, weight, bias) for weight, bias in zip(self.from_input, self.biases, strict=True)]
 
-    def advance(self, drives: Sequence[Tensor], state: State) -> State:
+    def advance(self, drives: Sequence[Tensor], state: LayerState) -> LayerState:
         reset, update = torch.addmm(drives[0], state.spread, self.to_gates).sigmoid_().chunk(2, dim=-1)
         candidate = torch.addmm(drives[1], self.spread(reset * state.values), self.to_candidate).tanh_()
         values = torch.lerp(candidate, state.values, update)
-        return State(values, self.spread(values))
+        return LayerState(values, self.spread(values))
 
 
 class DiffusionGRUCell(nn.Module):
@@ -118,17 +118,17 @@ class DCRNN(nn.Module):
         by_lead = torch.stack(outputs, dim=1).unflatten(-1, (self.leads_per_step, -1)).transpose(2, 3)
         return by_lead.flatten(1, 2)[:, : self.horizon]
 
-    def _encode(self, inputs: Tensor, cells: list[BoundCell]) -> list[State]:
+    def _encode(self, inputs: Tensor, cells: list[BoundCell]) -> list[LayerState]:
         """Each layer's last state. The first layer's inputs are projected for all time steps at once."""
         batch, steps, stations, _ = inputs.shape
         zeros = inputs.new_zeros(batch * stations, self.head.in_features)
-        states = [State(zeros, cells[0].spread(zeros))] * len(cells)
+        states = [LayerState(zeros, cells[0].spread(zeros))] * len(cells)
         spread = (cells[0].operator @ inputs.transpose(0, 1)).view(steps, batch * stations, -1)
         for drives in zip(*(part.unbind() for part in cells[0].drives(spread)), strict=True):
             self._advance(cells, drives, states)
         return states
 
-    def _advance(self, cells: list[BoundCell], drives: Sequence[Tensor], states: list[State]) -> None:
+    def _advance(self, cells: list[BoundCell], drives: Sequence[Tensor], states: list[LayerState]) -> None:
         for layer, cell in enumerate(cells):
             states[layer] = cell.advance(cell.drives(states[layer - 1].spread) if layer else drives, states[layer])
 

@@ -61,6 +61,11 @@ def tidy(text: object) -> str:
     return unicodedata.normalize("NFC", name[guarded:])
 
 
+def station_key(name: str) -> str:
+    """Station names match in any letter case, and whatever the spaces around them."""
+    return tidy(name).casefold()
+
+
 def folded(text: str) -> str:
     """The form in which two headings are compared."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", tidy(text)).casefold())

@@ -19,7 +19,7 @@ from slopeplug.site.covariates import grid_drivers, read_drivers
 from slopeplug.site.events import Edit, Event, edit_table
 from slopeplug.site.files import Formats, site_files
 from slopeplug.site.grid import Grid
-from slopeplug.site.headings import tidy
+from slopeplug.site.headings import station_key, tidy
 from slopeplug.site.positions import Place, local_coordinates
 from slopeplug.site.records import Records
 from slopeplug.site.settings import Settings, Source, read_settings
@@ -152,13 +152,13 @@ def _cleaned(stations: list[list[Track]], settings: Settings, cleaner: Cleaner, 
     logged = defaultdict(list)
     for number, event in enumerate(settings.events, 1):
         for given in event.station or known:
-            name = tidy(given).casefold()
+            name = station_key(given)
             if name not in known and span.holds(event.end or event.time):
                 raise SiteError(
                     f"{path}: event {number} names {given!r}, which has no readings. Use the name that is in "
                     f"the data files: {listed(sorted(each[0].station for each in stations), most=30)}."
                 )
-            if event.kind == "relocation" and name == tidy(settings.reference or "").casefold():
+            if event.kind == "relocation" and name == station_key(settings.reference or ""):
                 raise SiteError(f"{path}: event {number} moves the reference station. Log that as an offset.")
             logged[name].append(event)
     tracks = [
@@ -185,7 +185,7 @@ def _by_name(station: str) -> tuple[str, str]:
 def _take_reference(tracks: list[Track], name: str | None, path: Path) -> Track | None:
     if name is None:
         return None
-    reference = next((track for track in tracks if track.station.casefold() == tidy(name).casefold()), None)
+    reference = next((track for track in tracks if track.station.casefold() == station_key(name)), None)
     if reference is None or len(tracks) == 1:
         raise SiteError(
             f"{path}: the reference {name!r} must be one of at least two stations with readings. There are: "

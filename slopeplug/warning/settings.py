@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from slopeplug.errors import SiteError
 from slopeplug.site.clock import Moment
-from slopeplug.site.headings import tidy
+from slopeplug.site.headings import station_key
 from slopeplug.site.settings import Time
 from slopeplug.site.site import Site
 from slopeplug.warning.record import step_days
@@ -150,11 +150,6 @@ class WarningSettings(BaseModel):
     def rules_for(self, station: str) -> list[Rule]:
         key = station_key(station)
         return [rule for rule in self.rules if rule.stations is None or key in map(station_key, rule.stations)]
-
-
-def station_key(name: str) -> str:
-    """Names match as they do in the data files: in any letter case, and whatever the spaces around them."""
-    return tidy(name).casefold()
 
 
 def read_settings(site: Site) -> WarningSettings:

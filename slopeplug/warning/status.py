@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
+from slopeplug.site.headings import station_key
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning import health
 from slopeplug.warning.advisories import Advisory, advise
 from slopeplug.warning.history import FAILURE, GREEN, LEVELS, StationHistory, station_histories
 from slopeplug.warning.record import DAY, latest
-from slopeplug.warning.settings import ALARMS, Rule, WarningSettings, read_settings, station_key
+from slopeplug.warning.settings import ALARMS, Rule, WarningSettings, read_settings
 from slopeplug.warning.wording import Clock, duration, finding, subject
 
 STATUS_FORMAT = 1
