@@ -69,6 +69,19 @@ def test_dcrnn_matches_the_textbook_recurrence():
     torch.testing.assert_close(network(inputs, DIRECTED)[0], torch.stack(outputs[1:]))
 
 
+@pytest.mark.parametrize("settings", [{"layers": 1}, {"layers": 3, "leads_per_step": 2, "directed": False}])
+def test_dcrnn_gradients_match_finite_differences_with_some_steps_taught(settings):
+    network, inputs = build("dcrnn", 3, sampling_decay=1e12, **settings).train(), torch.randn(2, 3, 4, 2).double()
+    labels = torch.randn(2, 5, 4, 1).double().where(torch.rand(2, 5, 4, 1) < 0.5, torch.nan)
+    given = inputs, torch.cat([DIRECTED, DIRECTED.mT]), labels
+    assert torch.autograd.gradcheck(lambda *_: network(*given), tuple(network.parameters()), fast_mode=True)
+
+
+def test_dcrnn_gives_a_learned_graph_its_gradient():
+    network, inputs = build("dcrnn", 3), torch.randn(1, 3, 4, 2).double()
+    assert torch.autograd.gradcheck(lambda graph: network(inputs, graph), (DIRECTED + 1).requires_grad_())
+
+
 @pytest.mark.parametrize("lookback", [1, 2, 13, 56, 96, 256])
 def test_strided_wavenet_equals_dilated_convolutions_at_every_step(lookback):
     network, inputs = build("gwnet", lookback), torch.randn(1, lookback, 4, 2).double()
