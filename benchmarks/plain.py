@@ -10,6 +10,12 @@ from slopeplug_graph.dcrnn import DCRNN, DiffusionGRUCell
 from slopeplug_graph.wavenet import GraphWaveNet
 from slopeplug_vgcat.attention import WeatherAttention
 from slopeplug_vgcat.encoder import Encoder
+from slopeplug_vgcat.gru import GRU
+
+
+class PlainGRU(GRU):
+    def forward(self, steps):
+        return nn.GRU.forward(self, steps)[0]
 
 
 class PlainWeatherAttention(WeatherAttention):
@@ -85,6 +91,7 @@ class PlainGraphWaveNet(GraphWaveNet):
 
 
 PLAIN = {
+    GRU: PlainGRU,
     WeatherAttention: PlainWeatherAttention,
     Encoder: PlainEncoder,
     DCRNN: PlainDCRNN,

@@ -9,6 +9,7 @@ from slopeplug.forecasting import Layout, NetworkInput
 from slopeplug_vgcat.attention import WeatherAttention
 from slopeplug_vgcat.encoder import Encoder
 from slopeplug_vgcat.features import StepFeatures
+from slopeplug_vgcat.gru import GRU
 
 
 class VGCATNet(nn.Module):
@@ -33,9 +34,7 @@ class VGCATNet(nn.Module):
         super().__init__()
         self.horizon, steps, variables = layout.horizon, layout.lookback, len(layout.weather)
         self.features = StepFeatures(layout)
-        self.gru = nn.GRU(
-            self.features.width, hidden_size, gru_layers, batch_first=True, dropout=dropout * (gru_layers > 1)
-        )
+        self.gru = GRU(self.features.width, hidden_size, gru_layers, dropout)
         self.weather = WeatherAttention(variables, steps, hidden_size, heads) if variables else None
         self.encoder = Encoder(steps, hidden_size, heads, transformer_layers, dropout) if transformer_layers else None
         self.dropout = nn.Dropout(dropout)
@@ -46,7 +45,7 @@ class VGCATNet(nn.Module):
 
     def forward(self, inputs: NetworkInput) -> Tensor:
         features = self.features(inputs)
-        states, _ = self.gru(features.steps)
+        states = self.gru(features.steps)
         if self.weather is not None:
             states = self.weather(states if self.encoder is not None else states[:, -1:], inputs.weather)
         summary = states[:, -1] if self.encoder is None else self.encoder(states)
@@ -59,4 +58,4 @@ class VGCATNet(nn.Module):
         """The weather attention of the forecast origin, (batch, time, variable)."""
         if self.weather is None:
             return inputs.weather
-        return self.weather.weights(self.gru(self.features(inputs).steps)[0], inputs.weather)
+        return self.weather.weights(self.gru(self.features(inputs).steps), inputs.weather)

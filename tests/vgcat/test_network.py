@@ -10,6 +10,7 @@ from slopeplug_vgcat import VGCATNetModel, weather_relevance
 from slopeplug_vgcat.attention import WeatherAttention
 from slopeplug_vgcat.encoder import Encoder, dropout
 from slopeplug_vgcat.features import lag_filters
+from slopeplug_vgcat.gru import GRU
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +134,24 @@ def test_weight_decay_does_not_flatten_the_weather_attention(site, quick):
     )
     assert model.network.weather.attention.in_proj_weight.abs().mean() > 0.05
     assert model.network.gru.weight_hh_l0.abs().mean() < 0.01
+
+
+@pytest.mark.parametrize(("batch", "steps", "layers"), [(1, 1, 1), (3, 17, 1), (2, 5, 3)])
+def test_the_gru_gives_the_states_and_gradients_of_torchs(batch, steps, layers):
+    torch.manual_seed(0)
+    ours, theirs = GRU(4, 6, layers, 0).double(), torch.nn.GRU(4, 6, layers, batch_first=True).double()
+    theirs.load_state_dict(ours.state_dict())
+    inputs, pull = torch.randn(batch, steps, 4).double().requires_grad_(), torch.randn(batch, steps, 6).double()
+    found, expected = ours(inputs), theirs(inputs)[0]
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        torch.autograd.grad(found, [inputs, *ours.parameters()], pull),
+        torch.autograd.grad(expected, [inputs, *theirs.parameters()], pull),
+    )
+
+
+def test_the_gru_drops_values_between_its_layers_in_training_only():
+    torch.manual_seed(0)
+    gru, inputs = GRU(4, 6, 2, 0.5), torch.randn(2, 5, 4)
+    assert not torch.equal(gru(inputs), gru(inputs))
+    assert torch.equal(gru.eval()(inputs), gru(inputs))
