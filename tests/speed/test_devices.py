@@ -10,9 +10,10 @@ import torch
 from darts.metrics import mae
 
 import slopeplug
-from slopeplug.forecasting import create_transform
+from slopeplug.forecasting import CALENDAR_FEATURES, create_transform
 from slopeplug.forecasting.bridge import lightning, torch_adapter
 from slopeplug.forecasting.device import using_device
+from slopeplug.forecasting.harness import RawBatch
 from slopeplug.forecasting.replaying import Replay
 from slopeplug_vmd import vmd
 
@@ -83,6 +84,24 @@ def test_staged_batches_and_replay_routing_train_the_same_weights(name, monkeypa
         fast = fitted(name)
     assert len(replays) == fast.trainer.global_step - 2, "every batch but the short last one of each epoch"
     torch.testing.assert_close(fast.network.state_dict(), plain.network.state_dict())
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_training_step_off_the_cpu_reads_no_value_and_mixes_no_devices(name):
+    """Torch's meta device holds no values and refuses CPU tensors, and it takes the branches that a GPU does."""
+    harness = fitted(name, **({"use_vmd": False} if name == "vgcat" else {})).model.harness.to("meta").train()
+    columns, covariates = len(harness.layout.columns), len(harness.layout.weather) + CALENDAR_FEATURES
+    with torch.device("meta"):
+        batch = RawBatch(torch.empty(5, 16, columns), torch.empty(5, 16, covariates), None, torch.empty(5, 4, columns))
+    harness(batch)[0].sum().backward()
+    assert all(parameter.grad.is_meta for parameter in harness.parameters())
+
+
+@pytest.mark.parametrize("precision", ["bf16-mixed", "64-true"])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_other_precisions_train_much_the_same_model(name, precision):
+    expected, found = (fitted(name, pl_trainer_kwargs={"precision": one}).predict(4) for one in ("32-true", precision))
+    np.testing.assert_allclose(found.values(), expected.values(), atol=0.1)
 
 
 DISTRIBUTED = """
