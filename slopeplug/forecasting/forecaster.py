@@ -54,16 +54,27 @@ class SiteForecaster:
 
     def forecast(self, site: Site, origins: np.ndarray) -> np.ndarray:
         """Forecasts in mm from these grid rows, (origin, lead, column), in the order of `site.displacement`."""
-        forecasts = np.full((len(origins), site.horizon, site.displacement.shape[1]), np.nan)
-        owners, covariates = site.displacement.columns.get_level_values("station"), site.covariates
-        for axes, stations in instrument_kinds(site).items():
-            model, part = self._model(axes, stations), site.select(stations)
-            for members in [stations] if model.joint else [[station] for station in stations]:
-                series = part.network() if model.joint else part.series(members[0])
-                found = model.forecast_origins(series, origins, covariates)
-                if found.shape[1] < site.horizon:
-                    raise ModelError(f"The model forecasts {found.shape[1]} steps, and the site needs {site.horizon}.")
-                forecasts[..., owners.isin(members)] = found[:, : site.horizon]
+        groups = [
+            (model, members)
+            for axes, stations in instrument_kinds(site).items()
+            for model in [self._model(axes, stations)]
+            for members in ([stations] if model.joint else [[station] for station in stations])
+        ]
+        covariates = site.covariates
+
+        def of_group(model: SlopeModel, members: list[str]) -> np.ndarray:
+            series = site.select(members).network() if model.joint else site.series(members[0])
+            found = model.forecast_origins(series, origins, covariates)
+            if found.shape[1] < site.horizon:
+                raise ModelError(f"The model forecasts {found.shape[1]} steps, and the site needs {site.horizon}.")
+            return found[:, : site.horizon].astype(float, copy=False)
+
+        if len(groups) == 1:
+            return of_group(*groups[0])
+        forecasts = np.empty((len(origins), site.horizon, site.displacement.shape[1]))
+        owners = site.displacement.columns.get_level_values("station")
+        for model, members in groups:
+            forecasts[..., owners.isin(members)] = of_group(model, members)
         return forecasts
 
     def recalibrate(self, site: Site) -> None:

@@ -62,4 +62,4 @@ def quieten_lightning() -> None:
     warnings.filterwarnings("ignore", ".*LeafSpec.*")
     warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")  # no windows to validate on
     warnings.filterwarnings("ignore", "enable_nested_tensor is True")
-    warnings.filterwarnings("ignore", ".*You have overridden `on_before_batch_transfer`.*")
+    warnings.filterwarnings("ignore", ".*You have overridden `(on_before_batch_transfer|transfer_batch_to_device)`")

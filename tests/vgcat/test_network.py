@@ -127,9 +127,10 @@ def test_time_features_are_those_that_the_training_span_can_teach(quick, days, c
     assert hour.tolist() == pytest.approx([-1, 0] if cycles[0] else [0, 0], abs=1e-5), "the last row is at 18:00"
 
 
-def test_weight_decay_does_not_flatten_the_weather_attention(site, quick):
+@pytest.mark.parametrize("schedule", [{}, {"lr_scheduler_cls": torch.optim.lr_scheduler.ConstantLR}])
+def test_weight_decay_does_not_flatten_the_weather_attention(site, quick, schedule):
     series = site.series("SIM01")
-    model = quick(weight_decay=1, learning_rate=0.03, n_epochs=25, holdout=0).fit(
+    model = quick(weight_decay=1, learning_rate=0.03, n_epochs=25, holdout=0, **schedule).fit(
         series, past_covariates=site.covariates
     )
     assert model.network.weather.attention.in_proj_weight.abs().mean() > 0.05

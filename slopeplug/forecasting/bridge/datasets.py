@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from darts import TimeSeries
-from darts.utils.data import SequentialTorchInferenceDataset, TorchTrainingDataset
+from darts.utils.data import SequentialTorchInferenceDataset, TorchInferenceDataset, TorchTrainingDataset
 from darts.utils.utils import generate_index
 
 from slopeplug.forecasting.columns import arranged, column_positions
@@ -45,15 +46,34 @@ class ChosenWindows(TorchTrainingDataset):
 
 
 class ArrangedInference(SequentialTorchInferenceDataset):
-    """Windows with their columns in the fitted order. Each keeps the schema of the caller's series."""
+    """Windows with their columns in the fitted order. Those of one series share its schema, as the caller gave it."""
 
     def __init__(self, positions: np.ndarray, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.positions, self.width = positions, width
+        self.schemas: dict[int, Any] = {}
 
     def __getitem__(self, index: int) -> Any:
         sample = super().__getitem__(index)
-        return sample.replace(past_target=arranged(sample.past_target, self.positions, self.width))
+        owner = index if self.cum_lengths is None else bisect_right(self.cum_lengths, index)
+        schema = self.schemas.setdefault(owner, sample.series_schema)
+        return sample.replace(
+            past_target=arranged(sample.past_target, self.positions, self.width), series_schema=schema
+        )
+
+
+class ChosenOrigins(TorchInferenceDataset):
+    """Some windows of a Darts inference dataset."""
+
+    def __init__(self, source: TorchInferenceDataset, indices: np.ndarray) -> None:
+        super().__init__()
+        self.source, self.indices = source, indices
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.source[int(self.indices[index])]
 
 
 def in_fitted_order(record: Record, layout: Layout, *, joint: bool) -> Record:

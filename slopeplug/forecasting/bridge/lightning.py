@@ -10,7 +10,7 @@ from darts.models.forecasting.pl_forecasting_module import PLForecastingModule
 from darts.utils.data import ModuleStage, PLModuleInput, PLModuleOutput
 from torch import Tensor
 
-from slopeplug.forecasting.bridge.staging import StagedBatch, cleaned
+from slopeplug.forecasting.bridge.staging import StagedBatch, cleaned, tensors_of
 from slopeplug.forecasting.columns import column_positions
 from slopeplug.forecasting.device import fast_paths
 from slopeplug.forecasting.harness import Harness, RawBatch
@@ -29,12 +29,17 @@ class HarnessModule(PLForecastingModule):
 
     harness: Harness
     regime: Regime
+    optimizer_cls: Any
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
 
     def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         return batch if isinstance(batch, StagedBatch) else cleaned(batch)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        """Lightning would also copy each window's schema."""
+        return batch.replace(**super().transfer_batch_to_device(tensors_of(batch), device, dataloader_idx))
 
     def on_train_start(self) -> None:
         if fast_paths(self.device.type) and self.trainer.world_size == 1:
@@ -91,10 +96,15 @@ class HarnessModule(PLForecastingModule):
 
     def configure_optimizers(self) -> Any:
         """Unless a scheduler is given, the rate warms up briefly and then falls along a cosine."""
-        optimizer = super().configure_optimizers()
+        chosen = self.optimizer_cls
+        # Darts builds the scheduler straight after the optimiser, and a scheduler must see every group.
+        self.optimizer_cls = lambda **settings: self._spared_from_decay(chosen(**settings))
+        try:
+            optimizer = super().configure_optimizers()
+        finally:
+            self.optimizer_cls = chosen
         if self.lr_scheduler_cls is not None:
             return optimizer
-        self._spare_from_decay(optimizer)
         steps = max(int(self.trainer.estimated_stepping_batches), 40)
         peak = optimizer.defaults["lr"]
         schedule = torch.optim.lr_scheduler.OneCycleLR(
@@ -102,10 +112,12 @@ class HarnessModule(PLForecastingModule):
         )
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
 
-    def _spare_from_decay(self, optimizer: torch.optim.Optimizer) -> None:
+    def _spared_from_decay(self, optimizer: torch.optim.Optimizer) -> torch.optim.Optimizer:
         """A module that sets `undecayed = True` gets no weight decay."""
         modules = [module for module in self.modules() if getattr(module, "undecayed", False)]
-        if spared := dict.fromkeys(parameter for module in modules for parameter in module.parameters()):
+        spared = dict.fromkeys(parameter for module in modules for parameter in module.parameters())
+        if spared and optimizer.defaults.get("weight_decay"):
             (group,) = optimizer.param_groups
             group["params"] = [parameter for parameter in group["params"] if parameter not in spared]
             optimizer.add_param_group({"params": list(spared), "weight_decay": 0})
+        return optimizer

@@ -13,7 +13,7 @@ from darts import TimeSeries
 from torch import nn
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting.bridge.datasets import past_inputs
+from slopeplug.forecasting.bridge.datasets import ChosenOrigins, past_inputs
 from slopeplug.forecasting.bridge.lightning import Regime
 from slopeplug.forecasting.bridge.torch_adapter import Many, TorchAdapter
 from slopeplug.forecasting.columns import station_grid
@@ -134,12 +134,11 @@ class NetworkModel(TorchAdapter):
         padding = max(0, layout.lookback - 1 - origins.min())
         if padding:
             series = series.prepend_values(np.full((padding, series.width), np.nan))
-        stride = int(np.gcd.reduce(origins - origins.min())) or 1
         bounds = np.array([[origins.min(), origins.max()]]) + padding + 1
         covariates = None if past_covariates is None else [past_covariates]
-        windows = self._build_inference_dataset(layout.horizon, [series], covariates, None, stride, bounds)
-        forecasts = self.predict_from_dataset(layout.horizon, windows, values_only=True)[0]
-        return forecasts[(origins - origins.min()) // stride, ..., 0]
+        windows = self._build_inference_dataset(layout.horizon, [series], covariates, None, 1, bounds)
+        chosen = ChosenOrigins(windows, origins - origins.min())
+        return self.predict_from_dataset(layout.horizon, chosen, values_only=True)[0][..., 0]
 
     def recalibrate(self, series: Any, past_covariates: Any = None) -> None:
         """Take scales from another site's readings, and leave the weights as they are."""

@@ -19,6 +19,11 @@ class StagedBatch(TorchTrainingBatch):
     """Already cleaned, and on the device."""
 
 
+def tensors_of(batch: Any) -> dict[str, torch.Tensor]:
+    parts = {field.name: getattr(batch, field.name) for field in fields(batch)}
+    return {name: part for name, part in parts.items() if isinstance(part, torch.Tensor)}
+
+
 def cleaned(batch: Any) -> Any:
     """A batch on the host, less its spikes. Its past covariates end with the held readings, which only this needs."""
     held = batch.past_covariates[..., -batch.past_target.shape[-1] :]
@@ -39,8 +44,6 @@ class StagedBatches:
         batch_bytes = size * sum(array.nbytes for array in loader.dataset[0].iter_arrays())
         batches = max(1, min(STAGED_BYTES // batch_bytes, self.module.trainer.num_training_batches))
         for many in DataLoader(loader.dataset, size * batches, sampler=loader.sampler, collate_fn=loader.collate_fn):
-            ready = cleaned(many)
-            parts = {field.name: getattr(ready, field.name) for field in fields(ready)}
-            split = {name: part.to(self.module.device).split(size) for name, part in parts.items() if part is not None}
+            split = {name: part.to(self.module.device).split(size) for name, part in tensors_of(cleaned(many)).items()}
             for tensors in zip(*split.values(), strict=True):
                 yield StagedBatch(**dict(zip(split, tensors, strict=True)))

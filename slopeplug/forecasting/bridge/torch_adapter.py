@@ -15,8 +15,10 @@ from darts.utils.data import TorchTrainingSample
 from darts.utils.likelihood_models.torch import QuantileRegression
 from darts.utils.serialization import add_safe_globals
 from darts.utils.serialization.torch import load_ckpt_safely
+from darts.utils.timeseries_generation import _build_forecast_series_from_schema
 
 from slopeplug.errors import ModelError
+from slopeplug.forecasting.bridge.collecting import collect_forecasts
 from slopeplug.forecasting.bridge.datasets import (
     ArrangedInference,
     ChosenWindows,
@@ -103,6 +105,26 @@ class TorchAdapter(MixedCovariatesTorchModel):
                 settings["enable_progress_bar"] = True
             kwargs["trainer"] = self._init_trainer(settings)
         return super()._setup_for_predict(*args, **kwargs)
+
+    def _predict(  # type: ignore[override]
+        self,
+        trainer: Any,
+        model: Any,
+        datamodule: Any,
+        values_only: bool,
+        predict_likelihood_parameters: bool,
+        **_: Any,
+    ) -> Any:
+        """Darts asks for the bare values of the windows that it had built only to take their last points."""
+        last_only = values_only and isinstance(datamodule.predict_dataset, ArrangedInference)
+        forecasts = collect_forecasts(trainer, model, datamodule, slice(-1 if last_only else 0, None))
+        if values_only:
+            return forecasts
+        names = self.likelihood.component_names if self.likelihood else None
+        return [
+            _build_forecast_series_from_schema(*forecast, predict_likelihood_parameters, names)
+            for forecast in zip(*forecasts, strict=True)
+        ]
 
     def _build_train_dataset(
         self,

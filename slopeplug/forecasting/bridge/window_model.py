@@ -78,9 +78,17 @@ class WindowModel(GlobalForecastingModel):
         covariates = self.past_covariate_series if past_covariates is None else past_covariates
         record, positions = self._in_fitted_order(Record.of(series, covariates, self.variables))
         size = max(1, CELLS_AT_ONCE // (self.window_length * (len(self.columns) + len(self.variables))))
-        batches = np.split(origins, range(size, len(origins), size))
-        forecasts = [self.forecast_windows(record.windows(batch, self.window_length)) for batch in batches]
-        return np.concatenate(forecasts)[..., positions]
+        forecasts = np.empty((len(origins), self._horizon, len(positions)))
+        for first in range(0, len(origins), size):
+            batch = origins[first : first + size]
+            found = self.forecast_windows(record.windows(batch, self.window_length))
+            if found.shape != (expected := (len(batch), self._horizon, len(self.columns))):
+                raise ModelError(
+                    f"{type(self).__name__} returned the shape {found.shape}, "
+                    f"where (origin, lead, column) is {expected}."
+                )
+            forecasts[first : first + size] = found[..., positions]
+        return forecasts
 
     def predict(
         self,
@@ -126,7 +134,7 @@ class WindowModel(GlobalForecastingModel):
     def _as_series(
         self, series: TimeSeries, origins: np.ndarray, covariates: TimeSeries | None, n: int
     ) -> list[TimeSeries]:
-        forecasts = self.forecast_origins(series, origins, covariates)[:, :n].astype(series.dtype)
+        forecasts = self.forecast_origins(series, origins, covariates)[:, :n].astype(series.dtype, copy=False)
         times = generate_index(series.start_time(), length=len(series) + n, freq=series.freq, name=series.time_dim)
         return [
             series.with_times_and_values(times[origin + 1 : origin + 1 + n], forecast)
@@ -149,12 +157,14 @@ class WindowModel(GlobalForecastingModel):
         results: list[Any] = []
         for one, covariates in paired(series, past_covariates):
             bounds, _ = _create_dataset_bounds(self, [one], covariates and [covariates], **{k: asked[k] for k in span})
-            forecasts = self._as_series(one, np.arange(bounds[0, 0] - 1, bounds[0, 1], stride), covariates, n)
+            origins = np.arange(bounds[0, 0] - 1, bounds[0, 1], stride)
             if asked["last_points_only"]:
-                ends = generate_index(forecasts[0].end_time(), length=len(forecasts), freq=one.freq * stride)
-                results.append(one.with_times_and_values(ends, np.array([f.values()[-1] for f in forecasts])))
+                first = one.time_index[origins[0]] + n * one.freq
+                ends = generate_index(first, length=len(origins), freq=one.freq * stride)
+                last = self.forecast_origins(one, origins, covariates)[:, n - 1].astype(one.dtype)
+                results.append(one.with_times_and_values(ends, last))
             else:
-                results.append(forecasts)
+                results.append(self._as_series(one, origins, covariates, n))
         return results
 
     @property
