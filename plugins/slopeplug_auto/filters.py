@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from slopeplug.threads import in_slices
 from slopeplug_auto.kalman import DAMPING, LASTING, LATEST, RECENT, run_bank
 
 UNKNOWN = 1e8
@@ -18,6 +19,7 @@ LOST_RATIO, LOST_POWER = 2.0, 15.0
 SCARCE_READINGS = 10
 EVIDENCE = np.array([[[4.0, 3.0, 1.0], [3.5, 0.0, 0.5]], [[0.0, 4.3, 3.5], [0.0, 0.8, 2.0]]])
 """A weight falls as the filter's errors to these powers: (first or last lead, recent or lasting, backtested lead)."""
+CELLS_A_TASK = 2**14
 
 
 class Filter(NamedTuple):
@@ -100,7 +102,11 @@ def track(paths_mm: np.ndarray, horizon: int, leads: np.ndarray) -> Tracking:
     gains = _gains(table[DAMPING], max(length, horizon))
     tested = np.array([1, max(1, round(horizon / 3)), horizon])
     memory = np.exp(-np.arange(length) / np.array([[8 + 1.5 * horizon], [40 + 6 * horizon], [1.5]]))
-    states_mm, noise_mm, errors = run_bank(np.ascontiguousarray(paths_mm), table, gains, tested, memory)
+    paths_mm = np.ascontiguousarray(paths_mm)
+    parts = in_slices(
+        lambda rows: run_bank(paths_mm[rows], table, gains, tested, memory), len(paths_mm), CELLS_A_TASK // length
+    )
+    states_mm, noise_mm, errors = map(np.concatenate, zip(*parts, strict=True))
 
     scarcity = SCARCE_READINGS / np.maximum(np.isfinite(paths_mm).sum(axis=1, keepdims=True), 1)
     against = np.einsum("eml,wmlf->ewf", EVIDENCE, np.log(errors[:, [RECENT, LASTING]] + 0.02))

@@ -12,13 +12,14 @@ Scores and sums are laid out alike along the last axis: `steps` numbers, then `v
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from slopeplug.threads import in_slices
 
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 f32 = np.float32
@@ -43,12 +44,8 @@ class SoftmaxSums(torch.autograd.Function):
 
 
 def _over_batch(work: Callable[..., None], *tensors: Tensor) -> None:
-    shares = list(zip(*(one.detach().chunk(torch.get_num_threads()) for one in tensors), strict=True))
-    with ThreadPoolExecutor() as pool:
-        others = [pool.submit(work, *(one.numpy() for one in share)) for share in shares[1:]]
-        work(*(one.numpy() for one in shares[0]))
-        for other in others:
-            other.result()
+    arrays, batch = [one.detach().numpy() for one in tensors], len(tensors[0])
+    in_slices(lambda rows: work(*(array[rows] for array in arrays)), batch, -(-batch // torch.get_num_threads()))
 
 
 @kernel

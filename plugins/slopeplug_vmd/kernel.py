@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
 from slopeplug.errors import ModelError
+from slopeplug.threads import in_slices
 
 MOST_ITERATIONS = 498
 """Where vmdpy gives up too, so that windows which never settle still agree with it."""
@@ -43,21 +42,14 @@ def vmd(windows: ArrayLike, modes: int = 5, alpha: float = 2000, tol: float = 1e
     length = windows.shape[-1]
     flat = windows.reshape(-1, length)
     result = np.empty((len(flat), modes, length), windows.dtype)
-    size = max(1, CELLS_A_TASK // length)
 
-    def decompose(start: int) -> None:
+    def decompose(rows: slice) -> None:
         # A mirrored window's spectrum is its DCT-II times a phase, and the updates are real filters.
-        spectra = result[start : start + size]
-        _iterate(fft.dct(flat[start : start + size]), spectra, alpha, tol)
+        spectra = result[rows]
+        _iterate(fft.dct(flat[rows]), spectra, alpha, tol)
         spectra[:] = fft.idct(spectra, overwrite_x=True)
 
-    starts = range(0, len(flat), size)
-    threads = min(len(starts), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if threads > 1:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(decompose, starts))
-    else:
-        list(map(decompose, starts))
+    in_slices(decompose, len(flat), CELLS_A_TASK // length)
     return result.reshape(*windows.shape[:-1], modes, length)
 
 

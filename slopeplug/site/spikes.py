@@ -16,10 +16,13 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from slopeplug.threads import in_slices
+
 # Neither is a ratio of small counts, so that rounding cannot tip the verdict on quantised readings.
 NOISE_MULTIPLE = 6.93
 RETURN_SHARE = 0.473
 FEWEST_CHANGES = 8
+CELLS_A_TASK = 2**16
 
 
 def find_spikes(windows: ArrayLike) -> np.ndarray:
@@ -52,7 +55,8 @@ def _confirmed_at(readings: ArrayLike, trailing: int) -> np.ndarray:
     values = np.ascontiguousarray(readings, dtype=np.float64)
     known_at = np.full(values.shape, -1, dtype=np.int64)
     if values.size:
-        _scan(values.reshape(-1, values.shape[-1]), trailing, known_at.reshape(-1, values.shape[-1]))
+        series, found = (table.reshape(-1, values.shape[-1]) for table in (values, known_at))
+        in_slices(lambda rows: _scan(series[rows], trailing, found[rows]), len(series), CELLS_A_TASK // len(series[0]))
     return known_at
 
 

@@ -1,0 +1,28 @@
+"""Compiled kernels on every core. The threads last for one call, so none idles against torch's or outlives a fork."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+Result = TypeVar("Result")
+
+
+def in_slices(work: Callable[[slice], Result], count: int, size: int) -> list[Result]:
+    """`work` on each slice of `size` out of `count` rows, on up to `NUMBA_NUM_THREADS` threads.
+
+    It gains only where `work` releases the GIL, as a numba kernel with `nogil=True` does.
+
+    >>> in_slices(lambda rows: "abcde"[rows], count=5, size=2)
+    ['ab', 'cd', 'e']
+    """
+    size = max(1, size)
+    slices = [slice(start, start + size) for start in range(0, count, size)]
+    threads = min(len(slices), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    if threads < 2:
+        return list(map(work, slices))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, slices))
