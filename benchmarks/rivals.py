@@ -1,5 +1,6 @@
 """Ours against the best alternative, in one run. Each function returns (our seconds, the rival, its seconds)."""
 
+import os
 import sys
 import time
 from functools import partial
@@ -7,13 +8,14 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
+import torch
 from darts import metrics
 from measuring import best_seconds
 
 import slopeplug
 from slopeplug.evaluation import pooled_scores
 from slopeplug.evaluation.protocol import scored_readings
-from slopeplug.forecasting import SiteForecaster
+from slopeplug.forecasting import SiteForecaster, create_transform
 from slopeplug_vmd import vmd
 
 PEERS = {"vmdrs-py": "vmdrs_py", "fast-vmdpy": "fast_vmdpy", "vmdpy": "vmdpy"}
@@ -43,6 +45,15 @@ def decomposition(length, count, copies):
     }
     rival = min(peers, key=peers.get)
     return best_seconds(partial(vmd, np.tile(windows, (copies, 1)))) / copies / count, rival, peers[rival] / count
+
+
+def decomposition_on_gpu(length, count):
+    """A float32 window's time, from and to the GPU's memory."""
+    windows, transform = torch.tensor(unit_windows(length, count), dtype=torch.float32), create_transform("vmd")
+    on_gpu = windows.cuda()
+    os.environ["SLOPEPLUG_GPU_FAST"] = "1"
+    ours = best_seconds(lambda: (transform(on_gpu), torch.cuda.synchronize()))
+    return ours / count, "our CPU kernel", best_seconds(partial(transform, windows)) / count
 
 
 def scoring(origins):

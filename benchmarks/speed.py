@@ -37,6 +37,8 @@ def rivals(options):
         (f"VMD, {n:,} samples, {'batched' if copies > 1 else 'one window'}", "rivals:decomposition", n, count, copies)
         for n, count, copies in ([(48, 2, 2)] if options.quick else lengths)
     ]
+    if apart("torch.cuda:is_available"):
+        cases.append(("VMD, 168 samples, on the GPU", "rivals:decomposition_on_gpu", 168, 100_000))
     origins = 20 if options.quick else 2000
     cases.append((f"Scoring {origins:,} origins", "rivals:scoring", origins))
     for name in ("vgcat-paper", "gwnet-paper", "dcrnn-paper")[: 1 if options.quick else None]:

@@ -1,5 +1,6 @@
 """A training epoch of each network at its paper's size and batch 32, against plain PyTorch, both through Darts' fit."""
 
+import os
 import time
 
 import plain
@@ -24,7 +25,7 @@ class EpochTimer(pl.Callback):
 
 def step_seconds(name, site, batches, as_plain, **sizes):
     """The best of three epochs, the first of which also warms up."""
-    timer = EpochTimer()
+    timer, os.environ["SLOPEPLUG_GPU_FAST"] = EpochTimer(), "0" if as_plain else "1"
     settings = {"n_epochs": 3, "batches_per_epoch": batches, "holdout": 0, "random_state": 0}
     model = slopeplug.create_model(name, **settings, **sizes, pl_trainer_kwargs={"callbacks": [timer]})
     if as_plain:
@@ -35,7 +36,8 @@ def step_seconds(name, site, batches, as_plain, **sizes):
 
 
 def against_plain(name, batches, quick):
+    """The two take turns, so that a slow spell of the machine does not fall on one alone."""
     site = slopeplug.simulate_site(stations=2 if quick else 15, days=6 if quick else 30 + 2 * batches)
     sizes = {"input_chunk_length": 8, "output_chunk_length": 2} if quick else {}
-    ours, theirs = (step_seconds(name, site, batches, as_plain, **sizes) for as_plain in (False, True))
-    return ours, "plain PyTorch", theirs
+    turns = [step_seconds(name, site, batches, as_plain, **sizes) for as_plain in (False, True) * (1 if quick else 2)]
+    return min(turns[::2]), "plain PyTorch", min(turns[1::2])
