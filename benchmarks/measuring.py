@@ -36,6 +36,11 @@ def best_seconds(work, enough_seconds=1.0):
     return min(seconds)
 
 
+def in_turns(timings, turns=2):
+    """Each rival's best time. They take turns, so that a slow spell of the machine does not fall on one alone."""
+    return [min(seconds) for seconds in zip(*([timing() for timing in timings] for _ in range(turns)), strict=True)]
+
+
 def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MAXRSS_PER_MB
 

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 from darts import metrics
-from measuring import best_seconds
+from measuring import best_seconds, in_turns
 
 import slopeplug
 from slopeplug.evaluation import pooled_scores
@@ -40,11 +40,10 @@ def decomposition(length, count, copies):
         return [peer.VMD(window, 2000, 0, 5, 0, 1, 1e-7) for window in windows]
 
     installed = [name for name, module in PEERS.items() if find_spec(module)]
-    peers = {
-        name: best_seconds(partial(one_by_one, import_module(PEERS[name]))) for name in installed[:-1] or installed
-    }
-    rival = min(peers, key=peers.get)
-    return best_seconds(partial(vmd, np.tile(windows, (copies, 1)))) / copies / count, rival, peers[rival] / count
+    peers = {name: partial(one_by_one, import_module(PEERS[name])) for name in installed[:-1] or installed}
+    timed = [partial(best_seconds, work) for work in (partial(vmd, np.tile(windows, (copies, 1))), *peers.values())]
+    ours, *theirs = in_turns(timed)
+    return ours / copies / count, list(peers)[np.argmin(theirs)], min(theirs) / count
 
 
 def decomposition_on_gpu(length, count):

@@ -2,10 +2,12 @@
 
 import os
 import time
+from functools import partial
 
 import plain
 import pytorch_lightning as pl
 import torch
+from measuring import in_turns
 
 import slopeplug
 
@@ -36,8 +38,8 @@ def step_seconds(name, site, batches, as_plain, **sizes):
 
 
 def against_plain(name, batches, quick):
-    """The two take turns, so that a slow spell of the machine does not fall on one alone."""
     site = slopeplug.simulate_site(stations=2 if quick else 15, days=6 if quick else 30 + 2 * batches)
     sizes = {"input_chunk_length": 8, "output_chunk_length": 2} if quick else {}
-    turns = [step_seconds(name, site, batches, as_plain, **sizes) for as_plain in (False, True) * (1 if quick else 2)]
-    return min(turns[::2]), "plain PyTorch", min(turns[1::2])
+    timings = [partial(step_seconds, name, site, batches, as_plain, **sizes) for as_plain in (False, True)]
+    ours, theirs = in_turns(timings, 1 if quick else 2)
+    return ours, "plain PyTorch", theirs
