@@ -10,18 +10,21 @@ import numpy as np
 from darts import TimeSeries
 from darts.utils.data import SequentialTorchInferenceDataset, TorchInferenceDataset, TorchTrainingDataset
 from darts.utils.utils import generate_index
+from torch.utils.data import Subset
 
 from slopeplug.forecasting.columns import arranged, column_positions
 from slopeplug.forecasting.network import Layout, calendar_features
 from slopeplug.forecasting.records import Record
 
 
-class ChosenWindows(TorchTrainingDataset):
+class ChosenWindows(Subset, TorchTrainingDataset):
     """Some windows of a Darts training dataset, with the origin of each as a step count."""
 
-    def __init__(self, source: TorchTrainingDataset, indices: np.ndarray, origins: np.ndarray) -> None:
-        super().__init__()
-        self.source, self.indices, self.origins = source, indices, origins
+    indices: Any
+
+    def __init__(self, source: Any, indices: Any, origins: np.ndarray) -> None:
+        super().__init__(source, indices)
+        self.origins = origins
 
     @classmethod
     def with_readings(cls, source: Any, records: Sequence[Record], layout: Layout) -> ChosenWindows:
@@ -35,14 +38,8 @@ class ChosenWindows(TorchTrainingDataset):
             origins.append(rows[kept] - len(record.times))
         return cls(source, np.concatenate(indices), np.concatenate(origins))
 
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, index: int) -> Any:
-        return self.source[int(self.indices[index])]
-
     def where(self, chosen: np.ndarray | slice) -> ChosenWindows:
-        return ChosenWindows(self.source, self.indices[chosen], self.origins[chosen])
+        return ChosenWindows(self.dataset, self.indices[chosen], self.origins[chosen])
 
 
 class ArrangedInference(SequentialTorchInferenceDataset):
@@ -62,18 +59,8 @@ class ArrangedInference(SequentialTorchInferenceDataset):
         )
 
 
-class ChosenOrigins(TorchInferenceDataset):
-    """Some windows of a Darts inference dataset."""
-
-    def __init__(self, source: TorchInferenceDataset, indices: np.ndarray) -> None:
-        super().__init__()
-        self.source, self.indices = source, indices
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, index: int) -> Any:
-        return self.source[int(self.indices[index])]
+class ChosenOrigins(Subset, TorchInferenceDataset):
+    """Some windows of a Darts inference dataset, as the type that Darts insists on."""
 
 
 def in_fitted_order(record: Record, layout: Layout, *, joint: bool) -> Record:
