@@ -7,4 +7,3 @@ from .report.comparison import write_comparison as write_comparison
 from .site.load import load_site as load_site
 from .site.simulate import simulate_site as simulate_site
 from .site.site import Site as Site
-from .threads import in_slices as in_slices
