@@ -14,6 +14,7 @@ from slopeplug.evaluation.protocol import scored_readings
 from slopeplug.forecasting import SiteForecaster, conformal_bounds
 from slopeplug.report.shift import ForecastRun, write_shift
 from slopeplug.site import write_site
+from slopeplug.spelling import iso_utc
 from slopeplug.warning import EXAMPLE_RULES, assess, replay
 from slopeplug_graph import optimize_graph
 from slopeplug_modwt import denoise
@@ -29,7 +30,7 @@ def pit(stations, days):
 
 def written(size, folder):
     site = pit(*size)
-    return write_site(site, folder), f"{site.times[-1].isoformat()}Z"
+    return write_site(site, folder), iso_utc(site.times[-1])
 
 
 def windows(site):

@@ -46,7 +46,7 @@ def peak_mb():
 
 
 def command_cost(*words):
-    """Seconds and peak MB of a whole `slopeplug` command. Call it from a small process: a child starts at its peak."""
+    """Seconds, CPU seconds and peak MB of a whole command. Call it from a small process: a child starts at its peak."""
     started = time.perf_counter()
     command = [Path(sys.executable).with_name("slopeplug"), *map(str, words)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -54,4 +54,4 @@ def command_cost(*words):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - started, usage.ru_maxrss / MAXRSS_PER_MB
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / MAXRSS_PER_MB

@@ -80,7 +80,7 @@ def commands(options):
         for line in lines[: 3 if options.quick else None]:
             costs = [command_cost(*(word.format(**place) for word in line.split())) for place in places]
             name = f"`{line.split()[0]}`" + ", saved model" * ("--model" in line)
-            row(name, *(cell for seconds, mb in costs for cell in (duration(seconds), f"{mb:.0f}")))
+            row(name, *(cell for seconds, _, mb in costs for cell in (duration(seconds), f"{mb:.0f}")))
 
 
 def memory(options):

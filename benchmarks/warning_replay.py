@@ -4,9 +4,6 @@ python benchmarks/warning_replay.py SITE... [--failure TIME]    real records
 python benchmarks/warning_replay.py [--quick]                   simulated ones, then time and memory
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -16,9 +13,11 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import typer
+from measuring import command_cost
 
 from slopeplug import Site, load_site, simulate_site
 from slopeplug.site import write_site
+from slopeplug.spelling import iso_utc
 from slopeplug.warning import EXAMPLE_RULES, replay
 
 YEAR_HOURS = 8760
@@ -110,18 +109,16 @@ def scaling(sizes: tuple[int, ...], days: int) -> None:
             site_file, as_of = pool.submit(_write_pit, stations, days, folder).result()
             common = [site_file, "--out", folder]
             for words in (["replay"], ["forecast", "--model", "drift", "--as-of", as_of]):
-                command = [Path(sys.executable).with_name("slopeplug"), *words, *common]
-                _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+                _, seconds, mb = command_cost(*words, *common)
                 report_mb = (Path(folder) / "report.html").stat().st_size / 1e6
                 print(
-                    f"{stations:3} stations, {words[0]}: {usage.ru_utime + usage.ru_stime:.1f} CPU s, "
-                    f"{usage.ru_maxrss / 1024:.0f} MiB, report {report_mb:.1f} MB, exit status {status}"
+                    f"{stations:3} stations, {words[0]}: {seconds:.1f} CPU s, {mb:.0f} MiB, report {report_mb:.1f} MB"
                 )
 
 
 def _write_pit(stations: int, days: int, folder: str) -> tuple[Path, str]:
     site = replace(simulate_site(stations=stations, days=days, failure=True), warning_settings=EXAMPLE_RULES)
-    return write_site(site, folder), f"{site.times[-1].isoformat()}Z"
+    return write_site(site, folder), iso_utc(site.times[-1])
 
 
 def _site(moved_mm: np.ndarray, step: str) -> Site:
