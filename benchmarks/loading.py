@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from measuring import apart, peak_mb
 
-from slopeplug.site import find_spikes, load_site, simulate_site, trailing_spikes, write_site
+from slopeplug.simulation import simulate_site
+from slopeplug.site import find_spikes, load_site, trailing_spikes, write_site
 
 
 def bare_pandas(site_file):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from slopeplug.site import Site
-    from slopeplug.site.findings import Finding
+    from slopeplug.site.inspection.findings import Finding
 
 SHOWN = 12
 HEADINGS = {
@@ -38,7 +38,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
 
     from slopeplug.output import write_csv
     from slopeplug.site import load_site
-    from slopeplug.site.findings import inspect_site, spike_table
+    from slopeplug.site.inspection.findings import inspect_site, spike_table
     from slopeplug.site.write import write_covariates, write_displacement
 
     site = load_site(site_file, as_of=as_of)
@@ -66,7 +66,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
 
 
 def _spare_inputs(site_file: Path, outputs: list[Path]) -> None:
-    from slopeplug.site.files import site_files
+    from slopeplug.site.parsing.files import site_files
     from slopeplug.site.settings import read_settings
 
     found = site_files(site_file.parent, read_settings(site_file)).values()
@@ -79,7 +79,7 @@ def _spare_inputs(site_file: Path, outputs: list[Path]) -> None:
 def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
     import numpy as np
 
-    from slopeplug.site.findings import longest_gap
+    from slopeplug.site.inspection.findings import longest_gap
 
     first, last = (_time(site, time) for time in site.times[[0, -1]])
     label = " (simulated)" if site.simulated else ""

@@ -44,7 +44,7 @@ def forecast(
     import pandas as pd
 
     from slopeplug.site import load_site
-    from slopeplug.site.clock import Moment
+    from slopeplug.site.parsing.clock import Moment
     from slopeplug.warning import assess
 
     moment = Moment.parse(pd.Timestamp.now("UTC").floor("s") if as_of is None else as_of)

@@ -22,7 +22,7 @@ def init(
 ) -> None:
     """Draft a site file from your data files, and say what they do not tell."""
     from slopeplug.output import write_text
-    from slopeplug.site.draft import draft_site
+    from slopeplug.site.inspection.draft import draft_site
 
     out = out if out.suffix == ".toml" else out / "site.toml"
     if out.exists() and not force:

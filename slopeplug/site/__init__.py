@@ -1,16 +1,4 @@
-"""From a site file and its data files to a `Site`: a UTC grid in millimetres, with gaps kept.
-
-Start with `site` and `events`, which are the result, and `load`, which runs these stages in turn:
-
-    the site file       settings, limits
-    files to tables     files, reader (what a plugin writes), delimited, workbook
-    tables to numbers   records, which rests on headings, cells, stamps and clock
-    displacement        layout, tracks, merging, span, cleaning
-    the rest            covariates, stations, positions
-    onto the grid       grid
-
-Beside loading: survey and draft (`slopeplug init`), findings (`slopeplug check`), spikes, simulate and write.
-"""
+"""A monitored slope (`Site`), and how it is read from a site file and its data files (`load_site`)."""
 
 import lazy_loader
 

@@ -1,11 +1,11 @@
-from .delimited import read_table as read_table
 from .events import Event as Event
+from .faults import Fault as Fault
 from .load import load_site as load_site
-from .reader import DataFile as DataFile
-from .reader import Reader as Reader
-from .reader import Table as Table
-from .simulate import SimulatedSite as SimulatedSite
-from .simulate import simulate_site as simulate_site
+from .parsing.delimited import read_table as read_table
+from .parsing.reader import DataFile as DataFile
+from .parsing.reader import Reader as Reader
+from .parsing.reader import Table as Table
+from .readings import Readings as Readings
 from .site import Site as Site
 from .spikes import find_spikes as find_spikes
 from .spikes import trailing_spikes as trailing_spikes

@@ -13,20 +13,20 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
-from slopeplug.site.cleaning import Cleaner
-from slopeplug.site.clock import Moment
-from slopeplug.site.covariates import grid_drivers, read_drivers
+from slopeplug.site.assembly.cleaning import Cleaner
+from slopeplug.site.assembly.covariates import grid_drivers, read_drivers
+from slopeplug.site.assembly.grid import Grid
+from slopeplug.site.assembly.positions import Place, local_coordinates
+from slopeplug.site.assembly.span import Span, grid_rows
+from slopeplug.site.assembly.stations import read_places
+from slopeplug.site.assembly.tracks import Piece, Track, gather, read_pieces
 from slopeplug.site.events import Edit, Event, edit_table
-from slopeplug.site.files import Formats, site_files
-from slopeplug.site.grid import Grid
-from slopeplug.site.headings import station_key, tidy
-from slopeplug.site.positions import Place, local_coordinates
-from slopeplug.site.records import Records
+from slopeplug.site.parsing.clock import Moment
+from slopeplug.site.parsing.files import Formats, site_files
+from slopeplug.site.parsing.headings import station_key, tidy
+from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import Settings, Source, read_settings
 from slopeplug.site.site import Site
-from slopeplug.site.span import Span, grid_rows
-from slopeplug.site.stations import read_places
-from slopeplug.site.tracks import Piece, Track, gather, read_pieces
 from slopeplug.spelling import listed
 
 CLOCK_SLACK = np.timedelta64(5, "m")

@@ -22,9 +22,9 @@ from pydantic import (
 )
 
 from slopeplug.errors import SiteError
-from slopeplug.site.clock import GPS, Moment, zone_name
-from slopeplug.site.grid import Step
-from slopeplug.site.headings import MM_PER_UNIT, length_unit
+from slopeplug.site.assembly.grid import Step
+from slopeplug.site.parsing.clock import GPS, Moment, zone_name
+from slopeplug.site.parsing.headings import MM_PER_UNIT, length_unit
 
 
 def _unit(text: str) -> str:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.events import Event, edit_table
+from slopeplug.site.faults import Fault
+from slopeplug.site.parsing.clock import Moment
+from slopeplug.site.readings import Readings
 
 if TYPE_CHECKING:
     from darts import TimeSeries
@@ -51,6 +55,37 @@ class Site:
     """What was left out or assumed in reading the files."""
     postdated: int = 0
     """In a site loaded as of "now", how many displacement readings were left out for being stamped later."""
+    faults: tuple[Fault, ...] = ()
+    """What `load_site(strict=False)` set aside."""
+    reference: str | None = None
+    """The stable station whose movement was taken from the others."""
+    dated: bool = False
+    """Whether displacement is given by date, so that each row is a date and not an instant."""
+    estimated_offsets: tuple[tuple[str, pd.Timestamp, float], ...] = ()
+    """Each step whose size was estimated: the station, its first reading after the step, and the size in mm."""
+
+    @cached_property
+    def observations(self) -> Readings:
+        """The displacement readings at their own times."""
+        return Readings.from_grid(self.displacement, self.raw)
+
+    def amounts(self, total: str) -> pd.Series:
+        """The amounts of one of `totals`, without gaps, indexed by the time from which each is known."""
+        later = [self.later_weather[total]] if len(self.later_weather) else []
+        return pd.concat([self.weather[total], *later]).dropna()
+
+    @property
+    def row_ends(self) -> pd.DatetimeIndex:
+        """The instant at which each grid row closes: its stamp or, for a date, the end of that day."""
+        return self.times
+
+    def instant(self, as_of: pd.Timestamp | str, zone: str) -> pd.Timestamp:
+        """The instant in UTC that an as-of time stands for. `zone` applies if it names none."""
+        return pd.Timestamp(Moment.parse(as_of).first(zone))
+
+    def known_by(self, instant: pd.Timestamp) -> Self:
+        """The site as it was known at an instant in UTC."""
+        return self if instant >= self.times[-1] else self.head(self.times.searchsorted(instant, side="right"))
 
     @property
     def times(self) -> pd.DatetimeIndex:

@@ -17,7 +17,8 @@ from darts import TimeSeries
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import SiteForecaster, State
 from slopeplug.forecasting.forecaster import shape_settings, untrained
-from slopeplug.site import Site, simulate_site
+from slopeplug.simulation import simulate_site
+from slopeplug.site import Site
 from slopeplug.testing.checks import NotApplicable, require, require_same
 
 LOOKBACK, HORIZON, TRAINING_ROWS, CUT = 24, 4, 240, 270

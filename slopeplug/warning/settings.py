@@ -10,8 +10,8 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from slopeplug.errors import SiteError
-from slopeplug.site.clock import Moment
-from slopeplug.site.headings import station_key
+from slopeplug.site.parsing.clock import Moment
+from slopeplug.site.parsing.headings import station_key
 from slopeplug.site.settings import Time
 from slopeplug.site.site import Site
 from slopeplug.warning.record import step_days

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
-from slopeplug.site.headings import station_key
+from slopeplug.site.parsing.headings import station_key
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning import health

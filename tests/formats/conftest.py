@@ -1,7 +1,7 @@
 import pytest
 
 from slopeplug.site import load_site
-from slopeplug.site.files import Formats
+from slopeplug.site.parsing.files import Formats
 from slopeplug.site.settings import Source
 from slopeplug.testing import check_reader
 

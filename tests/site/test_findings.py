@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from slopeplug.site import simulate_site
-from slopeplug.site.findings import inspect_site
+from slopeplug.simulation import simulate_site
+from slopeplug.site.inspection.findings import inspect_site
 
 SITE = simulate_site(days=40, stations=4, failure=True)
 ROWS = np.arange(len(SITE.times))

@@ -5,7 +5,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from slopeplug.errors import SiteError
-from slopeplug.site import limits, load_site, simulate_site, write_site
+from slopeplug.simulation import simulate_site
+from slopeplug.site import limits, load_site, write_site
 from slopeplug.site.settings import read_settings
 
 DATA = "time,A,B\n2024-01-01 00:00,1,2\n"

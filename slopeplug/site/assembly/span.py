@@ -11,11 +11,11 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
-from slopeplug.site.clock import Moment
-from slopeplug.site.grid import Grid
-from slopeplug.site.merging import Batch
+from slopeplug.site.assembly.grid import Grid
+from slopeplug.site.assembly.merging import Batch
+from slopeplug.site.assembly.tracks import Piece, Track
+from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.settings import Settings
-from slopeplug.site.tracks import Piece, Track
 
 MOST_LATER_ROWS = 100_000
 LONGEST_VOID_ROWS = 50_000

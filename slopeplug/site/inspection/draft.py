@@ -19,11 +19,11 @@ from pydantic import ValidationError
 
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
-from slopeplug.site.clock import zone_name
-from slopeplug.site.files import Formats
-from slopeplug.site.headings import tidy
+from slopeplug.site.inspection.survey import Entry, survey
+from slopeplug.site.parsing.clock import zone_name
+from slopeplug.site.parsing.files import Formats
+from slopeplug.site.parsing.headings import tidy
 from slopeplug.site.settings import DisplacementSource, described
-from slopeplug.site.survey import Entry, survey
 from slopeplug.spelling import listed
 
 # step: its length in seconds, lookback, horizon

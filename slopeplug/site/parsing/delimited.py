@@ -6,10 +6,10 @@ import re
 import statistics
 from collections.abc import Sequence
 
-from slopeplug.site.cells import NUMBER_LIKE, decimal_mark, is_data
-from slopeplug.site.headings import LABELS, folded, role, station_and_role, tidy
-from slopeplug.site.reader import DataFile, Table
-from slopeplug.site.stamps import DATE_LIKE
+from slopeplug.site.parsing.cells import NUMBER_LIKE, decimal_mark, is_data
+from slopeplug.site.parsing.headings import LABELS, folded, role, station_and_role, tidy
+from slopeplug.site.parsing.reader import DataFile, Table
+from slopeplug.site.parsing.stamps import DATE_LIKE
 
 
 def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0) -> Table:

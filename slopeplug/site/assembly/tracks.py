@@ -11,13 +11,13 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
-from slopeplug.site.files import PLAIN
-from slopeplug.site.grid import Aggregate
-from slopeplug.site.headings import MM_PER_UNIT, length_unit, odd_unit, split_unit, tidy
-from slopeplug.site.layout import ECEF, GEODETIC, PROJECTED, Channel, Columns, find_channels
-from slopeplug.site.merging import Batch, merge
-from slopeplug.site.positions import Place, earth_centred, east_north_up, on_earth
-from slopeplug.site.records import Records
+from slopeplug.site.assembly.grid import Aggregate
+from slopeplug.site.assembly.layout import ECEF, GEODETIC, PROJECTED, Channel, Columns, find_channels
+from slopeplug.site.assembly.merging import Batch, merge
+from slopeplug.site.assembly.positions import Place, earth_centred, east_north_up, on_earth
+from slopeplug.site.parsing.files import PLAIN
+from slopeplug.site.parsing.headings import MM_PER_UNIT, length_unit, odd_unit, split_unit, tidy
+from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
 from slopeplug.site.site import THREE_AXES
 

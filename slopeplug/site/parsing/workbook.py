@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from slopeplug.site import limits
-from slopeplug.site.cells import is_data
-from slopeplug.site.headings import folded
-from slopeplug.site.reader import DataFile
+from slopeplug.site.parsing.cells import is_data
+from slopeplug.site.parsing.headings import folded
+from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.settings import Source
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -6,7 +6,7 @@ import re
 import unicodedata
 
 from slopeplug.output import FORMULA_STARTS
-from slopeplug.site.clock import OFFSET, zone_name
+from slopeplug.site.parsing.clock import OFFSET, zone_name
 
 MM_PER_UNIT = {"um": 0.001, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "ft": 304.8}
 UNIT_SPELLINGS = {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pymap3d
 
-from slopeplug.site.clock import CellError
+from slopeplug.site.parsing.clock import CellError
 
 EARTH_RADII_M = (6.34e6, 6.40e6)
 HIGHEST_GROUND_M = 1e4

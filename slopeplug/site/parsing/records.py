@@ -14,13 +14,13 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from slopeplug.site import clock
-from slopeplug.site.cells import MISSING_CODES, NUMBER_LIKE, holds_numbers, read_numbers
-from slopeplug.site.clock import CellError
-from slopeplug.site.grid import EPOCH
-from slopeplug.site.headings import LABELS, folded, role, split_unit, stated_zone, tidy
-from slopeplug.site.reader import DataFile, Table
-from slopeplug.site.stamps import DATE_LIKE, Stamps, read_stamps
+from slopeplug.site.assembly.grid import EPOCH
+from slopeplug.site.parsing import clock
+from slopeplug.site.parsing.cells import MISSING_CODES, NUMBER_LIKE, holds_numbers, read_numbers
+from slopeplug.site.parsing.clock import CellError
+from slopeplug.site.parsing.headings import LABELS, folded, role, split_unit, stated_zone, tidy
+from slopeplug.site.parsing.reader import DataFile, Table
+from slopeplug.site.parsing.stamps import DATE_LIKE, Stamps, read_stamps
 from slopeplug.spelling import listed
 
 LONGEST_ELAPSED_MS = 3e14

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.clock import CellError
+from slopeplug.site.parsing.clock import CellError
 
 BLANKS = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "--", "–", "—")  # noqa: RUF001
 NINES = (9999, 9999.9, 9999.99, 99999, 999999)

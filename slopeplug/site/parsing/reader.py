@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
-from slopeplug.site.cells import BLANKS, is_data, read_numbers
-from slopeplug.site.clock import CellError
+from slopeplug.site.parsing.cells import BLANKS, is_data, read_numbers
+from slopeplug.site.parsing.clock import CellError
 from slopeplug.site.settings import Source
 
 HEAD_CHARACTERS = 2**17

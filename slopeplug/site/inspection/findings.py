@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from slopeplug.site.headings import RAIN
+from slopeplug.site.parsing.headings import RAIN
 from slopeplug.site.site import Site
 from slopeplug.site.spikes import trailing_spikes
 

@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
-from slopeplug.site import workbook
-from slopeplug.site.cells import NUMBER_LIKE
-from slopeplug.site.covariates import covariate_columns
-from slopeplug.site.files import PLAIN, Formats
-from slopeplug.site.findings import looks_cumulative
-from slopeplug.site.headings import NOT_MOVEMENT, RAIN, role, split_unit, stated_zone, without_brackets
-from slopeplug.site.layout import ECEF, GEODETIC, Channel, find_channels
-from slopeplug.site.records import Records
+from slopeplug.site.assembly.covariates import covariate_columns
+from slopeplug.site.assembly.layout import ECEF, GEODETIC, Channel, find_channels
+from slopeplug.site.assembly.stations import coordinate_columns
+from slopeplug.site.inspection.findings import looks_cumulative
+from slopeplug.site.parsing import workbook
+from slopeplug.site.parsing.cells import NUMBER_LIKE
+from slopeplug.site.parsing.files import PLAIN, Formats
+from slopeplug.site.parsing.headings import NOT_MOVEMENT, RAIN, role, split_unit, stated_zone, without_brackets
+from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import CovariateSource, DisplacementSource
-from slopeplug.site.stations import coordinate_columns
 
 MOVEMENT = re.compile(r"ext(?![a-z])|extens|disp|crack|prism|gnss|gps|lvdt|settle", re.IGNORECASE)
 HOUSEKEEPING = re.compile(r"sigma|std|^sd|_sd$|rms|quality|batt|volt|veloc|satel|dop$|^id$", re.IGNORECASE)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from slopeplug.errors import PluginError, SiteError, SlopeplugError
 from slopeplug.plugin import Registry
-from slopeplug.site import workbook
-from slopeplug.site.delimited import read_table
-from slopeplug.site.reader import DataFile, Reader, Table
+from slopeplug.site.parsing import workbook
+from slopeplug.site.parsing.delimited import read_table
+from slopeplug.site.parsing.reader import DataFile, Reader, Table
 from slopeplug.site.settings import Settings, Source
 
 PLAIN = "table"

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
-from slopeplug.site.grid import Grid
-from slopeplug.site.headings import folded, without_brackets
-from slopeplug.site.merging import Batch, merge
-from slopeplug.site.records import Records
+from slopeplug.site.assembly.grid import Grid
+from slopeplug.site.assembly.merging import Batch, merge
+from slopeplug.site.parsing.headings import folded, without_brackets
+from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import CovariateSource
 
 OUTAGE_INTERVALS = 1.5

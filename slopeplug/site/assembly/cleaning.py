@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
-from slopeplug.site.clock import Moment
+from slopeplug.site.assembly.grid import Grid
+from slopeplug.site.assembly.tracks import Track
 from slopeplug.site.events import Edit, Event
-from slopeplug.site.grid import Grid
+from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.settings import LoggedEvent
-from slopeplug.site.tracks import Track
 
 TREND_READINGS = 12
 SECOND = np.timedelta64(1, "s")

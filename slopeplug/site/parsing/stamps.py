@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.clock import OFFSET, CellError, offset_minutes
+from slopeplug.site.parsing.clock import OFFSET, CellError, offset_minutes
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905

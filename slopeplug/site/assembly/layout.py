@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopeplug.site.headings import NOT_MOVEMENT, folded, split_unit, station_and_role
-from slopeplug.site.positions import looks_earth_centred
-from slopeplug.site.records import Records
+from slopeplug.site.assembly.positions import looks_earth_centred
+from slopeplug.site.parsing.headings import NOT_MOVEMENT, folded, split_unit, station_and_role
+from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
 from slopeplug.site.site import ONE_AXIS, THREE_AXES
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from slopeplug.site.headings import MM_PER_UNIT, split_unit
-from slopeplug.site.positions import Place, earth_centred, looks_earth_centred
-from slopeplug.site.records import Records
+from slopeplug.site.assembly.positions import Place, earth_centred, looks_earth_centred
+from slopeplug.site.parsing.headings import MM_PER_UNIT, split_unit
+from slopeplug.site.parsing.records import Records
 
 HORIZONTALS = (("latitude", "longitude"), ("easting", "northing"), ("east", "north"), ("x", "y"))
 SAME_PLACE_M = 1.0

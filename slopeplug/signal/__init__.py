@@ -1,0 +1,5 @@
+"""Compiled kernels on plain arrays that several layers share."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .compiling import compiled as compiled

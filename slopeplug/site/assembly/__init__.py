@@ -1,0 +1,1 @@
+"""From tables to readings: stations, events, the reference, covariates and the grid."""

@@ -1,0 +1,1 @@
+"""What `slopeplug init` and `slopeplug check` find out about a site's files."""

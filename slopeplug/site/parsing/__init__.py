@@ -1,0 +1,1 @@
+"""From bytes to tables: files, readers, cells, headings and time stamps."""
