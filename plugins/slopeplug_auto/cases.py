@@ -10,7 +10,7 @@ import numpy as np
 
 from slopeplug.forecasting import Windows
 from slopeplug_auto.filters import Tracking, track
-from slopeplug_auto.kalman import LASTING, RECENT, compiled
+from slopeplug_auto.kalman import LASTING, RECENT, kernel
 from slopeplug_auto.seasons import seasonal_terms
 
 MEDIAN_SPANS = np.array([3, 7, 15, 40])
@@ -118,7 +118,7 @@ def _antecedent(weather: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return levels.reshape(len(weather), -1), changes.reshape(len(weather), -1)
 
 
-@compiled
+@kernel
 def _medians_and_slopes(
     paths_mm: np.ndarray, mm_per_step: np.ndarray, median_spans: np.ndarray, slope_spans: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,8 @@ Undamped, the push is an acceleration. Damped, it is a steady creep to which the
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from slopeplug.signal import compiled
 
 Q_LEVEL, Q_VELOCITY, Q_PUSH, DAMPING, VELOCITY_PRIOR, PUSH_PRIOR, WARY = range(7)
 """The rows of a bank's table, which has a column a filter."""
@@ -23,10 +24,10 @@ RECENT, LASTING, LATEST = range(3)
 OUTLIER = 3.07
 SMALLEST_MM = 1e-9
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "reassoc"})
+kernel = compiled(fastmath={"arcp", "contract", "nsz", "reassoc"})
 
 
-@compiled
+@kernel
 def run_bank(
     paths_mm: np.ndarray, table: np.ndarray, gains: np.ndarray, leads: np.ndarray, memory: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,7 +52,7 @@ def run_bank(
     return states, noise_mm, errors
 
 
-@compiled
+@kernel
 def _noise_mm(path_mm: np.ndarray, rows: np.ndarray) -> float:
     """From each reading's distance to the chord through its neighbours. A quantised instrument's rest is left out."""
     if len(rows) == 2:
@@ -65,7 +66,7 @@ def _noise_mm(path_mm: np.ndarray, rows: np.ndarray) -> float:
     return 1.2 * float(np.median(bends[:count])) if count else SMALLEST_MM
 
 
-@compiled
+@kernel
 def _filter(path: np.ndarray, first: int, table: np.ndarray, history: np.ndarray) -> None:
     """Kalman's recursion, with a guard against outliers.
 
@@ -107,7 +108,7 @@ def _filter(path: np.ndarray, first: int, table: np.ndarray, history: np.ndarray
             history[row, 0, k], history[row, 1, k], history[row, 2, k] = level[k], velocity[k], push[k]
 
 
-@compiled
+@kernel
 def _backtest(
     path: np.ndarray,
     rows: np.ndarray,

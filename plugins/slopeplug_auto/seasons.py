@@ -7,7 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from slopeplug_auto.kalman import compiled
+from slopeplug_auto.kalman import kernel
 
 CYCLES = (pd.Timedelta(days=365.25), pd.Timedelta(days=1))
 LONGEST_PERIOD = 400
@@ -40,7 +40,7 @@ def seasonal_terms(paths_mm: np.ndarray, period: float, leads: np.ndarray, track
     return np.nan_to_num(terms_mm).reshape(*tracked_mm.shape, -1)
 
 
-@compiled
+@kernel
 def _earlier_cycles(paths_mm: np.ndarray, period: float, leads: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """Trimmed means over the cycles, (window, lead, span, kind); NaN where no cycle was read."""
     count, length = paths_mm.shape
@@ -68,14 +68,14 @@ def _earlier_cycles(paths_mm: np.ndarray, period: float, leads: np.ndarray, span
     return terms_mm
 
 
-@compiled
+@kernel
 def _mean(sums: np.ndarray, counts: np.ndarray, end: int, span: int) -> float:
     if end < span or end >= len(sums):
         return np.nan
     return (sums[end] - sums[end - span]) / (counts[end] - counts[end - span])
 
 
-@compiled
+@kernel
 def _trimmed_mean(values: np.ndarray, count: int) -> float:
     """Of the first `count` values: from three on, without the least and the greatest."""
     total, least, greatest = 0.0, values[0], values[0]

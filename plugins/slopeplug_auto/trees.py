@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slopeplug_auto.kalman import compiled
+from slopeplug_auto.kalman import kernel
 
 TREES = 50
 DEPTH = 5
@@ -50,7 +50,7 @@ class Forest(NamedTuple):
         return total
 
 
-@compiled
+@kernel
 def _boost(
     bins: np.ndarray,
     residuals: np.ndarray,
@@ -91,7 +91,7 @@ def _boost(
     return questions, cuts, leaves
 
 
-@compiled
+@kernel
 def _best_cut(
     bins: np.ndarray, leaf: np.ndarray, leaves: int, chosen: np.ndarray, pulls: np.ndarray, prior: float
 ) -> tuple[float, int]:

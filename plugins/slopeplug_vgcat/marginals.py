@@ -14,14 +14,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from slopeplug.signal import compiled
 from slopeplug.threads import in_slices
 
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel = compiled(fastmath=True)
 f32 = np.float32
 
 

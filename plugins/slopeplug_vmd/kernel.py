@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
 from slopeplug.errors import ModelError
+from slopeplug.signal import compiled
 from slopeplug.threads import in_slices
 
 MOST_ITERATIONS = 498
@@ -53,7 +53,7 @@ def vmd(windows: ArrayLike, modes: int = 5, alpha: float = 2000, tol: float = 1e
     return result.reshape(*windows.shape[:-1], modes, length)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True)
 def _iterate(signals: np.ndarray, spectra: np.ndarray, alpha: float, tol: float) -> None:
     """Fill spectra (window, mode, frequency) from signals (window, frequency), which are used up."""
     real = signals.dtype.type

@@ -12,9 +12,9 @@ import math
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from slopeplug.errors import ModelError
+from slopeplug.signal import compiled
 
 RECENT_ROWS = 24
 NOISE_CHANGES = 48
@@ -114,7 +114,7 @@ def _at_targets(at_origins: np.ndarray) -> np.ndarray:
     return moved
 
 
-@njit(cache=True)
+@compiled()
 def _trailing_means(values: np.ndarray, rows: int) -> np.ndarray:
     """Over the last `rows` of each (lead, row), leaving out NaN; 0 if there is nothing else."""
     means = np.zeros(values.shape)
@@ -129,7 +129,7 @@ def _trailing_means(values: np.ndarray, rows: int) -> np.ndarray:
     return means
 
 
-@njit(cache=True)
+@compiled()
 def _trailing_quantiles(bins: np.ndarray, levels: np.ndarray, rows: int, fewest: float) -> np.ndarray:
     """At each (lead, row), the conformal quantile of the last `rows` binned scores, if there are enough.
 
