@@ -33,8 +33,8 @@ class OpenMeteoReader(Reader):
         if not starts:
             raise file.error("it has no block of rows with a time column.")
         start, stop = max(zip(starts, [*starts[1:], len(lines)], strict=True), key=lambda at: at[1] - at[0])
-        table = read_table(replace(file, text="".join(lines[start:stop])))
-        rows = table.rows.set_axis(table.rows.index + start)
+        table = read_table(replace(file, text="\n" * start + "".join(lines[start:stop])))
+        rows = table.rows
         if "location_id" in rows and not file.source.keep:
             if rows["location_id"].nunique() > 1:
                 raise file.error("it holds several locations. Choose one, as in keep = { location_id = 0 }.")

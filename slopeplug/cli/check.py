@@ -33,15 +33,17 @@ AsOf = Annotated[str | None, typer.Option("--as-of", help="Read the files only u
 
 
 def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None, as_of: AsOf = None) -> None:
-    """Show what was read from a site's files, what was cleaned, and what looks wrong."""
+    """Show what was read from a site's files, what was cleaned, and what looks wrong; and check its rules."""
     import pandas as pd
 
     from slopeplug.output import write_csv
     from slopeplug.site import load_site
     from slopeplug.site.inspection.findings import inspect_site, spike_table
     from slopeplug.site.write import write_covariates, write_displacement
+    from slopeplug.warning.settings import read_settings
 
     site = load_site(site_file, as_of=as_of)
+    read_settings(site)
     beside = out.with_stem(f"{out.stem}-covariates") if out and site.weather.shape[1] else None
     _spare_inputs(site_file, [path for path in (out, beside, edits) if path])
     spikes = spike_table(site)
@@ -69,8 +71,7 @@ def _spare_inputs(site_file: Path, outputs: list[Path]) -> None:
     from slopeplug.site.parsing.files import site_files
     from slopeplug.site.settings import read_settings
 
-    found = site_files(site_file.parent, read_settings(site_file)).values()
-    inputs = {path.resolve() for paths in (*found, [site_file]) for path in paths}
+    inputs = {path.resolve() for path in (site_file, *site_files(site_file.parent, read_settings(site_file)))}
     for path in outputs:
         if path.resolve() in inputs:
             raise SiteError(f"{path} is one of this site's own files, and is not replaced. Choose another name.")

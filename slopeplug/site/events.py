@@ -29,9 +29,11 @@ class Edit(NamedTuple):
     station: str
     kind: str
     detail: str
+    known: pd.Timestamp
+    """When the first reading that it changed became known."""
 
 
 def edit_table(edits: Iterable[Edit] = ()) -> pd.DataFrame:
     """The edits in order of time, with the columns time, station, kind and detail."""
-    table = pd.DataFrame(sorted(edits), columns=list(Edit._fields))
+    table = pd.DataFrame(sorted(edit[:-1] for edit in edits), columns=list(Edit._fields[:-1]))
     return table.astype({"time": "datetime64[us]", "station": str, "kind": str, "detail": str})

@@ -15,7 +15,7 @@ MOST_CELLS = 200 * 10**6
 
 
 def check_files(paths: Iterable[Path]) -> None:
-    size = sum(path.stat().st_size for path in set(paths))
+    size = sum(path.stat().st_size for path in set(paths) if path.is_file())
     if size > MOST_BYTES:
         raise SiteError(
             f"The data files hold {size / 1e9:.1f} GB, and the limit is {MOST_BYTES / 1e9:g} GB. "

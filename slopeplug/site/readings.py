@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -33,9 +33,16 @@ class Readings:
     unreferenced: np.ndarray
     """Whether the reference station was silent, so that its last reading stands in for the missing one."""
 
+    _BY_READING: ClassVar[tuple[str, ...]] = ("times", "known", "mm", "raw_mm", "unreferenced")
+
     @classmethod
-    def from_grid(cls, displacement: pd.DataFrame, raw: pd.DataFrame | None = None) -> Self:
-        """Readings taken at the stamps of a table with (station, component) columns, in mm."""
+    def from_grid(
+        cls, displacement: pd.DataFrame, raw: pd.DataFrame | None = None, row_ends: pd.DatetimeIndex | None = None
+    ) -> Self:
+        """Readings taken at the stamps of a table with (station, component) columns, in mm.
+
+        They are known from `row_ends`, which by default are those stamps.
+        """
         columns = displacement.columns
         station, names = pd.factorize(columns.get_level_values(0))
         axis = pd.Series(station).groupby(station).cumcount().to_numpy()
@@ -57,7 +64,7 @@ class Readings:
             components=tuple(map(tuple, components)),
             bounds=np.append(0, read.sum(axis=1).cumsum()),
             times=times,
-            known=times,
+            known=times if row_ends is None else np.broadcast_to(row_ends.to_numpy(times.dtype), read.shape)[read],
             mm=mm,
             raw_mm=mm if raw is None else by_station(raw)[read],
             unreferenced=np.zeros(len(times), bool),
@@ -81,7 +88,10 @@ class Readings:
 
     def known_by(self, time: pd.Timestamp) -> Self:
         """The readings that were known at an instant in UTC."""
-        kept = self.known <= time.to_datetime64()
+        return self.where(self.known <= time.to_datetime64())
+
+    def where(self, kept: np.ndarray) -> Self:
+        """The readings that a mask marks."""
         return self if kept.all() else self._take(kept, bounds=np.append(0, kept.cumsum())[self.bounds])
 
     def select(self, numbers: np.ndarray) -> Self:
@@ -96,5 +106,6 @@ class Readings:
         )
 
     def _take(self, rows: np.ndarray, **changes: object) -> Self:
-        arrays = {name: getattr(self, name)[rows] for name in ("times", "known", "mm", "raw_mm", "unreferenced")}
-        return replace(self, **arrays, **changes)  # type: ignore[arg-type]
+        arrays = {name: getattr(self, name) for name in self._BY_READING}
+        taken = {key: array[rows] for key, array in {id(array): array for array in arrays.values()}.items()}
+        return replace(self, **{name: taken[id(array)] for name, array in arrays.items()}, **changes)  # type: ignore[arg-type]

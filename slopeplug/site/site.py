@@ -1,18 +1,21 @@
-"""A monitored slope: its readings on one regular grid."""
+"""A monitored slope: its readings at their own times, and the regular grid that is derived from them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
+from slopeplug.site.as_of import NOW, current_time, resolve
 from slopeplug.site.events import Event, edit_table
 from slopeplug.site.faults import Fault
-from slopeplug.site.parsing.clock import Moment
+from slopeplug.site.measurements import Measurements, has_value
+from slopeplug.site.parsing.clock import Moment, day_ends
 from slopeplug.site.readings import Readings
 
 if TYPE_CHECKING:
@@ -24,7 +27,11 @@ ONE_AXIS = ("displacement",)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Site:
-    """Displacement and weather on one grid. Times are UTC and, as in Darts, carry no zone."""
+    """Displacement and weather on one grid. Times are UTC and, as in Darts, carry no zone.
+
+    A loaded site also has the readings at their own times: `observations` and `amounts`. One that is given its tables,
+    as by `dataclasses.replace`, derives those from the tables.
+    """
 
     name: str
     displacement: pd.DataFrame
@@ -63,29 +70,125 @@ class Site:
     """Whether displacement is given by date, so that each row is a date and not an instant."""
     estimated_offsets: tuple[tuple[str, pd.Timestamp, float], ...] = ()
     """Each step whose size was estimated: the station, its first reading after the step, and the size in mm."""
+    date_zones: tuple[str, ...] = ()
+    """The zones in which the days end, if any displacement or covariate is given by date."""
+    now: pd.Timestamp | None = None
+    """In a site loaded as of "now", that moment in UTC."""
+    measurements: Measurements | None = field(default=None, repr=False)
+    """What the tables were derived from. It is set by loading."""
+    _derived: tuple[pd.DataFrame | None, ...] | None = field(default=None, repr=False)
+    """The displacement, raw, weather and later weather that belong together, and to `measurements`."""
+
+    def __post_init__(self) -> None:
+        if self._derived:
+            self._drop_stale(*self._derived)
+        self._set(_derived=(self.displacement, self.raw, self.weather, self.later_weather))
+
+    def _drop_stale(self, *tables: pd.DataFrame | None) -> None:
+        """Forget whatever belonged to a table that `dataclasses.replace` has replaced."""
+        displacement, raw, weather, later_weather = tables
+        if self.displacement is not displacement and self.raw is raw:
+            self._set(raw=None)
+        if self.weather is not weather and self.later_weather is later_weather:
+            self._set(later_weather=self.weather.iloc[:0])
+        if measurements := self.measurements:
+            if self.displacement is not displacement or self.raw is not raw:
+                measurements = replace(measurements, readings=None)
+            if self.weather is not weather or self.later_weather is not later_weather:
+                measurements = replace(measurements, covariates=None)
+            self._set(measurements=measurements if self.times.equals(getattr(displacement, "index", None)) else None)
+
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
 
     @cached_property
     def observations(self) -> Readings:
         """The displacement readings at their own times."""
-        return Readings.from_grid(self.displacement, self.raw)
+        if self.measurements and (readings := self.measurements.readings):
+            plain = Readings(**{each.name: getattr(readings, each.name) for each in fields(Readings)})
+            return plain.where(has_value(plain.mm))
+        return Readings.from_grid(self.displacement, self.raw, self._ends(self.times) if self.dated else None)
 
     def amounts(self, total: str) -> pd.Series:
         """The amounts of one of `totals`, without gaps, indexed by the time from which each is known."""
-        later = [self.later_weather[total]] if len(self.later_weather) else []
-        return pd.concat([self.weather[total], *later]).dropna()
+        if self.measurements and (covariates := self.measurements.covariates):
+            return pd.Series(
+                covariates[total].values, pd.DatetimeIndex(covariates[total].known, name="time"), name=total
+            )
+        amounts = pd.concat([self.weather[total], *([self.later_weather[total]] if len(self.later_weather) else [])])
+        return amounts.set_axis(self._ends(amounts.index)).dropna()
 
-    @property
+    @cached_property
     def row_ends(self) -> pd.DatetimeIndex:
-        """The instant at which each grid row closes: its stamp or, for a date, the end of that day."""
-        return self.times
+        """The instant at which each grid row closes: its stamp or, for a date, the end of that day.
+
+        A row that holds a value known later than that, as from a clock that jitters, closes with that value.
+        """
+        ends = self._ends(self.times)
+        closings = self.measurements.closings(ends.to_numpy()) if self.measurements else ends
+        return ends if (closings == ends).all() else pd.DatetimeIndex(closings, name=ends.name)
+
+    def _ends(self, stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(day_ends(stamps.to_numpy(), self.timezone), name=stamps.name) if self.dated else stamps
 
     def instant(self, as_of: pd.Timestamp | str, zone: str) -> pd.Timestamp:
-        """The instant in UTC that an as-of time stands for. `zone` applies if it names none."""
-        return pd.Timestamp(Moment.parse(as_of).first(zone))
+        """The instant in UTC that an as-of time stands for. `zone` applies if it names none.
+
+        A bare date is the end of that day if the site has any values given by date, and otherwise its midnight.
+        If displacement is given by date, a midnight on a row's label names that date too.
+        "now" is the moment of a load as of "now", and otherwise the present.
+        """
+        if isinstance(as_of, str) and as_of == NOW:
+            return self.now or current_time()
+        date_zones = self.date_zones or [self.timezone] * self.dated
+        labels = self.times[:1] if self.dated and len(self.times) else None
+        return pd.Timestamp(resolve(Moment.parse(as_of), zone, date_zones, labels))
 
     def known_by(self, instant: pd.Timestamp) -> Self:
-        """The site as it was known at an instant in UTC."""
-        return self if instant >= self.times[-1] else self.head(self.times.searchsorted(instant, side="right"))
+        """The site as it was known at an instant in UTC. Its last row may be open, with a later stamp."""
+        measurements = self.measurements
+        rows = int(self._ends(self.times).searchsorted(instant, side="right"))
+        if measurements and measurements.readings and measurements.covariates is not None:
+            if measurements.is_known_by(instant):
+                return self.without_later_log(instant)
+        elif rows == len(self.times) and not len(self.later_weather) and not measurements:
+            return self
+        tables = {
+            "displacement": self.displacement.iloc[:rows],
+            "raw": None if self.raw is None else self.raw.iloc[:rows],
+        }
+        if measurements:
+            measurements = measurements.known_by(instant, rows)
+            tables |= measurements.tables()
+        if "weather" not in tables:
+            weather = pd.concat([self.weather, self.later_weather]) if len(self.later_weather) else self.weather
+            weather = weather.iloc[: self._ends(weather.index).searchsorted(instant, side="right")]
+            times = tables["displacement"].index
+            tables |= {"weather": weather.reindex(times), "later_weather": weather.iloc[len(times) :]}
+        return self._rederived(measurements, **tables).without_later_log(instant)
+
+    def without_later_log(self, instant: pd.Timestamp | None = None) -> Self:
+        """The site without the events, edits and faults that come after its last row, or after an instant in UTC."""
+        last = self.times.max()
+        changes: dict[str, Any] = {"edits": self.edits[self.edits["time"] <= last]}
+        if instant is not None:
+            changes["faults"] = tuple(each for each in self.faults if each.since is None or each.since <= instant)
+            if self.measurements and self.measurements.readings:
+                known = (edit for edit in self.measurements.edits if edit.known <= instant and edit.time <= last)
+                changes["edits"] = edit_table(known)
+            last = last if self.dated else min(last, instant)
+        changes["events"] = tuple(event for event in self.events if event.time <= last)
+        changes["estimated_offsets"] = tuple(each for each in self.estimated_offsets if self._has_read(*each[:2]))
+        same = all(len(value) == len(getattr(self, name)) for name, value in changes.items())
+        return self if same else replace(self, **changes)
+
+    def _has_read(self, station: str, time: pd.Timestamp) -> bool:
+        readings = self.observations
+        return station in readings.numbers and bool(np.any(readings.times[readings.rows(station)][-1:] >= time))
+
+    def _rederived(self, measurements: Measurements | None, **changes: Any) -> Self:
+        return replace(self, measurements=measurements, _derived=None, **changes)
 
     @property
     def times(self) -> pd.DatetimeIndex:
@@ -126,26 +229,23 @@ class Site:
 
     def head(self, rows: int) -> Self:
         """The site as it stood after its first `rows` grid rows."""
-        displacement = self.displacement.iloc[:rows]
-        last = displacement.index.max()
-        return replace(
-            self,
-            displacement=displacement,
+        return self._rederived(
+            self.measurements and self.measurements.head(rows),
+            displacement=self.displacement.iloc[:rows],
             weather=self.weather.iloc[:rows],
             later_weather=self.later_weather.iloc[:0],
             raw=None if self.raw is None else self.raw.iloc[:rows],
-            events=tuple(event for event in self.events if event.time <= last),
-            edits=self.edits[self.edits["time"] <= last],
-        )
+        ).without_later_log()
 
     def select(self, stations: Sequence[str]) -> Self:
         """The site with these stations only, in this order."""
         displacement = pd.concat({name: self.readings(name) for name in stations}, axis=1, names=["station"])
         coordinates = None if self.coordinates is None else self.coordinates.reindex(stations)
         events = (replace(e, stations=tuple(s for s in e.stations if s in stations)) for e in self.events)
-        return replace(
-            self,
+        return self._rederived(
+            self.measurements and self.measurements.select(list(displacement.columns.unique("station"))),
             displacement=displacement,
+            estimated_offsets=tuple(offset for offset in self.estimated_offsets if offset[0] in stations),
             coordinates=coordinates,
             raw=None if self.raw is None else self.raw[displacement.columns],
             events=tuple(event for event in events if event.stations),

@@ -13,14 +13,22 @@ from slopeplug.site.site import ONE_AXIS, THREE_AXES, Site
 from slopeplug.spelling import iso_utc
 
 
-def write_displacement(site: Site, path: Path) -> None:
-    """Write the gridded readings as `time,station,north,east,up` or `time,station,displacement`, in mm."""
+def write_displacement(site: Site, path: Path, *, dates: bool = False) -> None:
+    """Write the gridded readings as `time,station,north,east,up` or `time,station,displacement`, in mm.
+
+    With `dates`, the rows are written as dates and not as times in UTC.
+    """
     table = site.displacement.rename_axis(index="time").stack("station", future_stack=True).dropna(how="all")
-    write_csv(path, table[[name for name in THREE_AXES + ONE_AXIS if name in table]].reset_index())
+    _write(path, table[[name for name in THREE_AXES + ONE_AXIS if name in table]], dates)
 
 
-def write_covariates(site: Site, path: Path) -> None:
-    write_csv(path, site.weather.rename_axis(index="time").reset_index())
+def write_covariates(site: Site, path: Path, *, dates: bool = False) -> None:
+    _write(path, site.weather.rename_axis(index="time"), dates)
+
+
+def _write(path: Path, table: pd.DataFrame, dates: bool) -> None:
+    table = table.reset_index()
+    write_csv(path, table.assign(time=table["time"].dt.strftime("%Y-%m-%d")) if dates else table)
 
 
 def write_site(site: Site, folder: Path | str) -> Path:
@@ -39,9 +47,9 @@ def write_site(site: Site, folder: Path | str) -> Path:
         "split": list(site.split),
         "displacement": [{"file": "displacement.csv", "unit": "mm"}],
     }
-    write_displacement(site, folder / "displacement.csv")
+    write_displacement(site, folder / "displacement.csv", dates=site.dated)
     if site.weather.shape[1]:
-        write_covariates(site, folder / "covariates.csv")
+        write_covariates(site, folder / "covariates.csv", dates=site.dated)
         settings["covariates"] = [{"file": "covariates.csv", "totals": list(site.totals)}]
     if site.coordinates is not None:
         write_csv(folder / "stations.csv", site.coordinates.rename_axis(index="station").reset_index())

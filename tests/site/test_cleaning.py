@@ -107,7 +107,7 @@ def test_totals_are_summed_and_levels_averaged_in_their_own_zone(load):
 def test_rain_goes_on_while_the_stations_are_silent(load):
     keys = 'unit = "mm"\n[[covariates]]\nfile = "rain.csv"\ntotals = ["rain"]'
     data = wide(A=np.where(LATER, np.nan, CREEP))
-    site = load(data, keys, step="1D", files={"rain.csv": wide(rain=CREEP)}, as_of="2023-10-02 06:00")
+    site = load(data, keys, step="1D", files={"rain.csv": wide(rain=CREEP)}, as_of="2023-10-03 06:00")
     assert site.times[-1] == DAYS[9] and site.weather.index.equals(site.times)
     assert site.later_weather["rain"].to_dict() == {DAYS[10]: 20, DAYS[11]: 22}
     assert site.head(5).later_weather.empty
@@ -156,8 +156,8 @@ def test_as_of_sees_nothing_later(site_file, minutes, step):
         return site_file(data, BUSY_SITE, step=step, top=top, files={"rain.csv": weather})
 
     whole, cut = load_site(written(utc[-1])), load_site(written(utc[-1]), as_of=as_of)
-    assert as_of - pd.Timedelta(step) - pd.Timedelta("23min") < cut.times[-1].tz_localize("UTC") <= as_of
-    for other in (load_site(written(as_of), as_of=as_of), whole.head(len(cut.times)).select(cut.stations)):
+    assert as_of - pd.Timedelta("23min") < pd.Timestamp(cut.observations.times.max(), tz="UTC") <= as_of
+    for other in (load_site(written(as_of), as_of=as_of), whole.known_by(as_of.tz_localize(None)).select(cut.stations)):
         for name in ("displacement", "raw", "weather", "coordinates", "edits"):
             assert_frame_equal(getattr(cut, name), getattr(other, name), check_exact=True)
         assert cut.events == other.events

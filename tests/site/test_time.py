@@ -78,7 +78,7 @@ def test_other_clocks(load, data, keys, utc):
 
 @pytest.mark.parametrize(("how", "value"), [("last", 9), ("mean", 4), ("median", 2)])
 def test_a_row_holds_readings_after_the_last_stamp_and_up_to_its_own(load, how, value):
-    times = ["00:00:00", "00:00:01", "00:30:00", "01:00:00", "02:00:01"]
+    times = ["00:00:00", "00:02:00", "00:30:00", "01:00:00", "02:05:00"]
     data = table(*zip((f"2024-01-01 {time}" for time in times), [7, 1, 2, 9, 5], strict=True))
     site = load(data, f'unit = "mm"\naggregate = "{how}"')
     np.testing.assert_array_equal(site.displacement.iloc[:, 0], [7, value, np.nan, 5])

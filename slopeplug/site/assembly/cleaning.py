@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from slopeplug.errors import SiteError
 from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.tracks import Track
 from slopeplug.site.events import Edit, Event
+from slopeplug.site.faults import LoadLog
 from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.settings import LoggedEvent
 
@@ -45,15 +45,18 @@ class Cleaner:
 
     grid: Grid
     zone: str
+    log: LoadLog
     edits: list[Edit] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    estimated: list[tuple[str, pd.Timestamp, float]] = field(default_factory=list)
     # Those of the station in hand, until it is known which of its locations each falls in.
-    _edits: list[tuple[np.datetime64, str, str]] = field(default_factory=list)
+    _edits: list[tuple[np.datetime64, Edit]] = field(default_factory=list)
+    _estimates: list[tuple[np.datetime64, float]] = field(default_factory=list)
     _steps: list[tuple[np.datetime64, str]] = field(default_factory=list)
 
     def clean(self, instruments: Sequence[Track], logged: Sequence[LoggedEvent]) -> list[Track]:
         """The station's track, or one for each of its locations."""
-        self._edits, self._steps = [], []
+        self._edits, self._estimates, self._steps = [], [], []
         logged = sorted(logged, key=lambda event: self._start(event, instruments[0]))
         track = self._in_turn([self._unreset(self._ignored(each, logged)) for each in instruments])
         for event in logged:
@@ -69,7 +72,8 @@ class Cleaner:
         def station_at(time: np.datetime64) -> str:
             return tracks[bisect_right(starts, time)].station
 
-        self.edits += [Edit(self.grid.closing(t), station_at(t), *what) for t, *what in set(self._edits)]
+        self.edits += [edit._replace(station=station_at(t)) for t, edit in set(self._edits)]
+        self.estimated += [(station_at(t), pd.Timestamp(t), size_mm) for t, size_mm in self._estimates]
         self.events += [Event("offset", (station_at(t),), pd.Timestamp(t), note=n) for t, n in self._steps]
         for event in logged:
             if event.kind == "ignore" and (event.station or track.times[0] <= self._start(event, track)):
@@ -84,8 +88,15 @@ class Cleaner:
     def _start(self, event: LoggedEvent, track: Track) -> np.datetime64:
         return event.time.first(self._zone(track))
 
-    def _edit(self, time: np.datetime64, kind: str, detail: str, note: str = "") -> None:
-        self._edits.append((time, kind, f"{detail} ({note})" if note else detail))
+    def _edit(self, track: Track, first: int | np.integer, kind: str, detail: str, note: str = "") -> None:
+        """List a change to the track's readings from the one at `first` on."""
+        stamp, known = pd.Timestamp(self.grid.stamps(track.rows[first])), pd.Timestamp(track.known[first])
+        self._edits.append((track.times[first], Edit(stamp, "", kind, f"{detail} ({note})" if note else detail, known)))
+
+    def _estimate(self, steps: list[tuple[np.datetime64, float]]) -> None:
+        """List one step's size from its components', each with the time of its first reading after the step."""
+        for time in sorted({time for time, _ in steps}):
+            self._estimates.append((time, float(np.linalg.norm([mm for at, mm in steps if at == time]))))
 
     def _ignored(self, track: Track, logged: Sequence[LoggedEvent]) -> Track:
         for event in logged:
@@ -96,7 +107,7 @@ class Cleaner:
                 inside &= track.times <= event.end.last(self._zone(track))
             if inside.any():
                 until = f"until {event.end}" if event.end else "from here on"
-                self._edit(track.times[inside][0], "ignore", f"readings left out {until}", event.note)
+                self._edit(track, inside.argmax(), "ignore", f"readings left out {until}", event.note)
                 track = replace(track, mm=np.where(inside[:, None], np.nan, track.mm))
         return track
 
@@ -116,10 +127,12 @@ class Cleaner:
     def _unstepped(self, track: Track, event: LoggedEvent) -> Track:
         time = self._start(event, track)
         if event.size_mm is not None and len(event.size_mm) != len(track.components):
-            raise SiteError(
+            self.log.fault(
                 f"The offset of {track.station} at {event.time} needs a size_mm for each of "
-                f"{', '.join(track.components)}."
+                f"{', '.join(track.components)}.",
+                [track.station],
             )
+            return track
         if time <= track.times[0]:
             return track
         self._steps.append((time, event.note))
@@ -129,7 +142,7 @@ class Cleaner:
         self, track: Track, time: np.datetime64, kind: str, note: str, size_mm: Sequence[float] | None = None
     ) -> Track:
         """Take a step out of the readings from `time` on. A reset steps from the last reading to zero."""
-        mm, after = track.mm.copy(), track.times >= time
+        mm, after, estimates = track.mm.copy(), track.times >= time, []
         for at, component in enumerate(track.components):
             read = np.isfinite(mm[:, at])
             old, new = np.flatnonzero(read & ~after), np.flatnonzero(read & after)
@@ -142,8 +155,10 @@ class Cleaner:
             else:
                 step = mm[new[0], at] - expected(track.times[old], mm[old, at], track.times[new[0]])
                 how = "estimated"
+                estimates.append((track.times[new[0]], step))
             mm[after, at] -= step
-            self._edit(track.times[new[0]], kind, f"{component} {0.0 - step:+.2f} mm, {how}", note)
+            self._edit(track, new[0], kind, f"{component} {0.0 - step:+.2f} mm, {how}", note)
+        self._estimate(estimates)
         return replace(track, mm=mm)
 
     def _in_turn(self, instruments: Sequence[Track]) -> Track:
@@ -152,11 +167,13 @@ class Cleaner:
         for new in successors:
             start = new.times[0]
             if new.components != track.components or start <= track.times[0]:
-                raise SiteError(
+                self.log.fault(
                     f"The instruments of {track.station} must have the same axes, and be listed in the order "
-                    "in which they began."
+                    "in which they began.",
+                    [track.station],
                 )
-            shift = np.zeros(len(track.components))
+                continue
+            shift, estimates = np.zeros(len(track.components)), []
             for at, component in enumerate(track.components):
                 old = np.isfinite(track.mm[:, at]) & (track.times <= start)
                 read = np.flatnonzero(np.isfinite(new.mm[:, at]))
@@ -167,12 +184,16 @@ class Cleaner:
                 else:
                     shift[at] = expected(track.times[old], track.mm[old, at], new.times[read[0]])
                     shift[at] -= new.mm[read[0], at]
-                self._edit(new.times[read[0]], "instrument", f"{component} {shift[at]:+.2f} mm, to join the next")
+                    estimates.append((new.times[read[0]], shift[at]))
+                self._edit(new, read[0], "instrument", f"{component} {shift[at]:+.2f} mm, to join the next")
+            self._estimate(estimates)
             self._steps.append((start, "change of instrument"))
             kept = track.part(track.times < start)
             track = replace(
                 track,
                 times=np.concatenate([kept.times, new.times]),
+                known=np.maximum.accumulate(np.concatenate([kept.known, new.known])),
+                rows=np.maximum.accumulate(np.concatenate([kept.rows, new.rows])),
                 mm=np.concatenate([kept.mm, new.mm + shift]),
                 raw_mm=np.concatenate([kept.raw_mm, new.raw_mm]),
             )
@@ -187,7 +208,7 @@ class Cleaner:
         read = np.flatnonzero(np.isfinite(new.mm).any(axis=1))
         if not len(read):
             return [old, replace(new, station=name, place=None)]
-        self._edit(new.times[read[0]], "relocation", f"was {old.station}; starts again from zero", event.note)
+        self._edit(new, read[0], "relocation", f"was {old.station}; starts again from zero", event.note)
         known = track.place if track.from_positions else None
         place = known and known.moved(new.raw_mm[read[0]] - self._origin(old))
         zero = pd.DataFrame(new.mm).bfill().to_numpy()[0]

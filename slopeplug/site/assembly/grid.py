@@ -9,9 +9,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from slopeplug.site.parsing.clock import DAY, EPOCH, INSTANT, day_ends, to_wall
+
 Aggregate = Literal["last", "mean", "median", "sum"]
-DAY = np.timedelta64(1, "D")
-EPOCH = np.datetime64(0, "us")
+LONGEST_JITTER = np.timedelta64(120_000_000, "us")
+JITTERS_IN_AN_INTERVAL = 6
 STEP_UNITS = {
     "s": "s|secs?|seconds?",
     "min": "mins?|minutes?",
@@ -49,6 +51,12 @@ class Step:
     def whole_days(self) -> bool:
         return self.unit in ("D", "MS", "ME")
 
+    @property
+    def length(self) -> np.timedelta64:
+        """A month counts as 30 days."""
+        count, unit = (30 * self.count, "D") if self.unit in ("MS", "ME") else (self.count, self.unit)
+        return pd.Timedelta(count, unit).as_unit("us").to_timedelta64()
+
     def __str__(self) -> str:
         return f"{self.count}{self.unit}"
 
@@ -59,19 +67,53 @@ class Grid:
 
     step: Step
     anchor: np.datetime64
+    date_zone: str | None = None
+    """If the rows are dates, the zone in which they end."""
 
     @classmethod
-    def starting(cls, step: Step, first: np.datetime64) -> Grid:
-        """Steps under a day count from midnight UTC; longer ones from the first day or month on record."""
+    def starting(cls, step: Step, time: np.datetime64, known: np.datetime64, zone: str) -> Grid:
+        """The grid of a site whose first reading has this time. Its rows are dates if that is one.
+
+        Steps under a day count from midnight UTC; longer ones from the first day or month on record.
+        """
         if not step.whole_days:
             return cls(step, EPOCH)
-        single = cls(Step(1, step.unit), EPOCH)
-        return cls(step, single.stamps(single.rows(first)))
+        single = cls(Step(1, step.unit), EPOCH, zone if known != time else None)
+        return cls(step, single.stamps(single.assign(np.array([time]), np.array([known]))[0]), single.date_zone)
+
+    @property
+    def jitter(self) -> np.timedelta64:
+        """How long after its stamp a row can still take a reading."""
+        return min(LONGEST_JITTER, self.step.length // JITTERS_IN_AN_INTERVAL)
+
+    def assign(self, times: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The row of each reading of one series, in order of time. A reading is dated where `known` differs.
+
+        A reading just after a stamp goes to that stamp's row, if the delay is under `jitter` and under a sixth of the
+        time since the reading before. From half of `jitter` on, it does so only if the one before is not in that row,
+        so that a series which runs near the limit keeps to one side of it. Later readings change nothing.
+        """
+        at = known
+        if self.date_zone:
+            dated = known != times
+            at = times if dated.all() else np.where(dated, times, to_wall(times, self.date_zone) - DAY)
+        rows = self.rows(at)
+        delay = at - self.stamps(rows - 1)
+        late = delay < self.jitter
+        if late.any():
+            late[1:] &= delay[1:] * JITTERS_IN_AN_INTERVAL < np.diff(at)
+            follows = late & (2 * delay >= self.jitter) & np.append(False, np.diff(rows) == 1)
+            rows = rows - late[np.maximum.accumulate(np.where(follows, 0, np.arange(len(rows))))]
+        return np.maximum.accumulate(rows)
+
+    def ends(self, rows: np.ndarray) -> np.ndarray:
+        """When each row closes, jitter aside: at its stamp, or at the end of its date."""
+        return day_ends(self.stamps(rows), self.date_zone) if self.date_zone else self.stamps(rows)
 
     def rows(self, times: Any) -> Any:
         """The row that holds a time, or each in an array: the first whose stamp is at or after it."""
         if self.step.unit not in ("MS", "ME"):
-            return -((self.anchor - times) // self._length)
+            return -((self.anchor - times) // self.step.length)
         months = (times.astype("datetime64[M]") - self.anchor.astype("datetime64[M]")).astype(np.int64)
         rows = months // self.step.count
         return rows + (self.stamps(rows) < times)
@@ -79,35 +121,23 @@ class Grid:
     def stamps(self, rows: Any) -> Any:
         """The stamp of a row, or of each in an array."""
         if self.step.unit not in ("MS", "ME"):
-            return self.anchor + rows * self._length
+            return self.anchor + rows * self.step.length
         months = self.anchor.astype("datetime64[M]") + rows * self.step.count
         return (months if self.step.unit == "MS" else months + 1 - DAY).astype("datetime64[us]")
 
-    def closing(self, time: np.datetime64) -> pd.Timestamp:
-        """The stamp of the row that holds this time."""
-        return pd.Timestamp(self.stamps(self.rows(time)))
-
-    def completed(self, time: np.datetime64) -> np.datetime64:
-        """The last stamp at or before this time."""
-        return np.datetime64(self.stamps(self.rows(time + np.timedelta64(1, "us")) - 1))
+    def completed(self, time: np.datetime64) -> int:
+        """The last row whose stamp is at or before this time."""
+        return int(self.rows(time + INSTANT) - 1)
 
     def index(self, rows: range) -> pd.DatetimeIndex:
         first = self.stamps(rows.start)
         return pd.date_range(first, periods=len(rows), freq=str(self.step), name="time", unit="us")
 
-    def place(self, times: np.ndarray, values: np.ndarray, rows: range, how: Aggregate) -> np.ndarray:
-        """Put readings (time, column), in order of time, on `rows`. A row without one is NaN."""
-        at = self.rows(times) - rows.start
-        inside = (at >= 0) & (at < len(rows))
-        at, values = at[inside], values[inside]
-        if (at[1:] == at[:-1]).any():
-            groups = pd.DataFrame(values).groupby(at)
-            merged = groups.sum(min_count=1) if how == "sum" else groups.agg(how)
-            at, values = merged.index.to_numpy(), merged.to_numpy()
-        placed = np.full((len(rows), values.shape[1]), np.nan)
-        placed[at] = values
-        return placed
 
-    @property
-    def _length(self) -> np.timedelta64:
-        return pd.Timedelta(self.step.count, self.step.unit).as_unit("us").to_timedelta64()
+def aggregated(keys: np.ndarray, values: np.ndarray, how: Aggregate) -> tuple[np.ndarray, np.ndarray]:
+    """Each of the rising `keys` once, with one row of `values` (reading, column) made from all that share it."""
+    if (keys[1:] != keys[:-1]).all():
+        return keys, values
+    groups = pd.DataFrame(values).groupby(keys)
+    merged = groups.sum(min_count=1) if how == "sum" else groups.agg(how)
+    return merged.index.to_numpy(), merged.to_numpy()

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from slopeplug.errors import SiteError
 from slopeplug.site.assembly.positions import looks_earth_centred
-from slopeplug.site.parsing.headings import NOT_MOVEMENT, folded, split_unit, station_and_role
+from slopeplug.site.parsing.headings import folded, names_other_quantity, split_unit, station_and_role
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
 from slopeplug.site.site import ONE_AXIS, THREE_AXES
@@ -35,13 +36,15 @@ class Channel:
     """None if the station is named by a column, or is the whole file's."""
     turn: int = 0
     """Its place among the instruments that replace one another at the station."""
+    problem: SiteError | None = None
+    """Why this station's columns cannot be read. It costs the others nothing."""
 
 
 def find_channels(records: Records, source: DisplacementSource) -> list[Channel]:
     """The channels that the source declares or, failing that, the ones that the headings spell out."""
     if source.stations:
         return [
-            Channel(_declared(records, columns), station, turn)
+            _mapped(records, columns, station, turn)
             for station, instruments in source.stations.items()
             for turn, columns in enumerate(instruments)
         ]
@@ -78,6 +81,13 @@ def _earth_centred(records: Records, columns: Columns) -> bool:
     xyz = np.column_stack([records.numbers(heading, quietly=True) for heading in columns.values()])
     xyz = xyz[(np.isfinite(xyz) & (xyz != 0)).all(axis=1)]
     return len(xyz) == 0 or looks_earth_centred(xyz[0])
+
+
+def _mapped(records: Records, columns: Mapping, station: str, turn: int) -> Channel:
+    try:
+        return Channel(_declared(records, columns), station, turn)
+    except SiteError as error:
+        return Channel(columns, station, turn, error)
 
 
 def _declared(records: Records, columns: Mapping) -> Columns:
@@ -119,20 +129,24 @@ def _wide_axes(records: Records) -> list[Channel]:
     for key, found in groups.items():
         if forms := complete_forms(records, found):
             channels.append(Channel(forms[0], names[key]))
-        elif not NOT_MOVEMENT.search(names[key]):
-            raise records.file.error(
+        elif not names_other_quantity(names[key]):
+            problem = records.file.error(
                 f"the axes of {names[key]} cannot be told from {records.listing(list(found.values()))}. "
                 f"Map each station, as in stations = {{ {names[key]!r} = {THREE_HEADINGS} }}."
             )
+            channels.append(Channel(found, names[key], problem=problem))
     return channels
 
 
 def _wide_lengths(records: Records) -> list[Channel]:
     """A one-axis station in each column, apart from those that plainly hold something else."""
+    numeric, words = set(records.value_columns), set(records.word_columns)
     headings = [
         heading
-        for heading in records.value_columns
-        if not NOT_MOVEMENT.search(heading) and not heading.startswith("column ")
+        for heading in records.headings
+        if (heading in numeric or (heading in words and split_unit(heading)[1]))
+        and not names_other_quantity(heading)
+        and not heading.startswith("column ")
     ]
     headings = [heading for heading in headings if split_unit(heading)[1]] or headings
     names = [split_unit(heading)[0] for heading in headings]

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pymap3d
 
-from slopeplug.site.parsing.clock import CellError
-
 EARTH_RADII_M = (6.34e6, 6.40e6)
 HIGHEST_GROUND_M = 1e4
+NOT_A_PLACE = (
+    "latitude {:g}, longitude {:g} is not a place. They must be decimal degrees; check that the columns are not "
+    "swapped."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +31,25 @@ class Place:
         return Place(np.array(pymap3d.enu2ecef(east, north, up, *pymap3d.ecef2geodetic(*self.xyz))), True)
 
 
-def on_earth(xyz_m: np.ndarray) -> bool:
-    return bool(EARTH_RADII_M[0] < np.linalg.norm(xyz_m) < EARTH_RADII_M[1])
+def on_earth(xyz_m: np.ndarray) -> np.ndarray:
+    """Whether an Earth-centred position, or each row of them, is near the surface."""
+    radius_m = np.linalg.norm(xyz_m, axis=-1)
+    return (EARTH_RADII_M[0] < radius_m) & (radius_m < EARTH_RADII_M[1])
+
+
+def is_place(latitude_longitude: np.ndarray) -> np.ndarray:
+    """Whether each row starts with a latitude and a longitude in degrees."""
+    return (np.abs(latitude_longitude[:, 0]) <= 90) & (np.abs(latitude_longitude[:, 1]) <= 360)
 
 
 def looks_earth_centred(xyz_m: np.ndarray) -> bool:
     """A northing can be an Earth's radius too, but then z is no more than a mountain's height."""
-    return on_earth(xyz_m) and bool(abs(xyz_m[2]) > HIGHEST_GROUND_M)
+    return bool(on_earth(xyz_m) and abs(xyz_m[2]) > HIGHEST_GROUND_M)
 
 
 def earth_centred(latitude_longitude_height: np.ndarray) -> np.ndarray:
     """Rows of degrees, degrees and metres as rows of x, y, z in metres."""
-    latitude, longitude, height = latitude_longitude_height.T
-    if (wrong := (np.abs(latitude) > 90) | (np.abs(longitude) > 360)).any():
-        raise CellError(
-            wrong.argmax(),
-            f"latitude {latitude[wrong][0]:g}, longitude {longitude[wrong][0]:g} is not a place. They must "
-            "be decimal degrees; check that the columns are not swapped.",
-        )
-    return np.column_stack(pymap3d.geodetic2ecef(latitude, longitude, height))
+    return np.column_stack(pymap3d.geodetic2ecef(*latitude_longitude_height.T))
 
 
 def east_north_up(xyz_m: np.ndarray, origin_m: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,94 +11,121 @@ import pandas as pd
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.assembly.grid import Grid
-from slopeplug.site.assembly.merging import Batch
-from slopeplug.site.assembly.tracks import Piece, Track
-from slopeplug.site.parsing.clock import Moment
+from slopeplug.site.assembly.pieces import Piece
+from slopeplug.site.faults import ALWAYS, LoadLog
+from slopeplug.site.measurements import GridReadings, has_value
+from slopeplug.site.parsing.clock import DAY, Moment, to_wall
+from slopeplug.site.parsing.strays import MOST_MISTYPED, SHORTEST_WRONG_YEAR, tomorrow
 from slopeplug.site.settings import Settings
 
-MOST_LATER_ROWS = 100_000
 LONGEST_VOID_ROWS = 50_000
-SHORTEST_WRONG_YEAR = np.timedelta64(300, "D")
+CLOCK_SLACK = np.timedelta64(5, "m")
+NEVER = np.datetime64("9999-01-01", "us")
 
 
 @dataclass(frozen=True)
 class Span:
-    """The site file's start and end, and the as-of time."""
+    """The site file's start and end, and the as-of time once that is settled."""
 
     settings: Settings
-    until: np.datetime64 | None
+    until: np.datetime64 | None = None
+
+    def bounds(self, zone: str) -> tuple[np.datetime64, np.datetime64]:
+        """The first and last instant in UTC. For dates, which no zone shifts, `zone` is UTC."""
+        start, end = self.settings.start, self.settings.end
+        return start.first(zone) if start else ALWAYS, end.last(zone) if end else NEVER
+
+    def outer_bounds(self) -> tuple[np.datetime64, np.datetime64] | None:
+        """Bounds that hold for dates and for times alike; None if there are none."""
+        starts, ends = zip(self.bounds("UTC"), self.bounds(self.settings.timezone), strict=True)
+        return (min(starts), max(ends)) if self.settings.start or self.settings.end else None
 
     def holds(self, moment: Moment) -> bool:
-        time, zone = moment.last(self.settings.timezone), self.settings.timezone
-        ends = [self.until, self.settings.end.last(zone) if self.settings.end else None]
-        started = not self.settings.start or self.settings.start.first(zone) <= time
-        return bool(started) and all(time <= end for end in ends if end is not None)
+        start, end = self.bounds(self.settings.timezone)
+        return bool(start <= moment.last(self.settings.timezone) <= min(end, self.until or NEVER))
 
-    def cut(self, pieces: Sequence[Piece], path: Path) -> tuple[Grid, list[Piece]]:
-        """The grid, and the readings in the span whose row was complete at the as-of time."""
-        start, end = self.settings.start, self.settings.end
+    def cut(self, pieces: Sequence[Piece]) -> list[Piece]:
+        """The readings between the start and the end that were known at the as-of time."""
+        dates, instants, kept = self.bounds("UTC"), self.bounds(self.settings.timezone), []
+        for piece in pieces:
+            if self.settings.start or self.settings.end:
+                start, end = (np.where(piece.dated, *pair) for pair in zip(dates, instants, strict=True))
+                piece = piece.part((start <= piece.times) & (piece.times <= end))
+            kept.append(piece if self.until is None else piece.part(piece.known <= self.until))
+        return [piece for piece in kept if len(piece.times)]
 
-        def zone(piece: Piece) -> str:
-            return "UTC" if piece.dated else self.settings.timezone
-
-        if start:
-            pieces = [_part(piece, piece.times >= start.first(zone(piece))) for piece in pieces]
-        if end:
-            pieces = [_part(piece, piece.times <= end.last(zone(piece))) for piece in pieces]
-        if firsts := [piece.times.min() for piece in pieces if len(piece.times)]:
-            grid = Grid.starting(self.settings.step, min(firsts))
-            if self.until is not None:
-                pieces = [_part(piece, piece.times <= grid.completed(self.until)) for piece in pieces]
-            if pieces := [piece for piece in pieces if len(piece.times)]:
-                return grid, pieces
-        bounds = {"from": start, "until": end, "as of": self.until and f"{pd.Timestamp(self.until)} UTC"}
+    def nothing_read(self, where: object, log: LoadLog) -> SiteError:
+        settings = self.settings
+        bounds = {
+            "from": settings.start,
+            "until": settings.end,
+            "as of": self.until and f"{pd.Timestamp(self.until)} UTC",
+        }
         within = "".join(f" {word} {time}" for word, time in bounds.items() if time)
-        files = ", ".join(source.file for source in self.settings.displacement)
-        raise SiteError(f"{path}: there is no displacement reading in {files}{within}. Check any 'keep' filter too.")
+        files = ", ".join(source.file for source in settings.displacement)
+        cause = " ".join(fault.message for fault in log.found[:3]) or "Check any 'keep' filter too."
+        return SiteError(f"{where}: there is no displacement reading in {files}{within}. {cause}")
 
-    def weather_rows(self, grid: Grid, rows: range, drivers: Sequence[Batch]) -> range:
-        """`rows`, carried on to the last covariate reading in the span."""
-        last = max((grid.rows(driver.times.max()) for driver in drivers if len(driver.times)), default=rows[-1])
-        if self.until is not None:
-            last = min(last, grid.rows(grid.completed(self.until)))
-        if self.settings.end:
-            zone = "UTC" if all(driver.dated for driver in drivers) else self.settings.timezone
-            last = min(last, grid.rows(grid.completed(self.settings.end.last(zone))))
-        return range(rows.start, int(np.clip(last + 1, rows.stop, rows.stop + MOST_LATER_ROWS)))
-
-
-def _part(piece: Piece, rows: np.ndarray) -> Piece:
-    if rows.all():
-        return piece
-    return replace(piece, times=piece.times[rows], values=piece.values[rows], lines=piece.lines[rows])
+    def last_weather_row(self, grid: Grid, rows: range) -> int | None:
+        """Covariates go on after the last of `rows`, but not past the site's end."""
+        if not self.settings.end:
+            return None
+        return max(
+            rows[-1], grid.completed(self.settings.end.last("UTC" if grid.date_zone else self.settings.timezone))
+        )
 
 
-def grid_rows(grid: Grid, tracks: Sequence[Track], pieces: Sequence[Piece]) -> range:
-    """The rows from the first reading to the last, unless they are too many or nearly all one void."""
-    held = [pd.unique(grid.rows(track.times[np.isfinite(track.mm).any(axis=1)])) for track in tracks]
-    rows = np.sort(pd.unique(np.concatenate(held)))
-    if not len(rows):
-        return range(0)
-    count = int(rows[-1] - rows[0] + 1)
-
-    def between(first: int, last: int) -> str:
-        return f"from {_reading(grid, pieces, first)} to {_reading(grid, pieces, last)}"
-
-    if len(rows) > 1:
-        at = int(np.diff(rows).argmax())
-        before, after = int(rows[at]), int(rows[at + 1])
-        lasting = grid.stamps(after) - grid.stamps(before)
-        if after - before > max(LONGEST_VOID_ROWS, 0.8 * count) and lasting > SHORTEST_WRONG_YEAR:
-            raise SiteError(
-                f"There is no reading {between(before, after)}: {after - before:,} empty rows, nearly all of "
-                "the grid. Correct the year if it is mistyped; otherwise set start, end or a longer step."
-            )
-    columns = sum(len(track.components) for track in tracks)
-    if not limits.grid_fits(count, columns):
-        limits.check_grid(count, columns, between(rows[0], rows[-1]))
-    return range(rows[0], rows[-1] + 1)
+def known_now(piece: Piece, now: np.datetime64, zone: str) -> Piece:
+    """The piece with today's date known from now, since the file holds it already."""
+    today = (
+        piece.dated
+        & (piece.known > now)
+        & ((piece.known <= now + DAY) | (piece.times <= to_wall(np.array([now]), zone)))
+    )
+    return replace(piece, known=np.where(today, now, piece.known)) if today.any() else piece
 
 
-def _reading(grid: Grid, pieces: Sequence[Piece], row: int) -> str:
-    piece, at = next((p, found[0]) for p in pieces if len(found := np.flatnonzero(grid.rows(p.times) == row)))
-    return f"{pd.Timestamp(piece.times[at])} ({piece.where(at)})"
+def count_later(pieces: Sequence[Piece], now: np.datetime64) -> int:
+    return sum(int((piece.known > now + CLOCK_SLACK).sum()) for piece in pieces)
+
+
+def without_void(pieces: list[Piece], span: Span, log: LoadLog) -> list[Piece]:
+    """The pieces, less those on one side of a void that would be nearly all of the grid: a mistyped year.
+
+    The newer side stays, unless it lies in the future or is a few stamps at the end of a whole record.
+    """
+    step, until = span.settings.step.length, span.until or NEVER
+    while pieces:
+        first, last = min(p.times.min() for p in pieces), min(until, max(p.times.max() for p in pieces))
+        if last - first <= max(LONGEST_VOID_ROWS * step, SHORTEST_WRONG_YEAR):
+            break
+        times = np.sort(pd.unique(np.concatenate([piece.times[piece.times <= until] for piece in pieces])))
+        gaps = np.diff(times, append=times[-1])
+        at = int(gaps.argmax())
+        if gaps[at] <= max(LONGEST_VOID_ROWS * step, SHORTEST_WRONG_YEAR, 0.8 * (times[-1] - times[0])):
+            break
+        before, after, later = times[at], times[at + 1], len(times) - at - 1
+        keep_earlier = after > tomorrow() or (span.until is None and later <= min(MOST_MISTYPED, at))
+        kept = [(piece.times <= before) == keep_earlier for piece in pieces]
+        log.fault(
+            f"There is no reading from {_reading(pieces, before)} to {_reading(pieces, after)}: "
+            f"{gaps[at] // step:,} empty rows, nearly all of the grid. Correct the year if it is mistyped; "
+            "otherwise set start, end or a longer step.",
+            [piece.station for piece, rows in zip(pieces, kept, strict=True) if not rows.all()],
+        )
+        pieces = [piece.part(rows) for piece, rows in zip(pieces, kept, strict=True) if rows.any()]
+    return pieces
+
+
+def check_size(readings: GridReadings, rows: range, pieces: Sequence[Piece]) -> None:
+    columns = sum(map(len, readings.components))
+    if not limits.grid_fits(len(rows), columns):
+        times = readings.times[has_value(readings.mm)]
+        limits.check_grid(
+            len(rows), columns, f"from {_reading(pieces, times.min())} to {_reading(pieces, times.max())}"
+        )
+
+
+def _reading(pieces: Sequence[Piece], time: np.datetime64) -> str:
+    piece, at = next((piece, found[0]) for piece in pieces if len(found := np.flatnonzero(piece.times == time)))
+    return f"{pd.Timestamp(time)} ({piece.where(at)})"

@@ -31,13 +31,14 @@ class Finding(NamedTuple):
 
 def spike_table(site: Site) -> pd.DataFrame:
     """The spikes that models and warnings treat as gaps, in the columns of `Site.edits`."""
-    rows = []
-    for (station, component), column in site.displacement.items():
-        known_at = trailing_spikes(column.to_numpy())
-        for row in np.flatnonzero(known_at >= 0):
-            detail = f"{component} {column.iloc[row]:.2f} mm, back by {site.times[known_at[row]]}"
-            rows.append((site.times[row], station, "spike", detail))
-    return pd.DataFrame(sorted(rows), columns=site.edits.columns).astype(site.edits.dtypes)
+    mm = site.displacement.to_numpy(float).T
+    known_at = trailing_spikes(mm)
+    columns, rows = np.nonzero(known_at >= 0)
+    stations, components = (site.displacement.columns.get_level_values(level)[columns] for level in (0, 1))
+    back = site.times[known_at[columns, rows]].astype(str)
+    details = [f"{axis} {value:.2f} mm, back by {time}" for axis, value, time in zip(components, mm[columns, rows], back, strict=True)]
+    table = pd.DataFrame({"time": site.times[rows], "station": stations, "kind": "spike", "detail": details})
+    return table.astype(site.edits.dtypes).sort_values(list(table), ignore_index=True)
 
 
 def inspect_site(site: Site, spikes: pd.DataFrame | None = None) -> list[Finding]:

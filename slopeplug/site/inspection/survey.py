@@ -15,11 +15,12 @@ from slopeplug.errors import SiteError
 from slopeplug.site.assembly.covariates import covariate_columns
 from slopeplug.site.assembly.layout import ECEF, GEODETIC, Channel, find_channels
 from slopeplug.site.assembly.stations import coordinate_columns
+from slopeplug.site.faults import LoadLog
 from slopeplug.site.inspection.findings import looks_cumulative
 from slopeplug.site.parsing import workbook
 from slopeplug.site.parsing.cells import NUMBER_LIKE
 from slopeplug.site.parsing.files import PLAIN, Formats
-from slopeplug.site.parsing.headings import NOT_MOVEMENT, RAIN, role, split_unit, stated_zone, without_brackets
+from slopeplug.site.parsing.headings import RAIN, names_other_quantity, role, split_unit, stated_zone, without_brackets
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import CovariateSource, DisplacementSource
 
@@ -57,7 +58,9 @@ def survey(path: Path, formats: Formats, given: dict[str, str]) -> Iterator[Entr
         keys = {key: value for key, value in given.items() if key != "unit"}
         keys |= ({"format": name} if name != PLAIN else {}) | ({"sheet": file.sheet} if file.sheet else {})
         try:
-            yield from _entries(Records(file, table, name), source, Entry("", path, keys), len(tables) > 1)
+            yield from _entries(
+                Records(file, table, name, "UTC", LoadLog()), source, Entry("", path, keys), len(tables) > 1
+            )
         except SiteError as error:
             yield Entry("", path, questions=[(str(error), "")])
 
@@ -75,7 +78,7 @@ def _entries(records: Records, source: DisplacementSource, common: Entry, among_
         copied = {"keys": dict(common.keys), "questions": list(common.questions), "remarks": []}
         return Entry(**{**vars(common), "table": table, **copied})
 
-    drivers = [heading for heading in records.value_columns if NOT_MOVEMENT.search(heading)]
+    drivers = [heading for heading in records.value_columns if names_other_quantity(heading)]
     drivers = [heading for heading in drivers if not HOUSEKEEPING.search(heading)]
     try:
         channels = _plausible(find_channels(records, source), drivers)
@@ -107,8 +110,10 @@ def _times(records: Records, entry: Entry) -> None:
     if any(role(name) not in ("time", "date") for name in columns):
         entry.keys["time"] = columns if len(columns) > 1 else columns[0]
     try:
-        stamps = records.stamps()
+        records.place_in_time()
+        records.log.settle(None)
     except SiteError as error:
+        records.rows = records.table.rows
         first = records.rows[columns[0]].dropna().astype(str).head(1).tolist()
         if "date_order = " in str(error):
             entry.questions.append((str(error), 'date_order = "dmy"'))
@@ -116,16 +121,17 @@ def _times(records: Records, entry: Entry) -> None:
             question = f"{columns[0]!r} is a count. Say when it starts, and what it counts (s, min, h or D)."
             entry.questions.append((question, 'elapsed = { since = "2024-01-01 00:00", unit = "s" }'))
             if re.search(r"sec|\(s\)", columns[0], re.IGNORECASE):
-                seconds = records.numbers(columns[0])
+                seconds = records.numbers(columns[0], quietly=True)
                 _pace(entry, records, (1e6 * seconds).astype("timedelta64[us]") + np.datetime64(0, "us"))
         else:
             entry.questions.append((str(error), ""))
         return
+    stamps = records.stamps
     if stamps.date_order:
         entry.keys["date_order"] = stamps.date_order
     stated = records.table.timezone or stated_zone(" ".join(columns))
-    entry.needs_zone = not (stated or stamps.dates_only or stamps.zoned.all())
-    _pace(entry, records, stamps.times)
+    entry.needs_zone = not (stated or (stamps.zoned | ~stamps.timed).all())
+    _pace(entry, records, records.times)
 
 
 def _pace(entry: Entry, records: Records, times: np.ndarray) -> None:
@@ -179,10 +185,12 @@ def _covariates(entry: Entry, records: Records, headings: list[str]) -> Entry:
         entry.remarks.append(f"Left out, as mostly empty: {records.listing(sparse)}.")
     if len(columns) < len(every):
         entry.keys["columns"] = list(columns)
-    order = np.argsort(records.stamps().times, kind="stable") if not entry.questions else slice(None)
+    order = np.argsort(records.times, kind="stable") if not entry.questions else slice(None)
     for name, heading in columns.items():
         if heading in records.table.totals or RAIN.search(without_brackets(heading)):
-            running = heading not in records.table.totals and looks_cumulative(records.numbers(heading)[order])
+            running = heading not in records.table.totals and looks_cumulative(
+                records.numbers(heading, quietly=True)[order]
+            )
             entry.keys.setdefault("running_totals" if running else "totals", []).append(name)
     entry.remarks.append("Totals are summed onto the grid, and other columns are averaged.")
     return entry

@@ -14,7 +14,10 @@ from slopeplug.errors import SiteError
 
 GPS = "GPS"
 OFFSET = r"([+-])(\d\d?)(?::?([0-5]\d))?"
-LAST_INSTANT_OF_DAY = pd.Timedelta(days=1, microseconds=-1)
+DAY = np.timedelta64(1, "D")
+INSTANT = np.timedelta64(1, "us")
+EPOCH = np.datetime64(0, "us")
+EARLIEST_LOCAL_TIME = np.datetime64("1700", "us")
 LEAP_SECONDS = np.array(
     "1981-07 1982-07 1983-07 1985-07 1988-01 1990-01 1991-01 1992-07 1993-07 1994-07 1996-01 1997-07 "  # noqa: SIM905
     "1999-01 2006-01 2009-01 2012-07 2015-07 2017-01".split(),
@@ -83,7 +86,7 @@ class Moment:
 
     def last(self, zone: str) -> np.datetime64:
         """Its last instant: a date lasts all day."""
-        return _instant(self.stamp + LAST_INSTANT_OF_DAY if self.is_date else self.stamp, zone)
+        return _instant(self.stamp + DAY, zone) - INSTANT if self.is_date else self.first(zone)
 
 
 def _instant(stamp: pd.Timestamp, zone: str) -> np.datetime64:
@@ -97,44 +100,60 @@ def nearest_utc(wall: np.ndarray, zone: str) -> np.ndarray:
     return _localised(wall, zone, np.ones(len(wall), bool), "shift_forward")
 
 
-def to_utc(wall: np.ndarray, zone: str, rows: pd.DataFrame, series: np.ndarray) -> np.ndarray:
+def day_ends(dates: np.ndarray, zone: str) -> np.ndarray:
+    """The last instant, in UTC, of each date in a zone. `dates` are midnights."""
+    codes, distinct = pd.factorize(dates.astype("datetime64[us]"))
+    return (nearest_utc(distinct + DAY, "UTC" if zone == GPS else zone) - INSTANT)[codes]
+
+
+def to_wall(utc: np.ndarray, zone: str) -> np.ndarray:
+    """What a civil zone's clocks showed at times in UTC."""
+    return pd.DatetimeIndex(utc, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy("datetime64[us]")
+
+
+def to_utc(
+    wall: np.ndarray, zone: str, rows: pd.DataFrame, series: np.ndarray
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """UTC for the stamps of a table's `rows`, in the file's order. `series` numbers each row's station.
 
     When clocks go back an hour is shown twice, and only the order of a station's rows tells which is which.
+    Also returns a mask of the rows whose time is only a guess, for each reason, which is to follow the stamp.
     """
-    if (ancient := wall < np.datetime64("1700")).any():
-        raise CellError(ancient.argmax(), f"the year of {wall[ancient][0].astype('datetime64[D]')} must be mistyped.")
-    first = _localised(wall, zone, np.ones(len(wall), bool), "NaT")
-    if (skipped := np.isnat(first)).any():
-        raise CellError(
-            skipped.argmax(),
-            f"{pd.Timestamp(wall[skipped][0])} did not exist in {zone}: the clocks went forward. If the "
-            'logger keeps one offset all year, give its source that, as in timezone = "UTC+01:00".',
-        )
-    second = _localised(wall, zone, np.zeros(len(wall), bool), "NaT")
-    first, second = np.minimum(first, second), np.maximum(first, second)
-    twice = first != second
-    if not twice.any():
-        return first
-    for members in pd.Series(series).groupby(series).indices.values():
+    ancient = wall < EARLIEST_LOCAL_TIME
+    codes, distinct = pd.factorize(np.maximum(wall, EARLIEST_LOCAL_TIME))
+    summer, winter = (_localised(distinct, zone, np.full(len(distinct), dst), "NaT") for dst in (True, False))
+    skipped = np.isnat(summer)
+    summer[skipped] = winter[skipped] = nearest_utc(distinct[skipped], zone)
+    first, second = np.minimum(summer, winter)[codes], np.maximum(summer, winter)[codes]
+    twice, untold = first != second, np.zeros(len(wall), bool)
+    for members in pd.Series(series).groupby(series).indices.values() if twice.any() else ():
         if not twice[members].any():
             continue
         direction = _direction(wall[members[~twice[members]]])
         doubtful = members[twice[members]][:: direction or 1]
         for night in pd.Series(doubtful).groupby(first[doubtful].astype("datetime64[M]")).indices.values():
             later = _second_pass(doubtful[night], wall, rows, in_order=direction != 0)
-            first[later] = second[later]
-    return first
+            if later is None:
+                untold[doubtful[night]] = True
+            else:
+                first[later] = second[later]
+    return first, {
+        "has a mistyped year.": ancient,
+        f"did not exist in {zone}: the clocks went forward. If the logger keeps one offset all year, give its "
+        'source that, as in timezone = "UTC+01:00".': skipped[codes],
+        "came twice, when the clocks went back, and the rows are not in an order that tells which is which. "
+        "Export them in order of time, or in UTC.": untold,
+    }
 
 
 def _direction(times: np.ndarray) -> int:
-    """1 if the stamps run forward, -1 if backward, and 0 if they are in no order. Repeats do not count."""
-    steps = np.diff(pd.unique(times)).astype(np.int64)
-    return 1 if (steps > 0).all() else -1 if (steps < 0).all() else 0
+    """1 if nearly all the stamps run forward, -1 if backward, and 0 if they are in no order. Repeats do not count."""
+    forward = np.diff(pd.unique(times)).astype(np.int64) > 0
+    return 1 if (~forward).sum() <= 0.05 * len(forward) else -1 if forward.sum() <= 0.05 * len(forward) else 0
 
 
-def _second_pass(night: np.ndarray, wall: np.ndarray, rows: pd.DataFrame, in_order: bool) -> np.ndarray:
-    """Those of one station's rows in the repeated hour that were read after the clock went back."""
+def _second_pass(night: np.ndarray, wall: np.ndarray, rows: pd.DataFrame, in_order: bool) -> np.ndarray | None:
+    """Those of one station's rows in the repeated hour that were read after the clock went back, if that is told."""
     copy_of = pd.factorize(pd.util.hash_pandas_object(rows.iloc[night], index=False))[0]
     originals = np.unique(copy_of, return_index=True)[1]
     for kept, standing_for in ((night, np.arange(len(night))), (night[originals], copy_of)):
@@ -143,11 +162,7 @@ def _second_pass(night: np.ndarray, wall: np.ndarray, rows: pd.DataFrame, in_ord
             return night[:0]
         if len(turns) == 1 and in_order:
             return night[standing_for > turns[0]]
-    raise CellError(
-        night[0],
-        f"{pd.Timestamp(wall[night[0]])} came twice, when the clocks went back, and the rows are not in an "
-        "order that tells which is which. Export them in order of time, or in UTC.",
-    )
+    return None
 
 
 def _localised(wall: np.ndarray, zone: str, summer: np.ndarray, skipped: str) -> np.ndarray:
@@ -157,4 +172,4 @@ def _localised(wall: np.ndarray, zone: str, summer: np.ndarray, skipped: str) ->
         ahead = np.arange(1, len(LEAP_SECONDS) + 1).astype("timedelta64[s]")
         return wall - np.searchsorted(LEAP_SECONDS + ahead, wall, side="right").astype("timedelta64[s]")
     local = pd.DatetimeIndex(wall).tz_localize(zone, ambiguous=summer, nonexistent=skipped)
-    return local.tz_convert(None).to_numpy("datetime64[us]")
+    return local.tz_convert(None).to_numpy("datetime64[us]", copy=True)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from slopeplug.site.parsing.cells import NUMBER_LIKE, decimal_mark, is_data
 from slopeplug.site.parsing.headings import LABELS, folded, role, station_and_role, tidy
 from slopeplug.site.parsing.reader import DataFile, Table
+from slopeplug.site.parsing.splitting import NOT_TEXT, UNDECODED
 from slopeplug.site.parsing.stamps import DATE_LIKE
 
 
@@ -33,12 +34,16 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
             for at, cells in enumerate(sample)
             if _could_head(cells)
         }
+        if not ranks and UNDECODED in "".join(file.head):
+            raise file.error(NOT_TEXT.format(encoding=source.encoding.removesuffix("-sig")))
         if not ranks:
             raise file.error(
                 "no row of column headings was found. If the file has none, name its columns in the site "
                 'file, as in header = ["time", "north", "east", "up"].'
             )
         names, skip = _headings(sample, max(ranks, key=ranks.__getitem__))
+    if any(UNDECODED in name for name in names):
+        raise file.error(NOT_TEXT.format(encoding=source.encoding.removesuffix("-sig")))
     body = [cells for cells in sample[skip:] if is_data(cells)]
     if file.separator is None and body:
         names = _with_date(names, body[0])

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from slopeplug.errors import PluginError, SiteError, SlopeplugError
+from slopeplug.errors import PluginError, SlopeplugError
 from slopeplug.plugin import Registry
 from slopeplug.site.parsing import workbook
 from slopeplug.site.parsing.delimited import read_table
 from slopeplug.site.parsing.reader import DataFile, Reader, Table
+from slopeplug.site.parsing.splitting import NOT_TEXT
 from slopeplug.site.settings import Settings, Source
 
 PLAIN = "table"
@@ -29,18 +30,21 @@ def find_files(folder: Path, source: Source) -> dict[Path, str | None]:
         pattern = pattern.replace(wildcard, meaning)
     found: dict[Path, str | None] = {}
     for name in map(Path, names):
-        if (folder / name).is_file() and not name.name.startswith("~$"):
+        if not (folder / name).is_dir() and not name.name.startswith("~$"):
             named = re.fullmatch(pattern, name.as_posix()) if STATION in source.file else None
             found[folder / name] = named[1] if named else None
-    if not found:
-        raise SiteError(f"No file matches {folder / source.file}. A name is relative to the site file.")
     return found
 
 
-def site_files(folder: Path, settings: Settings) -> dict[str, dict[Path, str | None]]:
-    """What `find_files` gives for each of a site's sources, by the source's `file`."""
+def site_files(folder: Path, settings: Settings) -> set[Path]:
+    """The files that a site's sources match."""
     sources = [*settings.displacement, *settings.covariates, *filter(None, [settings.stations])]
-    return {source.file: find_files(folder, source) for source in sources}
+    return {path for source in sources for path in find_files(folder, source)}
+
+
+def data_files(path: Path, source: Source) -> list[DataFile]:
+    """The file itself, or those of a workbook's sheets that the source reads."""
+    return workbook.read_sheets(path, source) if path.suffix.lower() in workbook.SUFFIXES else [DataFile(path, source)]
 
 
 class Formats:
@@ -58,21 +62,22 @@ class Formats:
 
     def read(self, path: Path, source: Source) -> Iterator[tuple[DataFile, str, Table]]:
         """Each table in the file, with the name of its format."""
-        in_sheets = path.suffix.lower() in workbook.SUFFIXES
-        for file in workbook.read_sheets(path, source) if in_sheets else [DataFile(path, source)]:
-            name = source.format or self._recognised(file)
-            try:
-                table = read_table(file) if name == PLAIN else self._reader(name).read(file)
-            except UnicodeError as error:
-                raise file.error(
-                    f"it is not text in {source.encoding.removesuffix('-sig')} ({error}). Save it as CSV "
-                    'UTF-8, or give its encoding, such as encoding = "cp1252", "utf-16" or "gb18030".'
-                ) from None
-            except (SlopeplugError, OSError):
-                raise
-            except Exception as error:
-                raise file.error(f"it cannot be read in the format {name!r}: {error!r}") from error
-            yield file, name, table
+        for file in data_files(path, source):
+            yield file, *self.table(file)
+
+    def table(self, file: DataFile) -> tuple[str, Table]:
+        """The name of a file's format, and its table."""
+        name = file.source.format or self._recognised(file)
+        try:
+            return name, read_table(file) if name == PLAIN else self._reader(name).read(file)
+        except UnicodeError:
+            raise file.error(NOT_TEXT.format(encoding=file.source.encoding.removesuffix("-sig"))) from None
+        except OSError as error:
+            raise file.error(f"it cannot be opened: {error.strerror or error}.") from None
+        except SlopeplugError:
+            raise
+        except Exception as error:
+            raise file.error(f"it cannot be read in the format {name!r}: {error!r}") from error
 
     def _reader(self, name: str) -> Reader:
         try:
@@ -85,7 +90,7 @@ class Formats:
             try:
                 if reader.recognises(file):
                     return name
-            except UnicodeError:
+            except (UnicodeError, OSError):
                 continue
             except Exception as error:
                 self.problems.append(f"The reader {name!r} failed on {file}, and was passed over: {error!r}")

@@ -45,6 +45,14 @@ NOT_MOVEMENT = re.compile(
     rf"|{WORD_START}(snow|temp|press|water|wind|batt|volt|speed|std)(?-i:(?![a-z]))|battery|voltage|windspeed",
     re.IGNORECASE,
 )
+PLACE_NAME = re.compile(
+    r"(?:rain|snow|water|wind|pressure|battery|temp|speed|quality)[ _-]"
+    r"(?!(?:gauge|gage|tot|total|sum|avg|average|mean|min|max|rate|depth|level|table|head|height|elev|elevation|stage"
+    r"|dir|direction|gust|run|chill|content|flow|fall|melt|today|daily|hourly|cum|cumulative|acc|accum|accumulated|amount"
+    r"|intensity|sensor|probe|air|soil|water|logger|panel|int|ext|internal|external|inside|outside|flag|code|raw|smp"
+    r"|charge|current|status|index|count|tips?|inch|inches|pore|data|value)(?![a-z]))(?-i:[A-Z][a-z]{2})",
+    re.IGNORECASE,
+)
 BRACKETED = r"[\s_]*[(\[\uff08]([^)\]\uff09]*)[)\]\uff09]\s*$"
 STATION_AND_AXIS = (
     r"(?P<station>.+?)[\W_]+(?P<axis>[^\W_]+)",
@@ -120,6 +128,15 @@ def station_and_role(heading: str) -> tuple[str, str] | None:
         if found and (axis := role(found["axis"], bare=True)) not in (None, "time", "date", "station", "unit"):
             return found["station"] + ")" * (found["station"].count("(") > found["station"].count(")")), axis
     return None
+
+
+def names_other_quantity(heading: str) -> bool:
+    """Whether a heading names weather or the like, and not a place that is called after it.
+
+    >>> [names_other_quantity(heading) for heading in ("Rain Gauge", "Wind Speed", "Rain Gully", "Pressure Ridge")]
+    [True, True, False, False]
+    """
+    return bool(NOT_MOVEMENT.search(heading, 1 if PLACE_NAME.match(heading) else 0))
 
 
 def stated_zone(heading: str) -> str | None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import io
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +15,7 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.parsing.cells import BLANKS, is_data, read_numbers
-from slopeplug.site.parsing.clock import CellError
+from slopeplug.site.parsing.splitting import Splitter, split_line
 from slopeplug.site.settings import Source
 
 HEAD_CHARACTERS = 2**17
@@ -56,7 +54,8 @@ class DataFile:
     sheet: str | None = None
     text: str | None = None
     """What stands in for the file's own text: a sheet as CSV, or a part of the file."""
-    notes: list[str] = field(default_factory=list)
+    damage: dict[int, str] = field(default_factory=dict)
+    """What is wrong with each line that `rows` or `numbers` could not read. The load reports these."""
 
     def __str__(self) -> str:
         return f"{self.path}" if self.sheet is None else f"{self.path}, sheet {self.sheet!r}"
@@ -64,15 +63,16 @@ class DataFile:
     def error(self, message: str, line: int | None = None) -> SiteError:
         return SiteError(f"{self}{'' if line is None else f', line {line}'}: {message}")
 
-    def open(self) -> IO[str]:
+    def open(self, errors: str = "strict") -> IO[str]:
+        """The file as text. `errors` is as in Python's own `open`."""
         if self.text is not None:
             return io.StringIO(self.text)
-        return self.path.open(encoding=self.source.encoding)
+        return self.path.open(encoding=self.source.encoding, errors=errors)
 
     @cached_property
     def head(self) -> list[str]:
         """The first lines: enough for any header."""
-        with self.open() as text:
+        with self.open("replace") as text:
             lines = text.read(HEAD_CHARACTERS).split("\n")
             return lines[:-1] if text.read(1) else lines
 
@@ -94,7 +94,7 @@ class DataFile:
         to_beat = -1.0
         for separator in SEPARATORS if self.sheet is None else (",",):
             if to_beat < len(lines) and (separator is None or any(separator in line for line in lines)):
-                cells = [_split(line, separator) for line in lines]
+                cells = [split_line(line, separator) for line in lines]
                 if (score := sum(map(is_data, cells))) > to_beat:
                     to_beat, best = 1.6 * score, (separator, cells)
         return best
@@ -112,86 +112,35 @@ class DataFile:
         """The lines after the first `skip`, by line number, split at `separator` or else at spaces.
 
         The columns in `text` stay as written. Blank lines, and lines that start with `comment`, are left out.
+        A line that cannot be split loses its numbers, and is listed in `damage`.
         """
-        spare = len(names)
-        as_text = [at for at, name in enumerate(names) if name in text]
-        blanks = [*BLANKS, *(code for code in self.source.missing if isinstance(code, str))]
-        with self.open() as stream:
-            for _ in range(skip):
-                stream.readline()
-            try:
-                rows = pd.read_csv(
-                    _Uncommented(stream, comment) if comment else stream,
-                    sep=separator or r"\s+",
-                    names=range(spare + 1),
-                    dtype=dict.fromkeys(as_text, object),
-                    na_values={at: [""] if at in as_text or not separator else blanks for at in range(spare + 1)},
-                    keep_default_na=False,
-                    skip_blank_lines=False,
-                    skipinitialspace=True,
-                    decimal=decimal,
-                    low_memory=False,
-                )
-            except pd.errors.ParserError as error:
-                raise self._malformed(str(error), skip, spare) from None
-        if not isinstance(rows.index, pd.RangeIndex):
-            raise self._too_many(skip + 1, spare)
-        rows.index += skip + 1
-        if (extra := rows.pop(spare).notna()).any():
-            raise self._too_many(extra.idxmax(), spare)
-        rows = rows.dropna(how="all")
-        short = rows[spare - 1].isna()
-        if len(rows) and short.iloc[-1] and self._cut_short(separator, spare):
-            self.notes.append("its last line stops short, as if still being written, and was left out.")
-            rows, short = rows.iloc[:-1], short.iloc[:-1]
-        if separator is None and short.any():
-            raise self.error(f"it has fewer than the {spare} values that the header names.", short.idxmax())
-        return rows.set_axis(list(names), axis="columns")
+        splitter = Splitter(
+            width=len(names),
+            separator=separator,
+            text=[at for at, name in enumerate(names) if name in text],
+            decimal=decimal,
+            blanks=[*BLANKS, *(code for code in self.source.missing if isinstance(code, str))],
+            encoding=self.source.encoding.removesuffix("-sig"),
+            damage=self.damage,
+        )
+        return splitter.split(self._utf8(skip), skip + 1, comment).set_axis(list(names), axis="columns")
 
     def numbers(self, column: pd.Series) -> np.ndarray:
-        """A column of `rows` as floats, for a reader that has arithmetic to do."""
-        try:
-            return read_numbers(column, ".")
-        except CellError as fault:
-            raise self.error(str(fault), column.index[fault.row]) from None
+        """A column of `rows` as floats, for a reader that has arithmetic to do. A bad cell is listed in `damage`."""
+        numbers = read_numbers(column, ".")
+        for row in numbers.unread:
+            self.damage.setdefault(column.index[row], numbers.reason(row))
+        return numbers.values
 
-    def _cut_short(self, separator: str | None, width: int) -> bool:
-        """Whether the file stops in the middle of a row, as it does while a logger is writing."""
-        if self.text is not None:
-            return False
-        with self.path.open("rb") as stream:
-            stream.seek(max(0, self.path.stat().st_size - HEAD_CHARACTERS))
-            last = stream.read().replace(b"\r", b"\n").rpartition(b"\n")[2].strip(b"\0")
-        return bool(last.strip()) and len(last.split(separator.encode() if separator else None)) < width
-
-    def _too_many(self, line: int, width: int) -> SiteError:
-        return self.error(
-            f"it has more than the {width} values that the header names. A decimal comma, or a separator "
-            "inside a name, needs quotes around its cell.",
-            line,
-        )
-
-    def _malformed(self, reason: str, skip: int, width: int) -> SiteError:
-        _, found, rest = reason.partition(" fields in line ")
-        if found:
-            return self._too_many(skip + int(rest.partition(",")[0]), width)
-        return self.error(f"it cannot be split into cells; look for a quote that is never closed. ({reason})")
-
-
-def _split(line: str, separator: str | None) -> list[str]:
-    line = line if separator else line.replace("\t", " ").strip()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
-
-
-class _Uncommented(io.TextIOBase):
-    """A text stream with its comment lines emptied, so that the others keep their numbers."""
-
-    def __init__(self, stream: IO[str], mark: str) -> None:
-        self.stream, self.mark = stream, mark
-
-    def read(self, size: int | None = -1) -> str:
-        lines = self.stream.read(size or -1) + self.stream.readline()
-        return re.sub(rf"(?m)^{re.escape(self.mark)}.*", "", lines) if self.mark in lines else lines
+    def _utf8(self, skip: int) -> bytes:
+        """The lines after the first `skip`, as UTF-8 with Unix line ends."""
+        content = self.path.read_bytes() if self.text is None else self.text.encode()
+        if self.text is None and not (self.source.encoding == "utf-8-sig" and content.isascii()):
+            content = content.decode(self.source.encoding, "replace").encode()
+        if b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        *skipped, rest = content.split(b"\n", skip)
+        return rest if len(skipped) == skip else b""
 
 
 class Reader(ABC):

@@ -33,7 +33,8 @@ class Stamps:
     times: np.ndarray
     """As the clock showed them, or in UTC where `zoned`. NaT where the text is no time."""
     zoned: np.ndarray
-    dates_only: bool = False
+    timed: np.ndarray
+    """Whether each has a time of day."""
     date_order: str | None = None
     """The order of day and month, if it had to be told from the dates."""
 
@@ -47,9 +48,9 @@ def read_stamps(cells: pd.Series, date_order: str | None = None) -> Stamps:
     if pd.api.types.is_datetime64_any_dtype(cells):
         zoned = cells.dt.tz is not None
         times = (cells.dt.tz_convert(None) if zoned else cells).to_numpy("datetime64[us]")
-        return Stamps(times, np.full(len(cells), zoned))
+        return Stamps(times, np.full(len(cells), zoned), np.ones(len(cells), bool))
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    texts = pd.Series(np.asarray(distinct, object)).fillna("").astype(str).str.strip().str.lstrip("'")
+    texts = pd.Series(distinct).astype(str).fillna("").str.strip().str.lstrip("'")
     times = np.full(len(texts), np.datetime64("NaT", "us"))
     zoned_texts = np.zeros(len(texts), bool)
 
@@ -68,8 +69,9 @@ def read_stamps(cells: pd.Series, date_order: str | None = None) -> Stamps:
     seconds = parts["seconds"].to_numpy(float)
     times[rest] = days[date_codes] + np.round(np.nan_to_num(seconds) * 1e6).astype("timedelta64[us]")
     zoned_texts[rest] = parts["zoned"]
-    timed = iso.any() or (~np.isnan(seconds) & ~np.isnat(times[rest])).any()
-    return Stamps(times[codes], zoned_texts[codes], not timed, told)
+    timed = np.ones(len(texts), bool)
+    timed[rest] = ~np.isnan(seconds)
+    return Stamps(times[codes], zoned_texts[codes], timed[codes], told)
 
 
 def _split(text: str) -> tuple[str, float, bool]:

@@ -1,0 +1,200 @@
+"""From a site's tables to a `Site`: read, cut at the as-of time, clean, and only then put on the grid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.errors import SiteError
+from slopeplug.site import limits
+from slopeplug.site.as_of import NOW, current_time, latest_stamp, resolve
+from slopeplug.site.assembly.cleaning import Cleaner
+from slopeplug.site.assembly.covariates import Driver, join_drivers, read_drivers, unread_covariates
+from slopeplug.site.assembly.grid import Grid
+from slopeplug.site.assembly.network import Network
+from slopeplug.site.assembly.pieces import Mention, Piece, PieceReader
+from slopeplug.site.assembly.positions import Place, local_coordinates
+from slopeplug.site.assembly.span import Span, check_size, count_later, known_now, without_void
+from slopeplug.site.assembly.stations import read_places
+from slopeplug.site.assembly.tracks import Track, gather
+from slopeplug.site.events import edit_table
+from slopeplug.site.faults import LoadLog
+from slopeplug.site.measurements import Covariate, Measurements
+from slopeplug.site.parsing.clock import INSTANT, Moment
+from slopeplug.site.parsing.files import PLAIN
+from slopeplug.site.parsing.headings import tidy
+from slopeplug.site.parsing.records import Records
+from slopeplug.site.settings import CovariateSource, DisplacementSource, Settings, Source
+from slopeplug.site.site import Site
+
+Use = Callable[[Records, str | None], None]
+"""Takes a table, and the station that its path names."""
+Lose = Callable[[Exception, str | None], None]
+"""Takes the error that a table, or its use, raised; and the station that its path names."""
+
+
+class Tables(Protocol):
+    def visit(self, source: Source, use: Use, lose: Lose) -> None:
+        """Hand each of the source's tables to `use`, or its error to `lose`."""
+
+
+@dataclass
+class Assembly:
+    """One load. `where` starts each message about the site as a whole."""
+
+    settings: Settings
+    tables: Tables
+    log: LoadLog
+    where: object
+    as_of: pd.Timestamp | str | None = None
+
+    def __post_init__(self) -> None:
+        self.now = current_time() if isinstance(self.as_of, str) and self.as_of == NOW else None
+        given = self.now.tz_localize("UTC") if self.now else self.as_of
+        self.moment = None if given is None else Moment.parse(given)
+        self.latest = latest_stamp(self.moment, self.settings.timezone) if self.moment else None
+
+    def site(self) -> Site:
+        settings, log = self.settings, self.log
+        read = self._displacement()
+        earliest = Span(settings, self.moment.first(settings.timezone) if self.moment else None)
+        pieces = without_void(Span(settings).cut(read.pieces), earliest, log)
+        if not pieces:
+            log.settle(earliest.until)
+            raise earliest.nothing_read(self.where, log)
+        grid = self._grid(pieces)
+        drivers = self._drivers(grid)
+        zones = {batch.zone for batch in (*pieces, *drivers) if batch.dated.any()}
+        date_zones = tuple(sorted(zones and zones | {settings.timezone}))
+        span = replace(earliest, until=self._until(grid, date_zones))
+        log.settle(span.until)
+        if not (pieces := span.cut(pieces)):
+            raise span.nothing_read(self.where, log)
+
+        network = Network(Cleaner(grid, settings.timezone, log), span, self.where)
+        network.clean(gather(pieces, grid, log), _unread(read, span.until))
+        places = self._places(network.tracks)
+        network.take_reference()
+        readings, reference = network.readings(), network.reference
+        if not (rows := readings.span()):
+            raise SiteError(f"{self.where}: no reading is left once the events and the reference station are applied.")
+        check_size(readings, rows, pieces)
+        if reference and (count := readings.unreferenced.sum()):
+            log.notes.append(f"{count:,} readings were taken while the reference {reference.station} was silent.")
+        edits = network.edits()
+        measurements = Measurements(
+            grid=grid,
+            rows=rows,
+            readings=readings,
+            covariates=(covariates := self._covariates(drivers, grid, span, rows)),
+            edits=tuple(edits),
+            edited=bool(edits or reference),
+        )
+        site = Site(
+            name=tidy(settings.name),
+            **measurements.tables(),
+            measurements=measurements,
+            totals=tuple(name for name, covariate in covariates.items() if covariate.aggregate == "sum"),
+            coordinates=local_coordinates(places, list(readings.stations)),
+            lookback=settings.lookback,
+            horizon=settings.horizon,
+            timezone=settings.timezone,
+            simulated=settings.simulated,
+            split=settings.split,
+            model_settings=settings.models,
+            warning_settings=settings.warnings,
+            events=network.events(),
+            edits=edit_table(edits),
+            estimated_offsets=network.estimated_offsets(),
+            reference=reference.station if reference else None,
+            dated=bool(grid.date_zone),
+            date_zones=date_zones,
+            notes=tuple(dict.fromkeys(log.notes)),
+            faults=log.faults([*readings.stations, *([reference.station] if reference else [])]),
+            now=self.now,
+            postdated=count_later(read.pieces, self.now.to_datetime64()) if self.now else 0,
+        )
+        return site.without_later_log(None if span.until is None else pd.Timestamp(span.until))
+
+    def _displacement(self) -> PieceReader:
+        reader, shared = PieceReader(self.log), {source.file for source in self.settings.covariates}
+
+        def use(source: DisplacementSource, records: Records, station: str | None) -> None:
+            records.span = Span(self.settings).outer_bounds()
+            records.place_in_time(None if self.now else self.latest)
+            reader.read(records, source, station, source.file in shared)
+
+        for source in self.settings.displacement:
+            self.tables.visit(source, partial(use, source), partial(reader.lose, source))
+        if self.now:
+            now = self.now.to_datetime64()
+            reader.pieces = [known_now(piece, now, self.settings.timezone) for piece in reader.pieces]
+        return reader
+
+    def _grid(self, pieces: Sequence[Piece]) -> Grid:
+        first = min(pieces, key=lambda piece: piece.times.min())
+        at = first.times.argmin()
+        return Grid.starting(self.settings.step, first.times[at], first.known[at], self.settings.timezone)
+
+    def _drivers(self, grid: Grid) -> list[Driver]:
+        """Beside displacement by date, a plain table's daily values at 00:00 are dates too: that leaks nothing."""
+        drivers: list[Driver] = []
+
+        def use(source: CovariateSource, records: Records, _: str | None) -> None:
+            records.place_in_time(self.latest, midnights_are_dates=bool(grid.date_zone) and records.format == PLAIN)
+            drivers.extend(list(read_drivers(records, source)))
+
+        for source in self.settings.covariates:
+            self.tables.visit(source, partial(use, source), self._lose)
+        return drivers
+
+    def _lose(self, error: Exception, _: str | None) -> None:
+        self.log.fault(error)
+
+    def _until(self, grid: Grid, date_zones: tuple[str, ...]) -> np.datetime64 | None:
+        if self.now:
+            return self.now.to_datetime64()
+        labels = grid.index(range(1)) if grid.date_zone else None
+        return resolve(self.moment, self.settings.timezone, date_zones, labels) if self.moment else None
+
+    def _covariates(self, drivers: list[Driver], grid: Grid, span: Span, rows: range) -> dict[str, Covariate]:
+        until, last = span.until, span.last_weather_row(grid, rows)
+        if until is not None:
+            drivers = [driver.part(driver.known <= until + INSTANT) for driver in drivers]
+        covariates = join_drivers(drivers, grid, self.log)
+        covariates |= unread_covariates(self.settings.covariates, covariates)
+        limits.check_grid(len(rows), len(covariates), f"over {len(rows):,} steps in {self.where}")
+        for name, each in covariates.items():
+            each = each if until is None else each.where(each.known <= until)
+            covariates[name] = each if last is None else each.where(each.grid_rows <= last)
+        return covariates
+
+    def _places(self, tracks: Sequence[Track]) -> dict[str, Place]:
+        """The table of stations first; then what the readings give, oldest station first."""
+        spelling = {track.station.casefold(): track.station for track in tracks}
+        places: dict[str, Place] = {}
+
+        def use(records: Records, _: str | None) -> None:
+            places.update({spelling.get(name.casefold(), name): at for name, at in read_places(records).items()})
+
+        if self.settings.stations:
+            self.tables.visit(self.settings.stations, use, self._lose)
+            self.log.settle(None)
+        for track in sorted((track for track in tracks if track.place), key=lambda track: track.times[0]):
+            places.setdefault(track.station, track.place)  # type: ignore[arg-type]
+        return places
+
+
+def _unread(read: PieceReader, until: np.datetime64 | None) -> list[Mention]:
+    """The stations that had been named by the as-of time, and had no reading, even outside the start and end."""
+    heard = {piece.station.casefold() for piece in read.pieces if until is None or piece.known.min() <= until}
+    unread: dict[str, Mention] = {}
+    for mention in read.mentions:
+        if mention.station.casefold() not in heard and (until is None or mention.since <= until):
+            unread.setdefault(mention.station.casefold(), mention)
+    return list(unread.values())

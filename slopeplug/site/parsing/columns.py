@@ -1,0 +1,134 @@
+"""A table's columns: which one a name means, and which hold the time, the station and numbers."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+
+import pandas as pd
+
+from slopeplug.site.parsing.cells import holds_numbers
+from slopeplug.site.parsing.headings import LABELS, folded, role, split_unit
+from slopeplug.site.parsing.reader import DataFile, Table
+from slopeplug.site.parsing.stamps import DATE_LIKE
+from slopeplug.spelling import listed
+
+VAGUE_LABELS = ("site", "name", "id")
+
+
+class TableColumns:
+    """The columns of one table, found by name or by role."""
+
+    def __init__(self, file: DataFile, table: Table) -> None:
+        self.file, self.table, self.source = file, table, file.source
+        self.rows = table.rows
+        self.headings = [str(name) for name in self.rows.columns]
+        self._counts = Counter(self.headings)
+
+    def column(self, name: str) -> str:
+        """The heading that the site file means by `name`: in any letter case, with or without its unit."""
+        if self._counts[name] == 1:
+            return name
+        for same in (
+            [heading for heading in self.headings if folded(heading) == folded(name)],
+            [heading for heading in self.headings if folded(split_unit(heading)[0]) == folded(name)],
+        ):
+            if len(same) > 1:
+                raise self.file.error(f"{len(same)} columns are named {name!r}. Give each its own heading.")
+            if same:
+                return same[0]
+        close = difflib.get_close_matches(name, self.headings, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {self.listing()}."
+        raise self.file.error(f"there is no column {name!r}. {hint}")
+
+    def listing(self, headings: Sequence[str] | None = None) -> str:
+        return listed(map(repr, self.headings if headings is None else headings), most=20)
+
+    def with_role(self, wanted: str) -> str | None:
+        """The one column whose heading gives it this role."""
+        found = [heading for heading, given in self.roles if given == wanted]
+        if wanted == "station":
+            if any(given in ("time", "date") for _, given in self.roles):  # an ID may only number the rows
+                found = [name for name in found if folded(name) != "id" or not self.table.rows[name].is_unique]
+            found = [name for name in found if folded(name) not in VAGUE_LABELS] or found
+        else:
+            found = [name for name in found if folded(split_unit(name)[0]) == wanted] or found
+        if len(found) > 1:
+            raise self.file.error(
+                f"the {wanted} could be any of the columns {self.listing(found)}. Say which with the "
+                "keys time, station_column or columns; two columns cannot share a heading."
+            )
+        return found[0] if found else None
+
+    @cached_property
+    def roles(self) -> list[tuple[str, str | None]]:
+        """A datum is a date only in some languages, and an axis holds numbers."""
+        roles = [(heading, role(heading)) for heading in self.headings]
+        for at, (heading, given) in enumerate(roles):
+            if (folded(heading) == "datum" and not self._holds_dates(heading)) or (
+                given and given not in LABELS and not holds_numbers(self.table.rows.iloc[:, at], self._blanks)
+            ):
+                roles[at] = (heading, None)
+        return roles
+
+    @cached_property
+    def station_column(self) -> str | None:
+        named = self.source.station_column
+        return self.column(named) if named else self.with_role("station")
+
+    @cached_property
+    def time_columns(self) -> list[str]:
+        if self.source.time:
+            return [self.column(name) for name in self.source.time]
+        date, time = self.with_role("date"), self.with_role("time")
+        by_name = {folded(heading): heading for heading in self.headings}
+        if {"year", "month", "day"} <= by_name.keys() and not (time and self._holds_dates(time)):
+            parts = ("year", "month", "day", "time", "hour", "minute", "second")
+            return [by_name[part] for part in parts if part in by_name]
+        if date and time and not self._holds_dates(time):
+            return [date, time]
+        found = [time or date] if time or date else [name for name in self.headings if self._holds_dates(name)]
+        if len(found) != 1:
+            raise self.file.error(
+                f'which column is the time? Give this source time = "HEADING". It has {self.listing()}.'
+            )
+        column = str(found[0])
+        if self._sample(column).str.contains(":").any():
+            return [column]
+        return [column, *islice(filter(self._holds_clock, self.headings), 1)]
+
+    @cached_property
+    def value_columns(self) -> list[str]:
+        """The columns of numbers, other than those that label a row."""
+        return [name for name in self._unlabelled if holds_numbers(self.rows[name], self._blanks)]
+
+    @property
+    def word_columns(self) -> list[str]:
+        numeric = set(self.value_columns)
+        return [name for name in self._unlabelled if name not in numeric]
+
+    @cached_property
+    def _unlabelled(self) -> list[str]:
+        labels = {*self.time_columns, *map(self.column, self.source.keep)}
+        labels |= {heading for heading, given in self.roles if given in LABELS}
+        labels |= {self.column(self.source.station_column)} if self.source.station_column else set()
+        return [self.column(name) for name in self.headings if name not in labels]
+
+    @property
+    def _blanks(self) -> list[str]:
+        return [code for code in self.source.missing if isinstance(code, str)]
+
+    def _sample(self, heading: str) -> pd.Series:
+        return self.table.rows.iloc[:50, self.headings.index(heading)].dropna().astype(str)
+
+    def _holds_dates(self, heading: str) -> bool:
+        sample = self._sample(heading)
+        return 2 * sum(bool(DATE_LIKE.search(cell)) for cell in sample) > len(sample)
+
+    def _holds_clock(self, heading: str) -> bool:
+        sample = self._sample(heading)
+        return 2 * sum(bool(re.match(r"\d\d?:\d\d", cell)) for cell in sample) > len(sample)

@@ -1,0 +1,77 @@
+"""The time of each row of a table, from one column, several, or a count."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.site.parsing.cells import LONGEST_QUOTE, NUMBER_LIKE, read_numbers
+from slopeplug.site.parsing.clock import DAY, EPOCH, CellError
+from slopeplug.site.parsing.columns import TableColumns
+from slopeplug.site.parsing.stamps import Stamps, read_stamps
+from slopeplug.site.settings import Elapsed, Source
+
+LONGEST_ELAPSED_MS = 3e14
+
+
+def table_stamps(table: TableColumns, zone: str) -> Stamps:
+    """The stamps of the table's rows. `zone` is that of the start of an elapsed time."""
+    columns = [table.rows[name] for name in table.time_columns]
+    if table.source.elapsed:
+        return _elapsed(read_numbers(columns[0], table.table.decimal).values, table.source.elapsed, zone)
+    try:
+        return read_stamps(_joined(columns), table.source.date_order)
+    except CellError as fault:
+        raise table.file.error(str(fault), table.rows.index[fault.row]) from None
+
+
+def given_by_date(stamps: Stamps, sound: np.ndarray, midnights_are_dates: bool) -> np.ndarray:
+    """Mark the stamps that are dates. One within a day of a `sound` time of day is a midnight, written short."""
+    bare = ~stamps.timed & ~np.isnat(stamps.times)
+    if midnights_are_dates:
+        bare |= ~stamps.zoned & (stamps.times == stamps.times.astype("datetime64[D]"))
+    if bare.any() and (timed := sound & ~bare).any():
+        days, dates = pd.unique(stamps.times[timed].astype("datetime64[D]")), stamps.times[bare]
+        bare[bare] = ~np.isin(dates, days) & ~np.isin(dates - DAY, days)
+    return bare
+
+
+def not_a_time(text: str, source: Source) -> str:
+    """Why the text of a time cell cannot be read, and the mend."""
+    text = text.strip()[:LONGEST_QUOTE]
+    if not text:
+        return "this row has a reading but no time."
+    if NUMBER_LIKE.fullmatch(text) and text.count(".") < 2 and not source.elapsed:
+        return (
+            f"the time {text!r} is a number. Say what it counts, as in "
+            'elapsed = { since = "1970-01-01", unit = "s" } for Unix time, or '
+            'elapsed = { since = "1899-12-30", unit = "D" } for the serial dates of a spreadsheet.'
+        )
+    return (
+        f"{text!r} is not a time. Correct it (2024-03-31 14:00 always reads), or check that the "
+        "file keeps to one order of day and month, and that date_order, if given, is that order."
+    )
+
+
+def _joined(columns: list[pd.Series]) -> pd.Series:
+    if len(columns) == 1:
+        return columns[0]
+    parts = [column.astype(str).fillna("") for column in columns]
+    if len(parts) == 2:
+        return parts[0].str.replace(r"[ T]00:00(:00)?$", "", regex=True) + " " + parts[1]
+    parts = [part.str.removesuffix(".0").str.zfill(2) for part in parts]
+    date = parts[0].str.cat(parts[1:3], sep="-")
+    if len(parts) == 3:
+        return date
+    time = parts[3].str.cat(parts[4:], sep=":") if parts[4:] else parts[3]
+    return date + " " + time.where(time.str.contains(":"), time + ":00")
+
+
+def _elapsed(counts: np.ndarray, elapsed: Elapsed, zone: str) -> Stamps:
+    since, every = elapsed.since, np.ones(len(counts), bool)
+    ms = counts * elapsed.unit.total_seconds() * 1e3
+    ms[np.abs(ms) > LONGEST_ELAPSED_MS] = np.nan
+    offsets = np.round(ms).astype("timedelta64[ms]")
+    if since.is_date and elapsed.unit == pd.Timedelta(days=1):
+        return Stamps(since.first("UTC") + offsets, ~every, ms % 86_400_000 != 0)
+    return Stamps(since.first("UTC" if since.first("UTC") == EPOCH else zone) + offsets, every, every)
