@@ -51,7 +51,9 @@ class GridReadings(Readings):
         kinds = [(self.aggregates[name], width) for name, width in zip(self.stations, widths, strict=True)]
         for how, width in set(kinds):
             chosen = inside & np.array([kind == (how, width) for kind in kinds])[station]
-            at, merged = aggregated(keys, values, how) if chosen.all() else aggregated(keys[chosen], values[chosen], how)
+            at, merged = (
+                aggregated(keys, values, how) if chosen.all() else aggregated(keys[chosen], values[chosen], how)
+            )
             for axis in range(width):
                 table.ravel()[at + axis * len(rows)] = merged[:, axis]
         names = [(name, axis) for name, axes in zip(self.stations, self.components, strict=True) for axis in axes]

@@ -36,7 +36,10 @@ def spike_table(site: Site) -> pd.DataFrame:
     columns, rows = np.nonzero(known_at >= 0)
     stations, components = (site.displacement.columns.get_level_values(level)[columns] for level in (0, 1))
     back = site.times[known_at[columns, rows]].astype(str)
-    details = [f"{axis} {value:.2f} mm, back by {time}" for axis, value, time in zip(components, mm[columns, rows], back, strict=True)]
+    details = [
+        f"{axis} {value:.2f} mm, back by {time}"
+        for axis, value, time in zip(components, mm[columns, rows], back, strict=True)
+    ]
     table = pd.DataFrame({"time": site.times[rows], "station": stations, "kind": "spike", "detail": details})
     return table.astype(site.edits.dtypes).sort_values(list(table), ignore_index=True)
 
