@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 
 demo: .venv/has-package
 	$(BIN)/slopeplug demo
@@ -15,6 +15,11 @@ lint: .venv/has-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+gpu-check: .venv/has-tools
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 tests/speed/test_gpu.py
+	$(BIN)/python benchmarks/speed.py --parts gpu
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -15,6 +15,7 @@ import torch
 from measuring import peak_mb
 
 import slopeplug
+from slopeplug.forecasting import record_of
 from slopeplug_graph import optimize_graph
 
 TRAINING_STEPS, ORIGINS = 20, 100
@@ -40,7 +41,7 @@ def network(name: str, stations: int) -> dict[str, Callable[[], object]]:
     origins = np.arange(rows - ORIGINS, rows)
     return {
         f"fit, {TRAINING_STEPS} steps": partial(model.fit, series, past_covariates=site.covariates),
-        f"{ORIGINS} forecasts": partial(model.forecast_origins, series, origins, site.covariates),
+        f"{ORIGINS} forecasts": partial(model.forecast_origins, record_of(model, series, site.covariates), origins),
     }
 
 

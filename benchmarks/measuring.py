@@ -10,7 +10,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-PRELOADED = ["slopeplug.forecasting.bridge.network_model", "slopeplug.report.comparison", "slopeplug_baselines.stock"]
+PRELOADED = [
+    "slopeplug.forecasting.darts_api.network_model",
+    "slopeplug.report.comparison",
+    "slopeplug_baselines.stock",
+]
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 

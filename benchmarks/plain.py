@@ -52,7 +52,7 @@ class PlainDCRNN(DCRNN):
         states = [inputs.new_zeros(len(inputs), inputs.shape[2], self.head.in_features) for _ in encoder]
         for fed in inputs.unbind(1):
             self._advance(encoder, fed, states, supports)
-        taught = self._lessons(labels, self.horizon) if self.training and labels is not None else None
+        taught = self._teacher_forcing(labels, self.horizon) if self.training and labels is not None else None
         fed, outputs = inputs.new_zeros(*states[0].shape[:2], self.head.out_features), []
         for step in range(self.horizon):
             outputs.append(self.head(self._advance(decoder, fed, states, supports)))
@@ -99,8 +99,13 @@ PLAIN = {
 }
 
 
-def make_plain(network):
+def make_plain(network, compiled=False):
+    """With `compiled`, a recurrence is compiled a time step at a time: unrolled, it takes too long to compile."""
     for module in network.modules():
         module.__class__ = PLAIN.get(type(module), type(module))
-        module.replayable = False
+    network.replayable = False
+    if compiled and isinstance(core := getattr(network, "core", None), DCRNN):
+        core._advance = torch.compile(core._advance)
+    elif compiled:
+        network.increments = torch.compile(network.increments)
     return network

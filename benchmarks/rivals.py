@@ -15,7 +15,7 @@ from measuring import best_seconds, in_turns
 import slopeplug
 from slopeplug.evaluation import pooled_scores
 from slopeplug.evaluation.protocol import scored_readings
-from slopeplug.forecasting import SiteForecaster, create_transform
+from slopeplug.forecasting import SiteForecaster, create_transform, record_of
 from slopeplug_vmd import vmd
 
 PEERS = {"vmdrs-py": "vmdrs_py", "fast-vmdpy": "fast_vmdpy", "vmdpy": "vmdpy"}
@@ -60,7 +60,7 @@ def scoring(origins):
     site = slopeplug.simulate_site(stations=1, days=(origins + 200) / 24, gap_share=0)
     series, rows = site.series("SIM01"), np.arange(100, 100 + origins)
     model = slopeplug.create_model("drift", input_chunk_length=96, output_chunk_length=24).fit(series)
-    forecasts = model.forecast_origins(series, rows)
+    forecasts = model.forecast_origins(record_of(model, series), rows)
     rolling = {"start": 101, "forecast_horizon": 24, "retrain": False, "last_points_only": False}
     as_series = model.historical_forecasts(series, **rolling)[:origins]
     four = [metrics.mae, metrics.rmse, metrics.r2_score, metrics.smape]

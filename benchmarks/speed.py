@@ -12,6 +12,7 @@ from measuring import apart, command_cost
 SIZES = {"Small": (3, 30), "Large": (30, 365)}
 """Stations and hourly days."""
 PARTS = ("rivals", "python", "commands", "memory")
+NETWORKS = ("vgcat-paper", "gwnet-paper", "dcrnn-paper")
 
 
 def duration(seconds):
@@ -37,14 +38,26 @@ def rivals(options):
         (f"VMD, {n:,} samples, {'batched' if copies > 1 else 'one window'}", "rivals:decomposition", n, count, copies)
         for n, count, copies in ([(48, 2, 2)] if options.quick else lengths)
     ]
-    if apart("torch.cuda:is_available"):
-        cases.append(("VMD, 168 samples, on the GPU", "rivals:decomposition_on_gpu", 168, 100_000))
     origins = 20 if options.quick else 2000
     cases.append((f"Scoring {origins:,} origins", "rivals:scoring", origins))
-    for name in ("vgcat-paper", "gwnet-paper", "dcrnn-paper")[: 1 if options.quick else None]:
-        cases.append((f"`{name}`, a training step", "training:against_plain", name, options.batches, options.quick))
+    for name in NETWORKS[: 1 if options.quick else None]:
+        for compiled in (False, True)[: 1 if options.quick else None]:
+            cases.append((f"`{name}`, a training step", "training:against_plain", name, 4, options.quick, compiled))
     if options.site and not options.quick:
         cases.append(("`auto`, fit and backtest (CPU time)", "rivals:default_model", options.site))
+    race(cases, options)
+
+
+def gpu(options):
+    """It leaves out torch.compile, which takes minutes on the unrolled DCRNN."""
+    cases = [("VMD, 168 samples, on the GPU", "rivals:decomposition_on_gpu", 168, 100_000)]
+    race(
+        cases + [(f"`{name}`, a training step", "training:against_plain", name, 20, False) for name in NETWORKS],
+        options,
+    )
+
+
+def race(cases, options):
     heading("Work", "slopeplug", "Alternative", "Its time", "Ratio")
     for what, *call in cases:
         if options.only in what:
@@ -92,10 +105,9 @@ def memory(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=(*PARTS, "gpu"), default=PARTS)
     parser.add_argument("--only", default="", help="of the first two parts, the rows whose name holds this")
     parser.add_argument("--site", type=Path, help="also race auto against chronos-2 on this site file")
-    parser.add_argument("--batches", type=int, default=4, help="in a timed epoch; a GPU needs 50 or more")
     parser.add_argument("--quick", action="store_true", help="a few tiny cases, to see that it runs")
     chosen = parser.parse_args()
     chosen.sizes = {"Tiny": (2, 20)} if chosen.quick else SIZES

@@ -18,7 +18,7 @@ from slopeplug_auto.sample import Sample
 
 STATES = ("rest", "moving")
 MOVING_PACE = 2.0
-FAVOUR = np.array([[3.5, 1.5, 0.0, 0.0], [-1.0, 1.5, 0.0, 0.0]])
+LOG_PRIORS = np.array([[3.5, 1.5, 0.0, 0.0], [-1.0, 1.5, 0.0, 0.0]])
 """In each state, the log of the prior odds on giving each of `NAMES` the whole weight."""
 PARTS = 6
 LARGEST_MISS = 8.0
@@ -47,15 +47,17 @@ def held_out_mm(sample: Sample, knots: np.ndarray, rng: np.random.Generator) -> 
 
 def member_weights(sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """(state, knot, member)"""
-    states = zip(FAVOUR, state_shares(sample.cases).T, strict=True)
-    return np.array([weigh(sample, forecasts_mm, knots, favour, share) for favour, share in states])
+    states = zip(LOG_PRIORS, state_shares(sample.cases).T, strict=True)
+    return np.array([weigh(sample, forecasts_mm, knots, log_prior, share) for log_prior, share in states])
 
 
 def weigh(
-    sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray, favour: np.ndarray, share: np.ndarray | float = 1.0
+    sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray, log_prior: np.ndarray, share: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """Weights (knot, member) that add up to 1. A case counts by its `share`, and a recent one more than an old."""
-    splits = np.array([split for split in product(range(PARTS + 1), repeat=len(favour)) if sum(split) == PARTS]) / PARTS
+    splits = (
+        np.array([split for split in product(range(PARTS + 1), repeat=len(log_prior)) if sum(split) == PARTS]) / PARTS
+    )
     origins = sample.times[:, 0]
     recency = np.searchsorted(np.sort(origins), origins) / len(origins)
     worth = case_weights(sample.cases) * 8**recency
@@ -69,5 +71,5 @@ def weigh(
         losses = counted @ np.abs(misses[scored] @ splits.T) + 1e-12
         # Kish's effective count, less the overlap: about (lead + 1) / 2 neighbouring forecasts share one error.
         independent = counted.sum() ** 2 / (counted @ worth[scored] + 1e-12) / ((lead + 1) / 2)
-        weights.append(softmax(splits @ favour - independent * np.log(losses / losses.min())) @ splits)
+        weights.append(softmax(splits @ log_prior - independent * np.log(losses / losses.min())) @ splits)
     return np.array(weights)

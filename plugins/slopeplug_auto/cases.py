@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +31,8 @@ class Cases(NamedTuple):
     """The error to expect of that forecast."""
     terms: np.ndarray
     """Candidate corrections to it, in units: (case, lead, term)."""
-    traits: np.ndarray
-    """The state of the station and the weather, (case, trait), with movement counted along `direction`."""
+    features: np.ndarray
+    """The state of the station and the weather, (case, feature), with movement counted along `direction`."""
     direction: np.ndarray
     pace: np.ndarray
     """The movement over the horizon at the tracked speed, against what the noise would add up to as a random walk."""
@@ -57,7 +56,7 @@ def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, c
     """
     horizon, columns = int(leads[-1]), windows.readings_mm.shape[2]
     rows = tracked_rows(horizon)
-    recent = replace(windows, readings_mm=windows.readings_mm[:, -rows:], held_mm=windows.held_mm[:, -rows:])
+    recent = windows.tail(rows)
     level_mm = windows.held_mm[:, -1].ravel()
 
     def from_level(readings_mm: np.ndarray) -> np.ndarray:
@@ -77,7 +76,7 @@ def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, c
 
     direction = np.where(slopes_mm[:, -1] + slopes_mm[:, -2] < 0, -1.0, 1.0)
     speed = tracking.mm_per_step[:, None] * horizon / unit_mm[:, -1:]
-    antecedent = _antecedent((windows.weather[:, -rows:] - climate[0]) / climate[1])
+    antecedent = _antecedent((recent.weather - climate[0]) / climate[1])
     wetness, weather = (part.repeat(columns, axis=0) for part in antecedent)
     drive = 2 * np.tanh(speed) * np.tanh(weather)
     signed = np.hstack([terms[:, -1], speed, slopes_mm * horizon / unit_mm[:, -1:]]) * direction[:, None]
@@ -88,7 +87,7 @@ def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, c
         tracked_mm=tracked_mm,
         unit_mm=unit_mm,
         terms=np.dstack([terms, terms * noisier, drive[:, None].repeat(len(leads), axis=1)]).astype(np.float32),
-        traits=np.hstack([state, signed, wetness, weather]),
+        features=np.hstack([state, signed, wetness, weather]),
         direction=direction,
         pace=np.abs(tracking.mm_per_step) * np.sqrt(horizon) / noise_mm[:, 0],
     )

@@ -27,14 +27,14 @@ class Filter(NamedTuple):
 
     q_level: float = 0.0
     q_velocity: float = 0.0
-    q_push: float = 0.0
+    q_acceleration: float = 0.0
     damping: float = 1.0
     velocity_prior: float = UNKNOWN
-    push_prior: float = 0.0
+    acceleration_prior: float = 0.0
     wary: bool = False
-    favour: float = 0.0
+    log_prior: float = 0.0
     """The log of its weight before any evidence."""
-    scarce_favour: float = 0.0
+    scarce_log_prior: float = 0.0
     """Added to that in a window of ten readings, and less in one of more."""
 
 
@@ -63,30 +63,30 @@ def bank(horizon: int) -> list[Filter]:
 
     slowly, quickly = 1 - 1 / (1 + 0.7 * horizon), 1 - 1 / (1 + 0.2 * horizon)
     at_rest = [
-        Filter(q(steps, 1), velocity_prior=0, wary=steps >= 1, favour=favour, scarce_favour=4)
-        for steps, favour in ((0.01, 0.2), (1, -0.3), (2.5, 0), (6, 0.5), (20, 0))
+        Filter(q(steps, 1), velocity_prior=0, wary=steps >= 1, log_prior=log_prior, scarce_log_prior=4)
+        for steps, log_prior in ((0.01, 0.2), (1, -0.3), (2.5, 0), (6, 0.5), (20, 0))
     ]
     creeping = [
-        Filter(q(steps, 1), wary=steps >= 1, favour=favour, scarce_favour=-4)
-        for steps, favour in ((0.01, -0.3), (1, 0), (3, 0), (10, 0.6), (30, 1))
+        Filter(q(steps, 1), wary=steps >= 1, log_prior=log_prior, scarce_log_prior=-4)
+        for steps, log_prior in ((0.01, -0.3), (1, 0), (3, 0), (10, 0.6), (30, 1))
     ]
     changing_speed = [
-        Filter(0, q(0.3, 2), favour=0.2),
-        Filter(0, q(1.5, 2), favour=-0.5),
-        Filter(0, q(5, 2), favour=-0.8),
+        Filter(0, q(0.3, 2), log_prior=0.2),
+        Filter(0, q(1.5, 2), log_prior=-0.5),
+        Filter(0, q(5, 2), log_prior=-0.8),
         Filter(0, q(16, 2), wary=True),
-        Filter(q(0.1, 1), q(0.1, 1) * q(8, 1), favour=-0.5),
-        Filter(q(1, 1), q(20, 1), favour=-1.3),
+        Filter(q(0.1, 1), q(0.1, 1) * q(8, 1), log_prior=-0.5),
+        Filter(q(1, 1), q(20, 1), log_prior=-1.3),
     ]
     slowing = [
-        Filter(0, q(0.3, 2), damping=slowly, favour=2.7),
-        Filter(0, q(1.5, 2), damping=slowly, favour=-0.3),
-        Filter(0, q(0.5, 2), damping=quickly, favour=-0.3),
-        Filter(0, q(2, 2), damping=slowly, push_prior=UNKNOWN, favour=-1.2),
+        Filter(0, q(0.3, 2), damping=slowly, log_prior=2.7),
+        Filter(0, q(1.5, 2), damping=slowly, log_prior=-0.3),
+        Filter(0, q(0.5, 2), damping=quickly, log_prior=-0.3),
+        Filter(0, q(2, 2), damping=slowly, acceleration_prior=UNKNOWN, log_prior=-1.2),
     ]
     accelerating = [
-        Filter(0, 0, q(steps, 3), push_prior=UNKNOWN**0.5, favour=favour, scarce_favour=2)
-        for steps, favour in ((0.8, -0.4), (2, 1.4), (5, -0.2), (14, -0.3))
+        Filter(0, 0, q(steps, 3), acceleration_prior=UNKNOWN**0.5, log_prior=log_prior, scarce_log_prior=2)
+        for steps, log_prior in ((0.8, -0.4), (2, 1.4), (5, -0.2), (14, -0.3))
     ]
     return at_rest + creeping + changing_speed + slowing + accelerating
 
@@ -133,7 +133,7 @@ def interpolation(knots: np.ndarray, leads: np.ndarray) -> np.ndarray:
 
 
 def _gains(damping: np.ndarray, steps: int) -> np.ndarray:
-    """What level, velocity and push each add to a forecast from 0 to `steps` on, (step, state, filter)."""
+    """What level, velocity and acceleration each add to a forecast from 0 to `steps` on, (step, state, filter)."""
     kept = damping ** np.arange(steps + 1)[:, None]
     from_velocity = kept.cumsum(axis=0) - kept
     return np.stack([np.ones_like(kept), from_velocity, from_velocity.cumsum(axis=0) - from_velocity], axis=1)

@@ -4,19 +4,19 @@ In units of the window's noise, a filter's model is
 
     reading = level + N(0, 1)
     level' = level + velocity + N(0, q_level)
-    velocity' = damping * velocity + push + N(0, q_velocity)
-    push' = push + N(0, q_push)
+    velocity' = damping * velocity + acceleration + N(0, q_velocity)
+    acceleration' = acceleration + N(0, q_acceleration)
 
-Undamped, the push is an acceleration. Damped, it is a steady creep to which the velocity returns.
+With damping, the acceleration term sustains a steady creep to which the velocity returns.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from slopeplug.signal import compiled
+from slopeplug.signal import chord_misses, compiled
 
-Q_LEVEL, Q_VELOCITY, Q_PUSH, DAMPING, VELOCITY_PRIOR, PUSH_PRIOR, WARY = range(7)
+Q_LEVEL, Q_VELOCITY, Q_ACCELERATION, DAMPING, VELOCITY_PRIOR, ACCELERATION_PRIOR, WARY = range(7)
 """The rows of a bank's table, which has a column a filter."""
 RECENT, LASTING, LATEST = range(3)
 """The memories over which errors are averaged."""
@@ -57,13 +57,9 @@ def _noise_mm(path_mm: np.ndarray, rows: np.ndarray) -> float:
     """From each reading's distance to the chord through its neighbours. A quantised instrument's rest is left out."""
     if len(rows) == 2:
         return max(abs(path_mm[rows[1]] - path_mm[rows[0]]), SMALLEST_MM)
-    bends, count = np.empty(len(rows)), 0
-    for at in range(1, len(rows) - 1):
-        before, row, after = rows[at - 1], rows[at], rows[at + 1]
-        chord = (path_mm[after] - path_mm[before]) * (row - before) / (after - before)
-        bends[count] = abs(path_mm[row] - path_mm[before] - chord)
-        count += bends[count] > 100 * SMALLEST_MM
-    return 1.2 * float(np.median(bends[:count])) if count else SMALLEST_MM
+    misses = chord_misses(rows, path_mm[rows])
+    misses = misses[misses > 100 * SMALLEST_MM]
+    return 1.2 * float(np.median(misses)) if len(misses) else SMALLEST_MM
 
 
 @kernel
@@ -72,13 +68,14 @@ def _filter(path: np.ndarray, first: int, table: np.ndarray, history: np.ndarray
 
     One outlier hardly moves a velocity, nor a wary filter's level. A second on the same side is a slip, which the
     level takes up; and if outliers keep coming they become usual, so that the velocity follows. The covariances
-    are named by pairs of initials: `lv` is that of level and velocity, and `a_lv` the same a step ahead.
+    are named by pairs of initials: `lv` is that of level and velocity, p stands for the acceleration, and
+    `a_lv` is a step ahead.
     """
     width = table.shape[1]
-    level, velocity, push = np.full(width, path[first]), np.zeros(width), np.zeros(width)
+    level, velocity, acceleration = np.full(width, path[first]), np.zeros(width), np.zeros(width)
     ll, lv, lp = np.ones(width), np.zeros(width), np.zeros(width)
-    vv, vp, pp = table[VELOCITY_PRIOR].copy(), np.zeros(width), table[PUSH_PRIOR].copy()
-    q_level, q_velocity, q_push = table[Q_LEVEL], table[Q_VELOCITY], table[Q_PUSH]
+    vv, vp, pp = table[VELOCITY_PRIOR].copy(), np.zeros(width), table[ACCELERATION_PRIOR].copy()
+    q_level, q_velocity, q_acceleration = table[Q_LEVEL], table[Q_VELOCITY], table[Q_ACCELERATION]
     damping, wary = table[DAMPING], table[WARY]
     surprise, usual = np.zeros(width), np.zeros(width)
     history[first] = 0.0
@@ -99,13 +96,13 @@ def _filter(path: np.ndarray, first: int, table: np.ndarray, history: np.ndarray
             surprise[k] = (miss if outlier else 0.0) + (1 - seen) * surprise[k]
             usual[k] += 0.3 * seen * (abs(miss) - usual[k])
             level[k] += velocity[k] + gain * a_ll * miss
-            velocity[k] = d * velocity[k] + push[k] + gain * a_lv * taken
-            push[k] += gain * a_lp * taken
+            velocity[k] = d * velocity[k] + acceleration[k] + gain * a_lv * taken
+            acceleration[k] += gain * a_lp * taken
             ll[k], lv[k], lp[k] = a_ll - gain * a_ll * a_ll, a_lv - gain * a_ll * a_lv, a_lp - gain * a_ll * a_lp
             vv[k], vp[k] = a_vv - gain * a_lv * a_lv, a_vp - gain * a_lv * a_lp
-            pp[k] += q_push[k] - gain * a_lp * a_lp
+            pp[k] += q_acceleration[k] - gain * a_lp * a_lp
         for k in range(width):
-            history[row, 0, k], history[row, 1, k], history[row, 2, k] = level[k], velocity[k], push[k]
+            history[row, 0, k], history[row, 1, k], history[row, 2, k] = level[k], velocity[k], acceleration[k]
 
 
 @kernel

@@ -17,7 +17,7 @@ PLAIN_MOVEMENT = 1.5
 RIDGE = 200.0
 REWEIGHTINGS = 6
 WEIGHT_POWER = 0.5
-"""A case weighs its unit to this power: at 1 a few surges would drown all else, and at 0 they would count as rest."""
+"""Exponent of the sample weight: weight = error scale ** this, so that a few surges do not dominate the loss."""
 
 
 class Members(NamedTuple):
@@ -36,7 +36,7 @@ class Members(NamedTuple):
             least_absolute(cases.terms[:, at], missed[:, at], weights, RIDGE * np.sqrt(lead) * np.mean(weights**2))
             for at, lead in enumerate(knots)
         ]
-        forest = Forest.grow(cases.traits, missed * cases.direction[:, None], weights, rng)
+        forest = Forest.grow(cases.features, missed * cases.direction[:, None], weights, rng)
         return cls(np.array(coefficients), forest, np.quantile(cases.pace, 0.995, keepdims=True))
 
     def forecasts_mm(self, cases: Cases, spread: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class Members(NamedTuple):
         down, the others have learned to expect that, and a failure would be the first exception.
         """
         linear = np.einsum("clt,lt->cl", cases.terms, spread.T @ self.coefficients)
-        boosted = self.forest.predict(cases.traits) @ spread * cases.direction[:, None]
+        boosted = self.forest.predict(cases.features) @ spread * cases.direction[:, None]
         tracked = cases.tracked_mm / cases.unit_mm
         rest = -tracked / (1 + (tracked / PLAIN_MOVEMENT) ** 4)
         changes = np.dstack([rest, np.zeros_like(rest), linear, boosted])

@@ -4,30 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, nest, paired, station_grid, unnest
+from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, create_slope_model, shared_components
 from slopeplug_auto.blend import STATES, blended_mm, held_out_mm, member_weights, weigh
 from slopeplug_auto.cases import Cases, describe, tracked_rows
+from slopeplug_auto.extras import held_out_moves_mm, parts_for
 from slopeplug_auto.filters import interpolation
-from slopeplug_auto.guests import Guest, Pairs
 from slopeplug_auto.members import NAMES, Members
 from slopeplug_auto.sample import Sample
 from slopeplug_auto.seasons import calendar_period, seasonal_rows
 from slopeplug_auto.trees import Forest
 
-if TYPE_CHECKING:
-    from darts import TimeSeries
-
 KNOTS = np.array([0, 0.15, 0.45, 1])
 """The leads that are learned, as shares of the way from the first to the last. The others lie in between."""
-GUEST_FAVOUR = np.array([2.0, 0.0])
+EXTRA_LOG_PRIORS = np.array([2.0, 0.0])
+FOREST, EXTRA_WEIGHTS = ("questions", "thresholds", "leaves"), "guest_weights"
+"""The names under which saved models hold the fields of the forest, and the weights of the extra members."""
 DESIGN = 1
-"""Names the filters, terms and traits that saved arrays belong to. Any change to those needs a new number."""
+"""Names the filters, terms and features that saved arrays belong to. Any change to those needs a new number."""
 
 
 class AutoModel(WindowModel):
@@ -57,19 +56,15 @@ class AutoModel(WindowModel):
         super().__init__(input_chunk_length, output_chunk_length, random_state)
         if not isinstance(members, Mapping):
             members = {name: {} for name in ([members] if isinstance(members, str) else members)}
-        shape = {
-            "input_chunk_length": input_chunk_length,
-            "output_chunk_length": output_chunk_length,
-            "random_state": random_state,
-        }
-        self.guests = [Guest(name, shape, settings) for name, settings in members.items()]
-        self.joint = any(guest.model.joint for guest in self.guests)
-        self.savable = all(guest.model.savable for guest in self.guests)
-        self._validation: tuple[Sample, np.ndarray] | None = None
+        shape = {name: getattr(self, name) for name in ("input_chunk_length", "output_chunk_length", "random_state")}
+        self.extras = {name: create_slope_model(name, shape, settings) for name, settings in members.items()}
+        self.joint = any(extra.joint for extra in self.extras.values())
+        self.savable = all(extra.savable for extra in self.extras.values())
+        self.known_covariates = sorted({name for extra in self.extras.values() for name in extra.known_covariates})
 
     @property
     def window_length(self) -> int:
-        return max(tracked_rows(self.output_chunk_length), seasonal_rows(self.facts.get("period", 0)))
+        return max([self._own_length, *(extra.window_length for extra in self.extras.values())])
 
     @property
     def weights(self) -> pd.DataFrame:
@@ -78,15 +73,9 @@ class AutoModel(WindowModel):
             raise ModelError("This AutoModel has not been fitted. Call fit() first.")
         index = pd.MultiIndex.from_product([STATES, self._leads], names=["state", "lead"])
         shares = (self._spread.T @ self.arrays["weights"]).reshape(len(index), -1)
-        for taken in np.tile(self.arrays["guest_weights"] @ self._spread, len(STATES)):
+        for taken in np.tile(self.arrays[EXTRA_WEIGHTS] @ self._spread, len(STATES)):
             shares = np.column_stack([shares * (1 - taken[:, None]), taken])
-        return pd.DataFrame(shares, index, [*NAMES, *(guest.name for guest in self.guests)])
-
-    def fit(self, series: Any, past_covariates: Any = None, future_covariates: Any = None, verbose: Any = None) -> Self:
-        super().fit(series, past_covariates, future_covariates)
-        self._fit_guests(paired(series, past_covariates))
-        self._validation = None
-        return self
+        return pd.DataFrame(shares, index, [*NAMES, *self.extras])
 
     def learn(self, records: Sequence[Record]) -> None:
         knots = np.unique(np.round(1 + KNOTS * (self.output_chunk_length - 1)).astype(int))
@@ -97,62 +86,62 @@ class AutoModel(WindowModel):
             "knots": knots,
             "climate": _climate(records),
             "weights": np.tile(np.array(NAMES) == "filters", (len(STATES), len(knots), 1)).astype(float),
-            "guest_weights": np.zeros((len(self.guests), len(knots))),
+            EXTRA_WEIGHTS: np.zeros((len(self.extras), len(knots))),
         }
         rng = np.random.default_rng(self.random_state or 0)
         sample = Sample.draw(
-            records, knots, lambda record, rows: self._describe(record.windows(rows, self.window_length), knots), rng
+            records, knots, lambda record, rows: self._describe(record.windows(rows, self._own_length), knots), rng
         )
-        if sample is None:
-            return
-        forecasts_mm = held_out_mm(sample, knots, rng)
-        self.arrays["weights"] = member_weights(sample, forecasts_mm, knots)
-        self._validation = sample, blended_mm(forecasts_mm, sample.cases, self.arrays["weights"])
-        members = Members.fit(sample.cases, sample.moved_mm, knots, rng)
-        self.arrays |= {"coefficients": members.coefficients, "fastest": members.fastest, **members.forest._asdict()}
+        if sample is not None:
+            forecasts_mm = held_out_mm(sample, knots, rng)
+            self.arrays["weights"] = member_weights(sample, forecasts_mm, knots)
+            coefficients, forest, fastest = Members.fit(sample.cases, sample.moved_mm, knots, rng)
+            self.arrays |= {"coefficients": coefficients, "fastest": fastest, **dict(zip(FOREST, forest, strict=True))}
+            self._weigh_extras(records, sample, blended_mm(forecasts_mm, sample.cases, self.arrays["weights"]))
+        for name, extra in self.extras.items():
+            extra = self.extras[name] = extra.untrained_model()
+            extra.fit_records(parts_for(extra, records))
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
-        cases = self._describe(windows, self._leads)
+        cases = self._describe(windows.tail(self._own_length), self._leads)
         moved_mm = cases.tracked_mm
         if "coefficients" in self.arrays:
-            forest = Forest(*(self.arrays[name] for name in Forest._fields))
+            forest = Forest(*(self.arrays[name] for name in FOREST))
             members = Members(self.arrays["coefficients"], forest, self.arrays["fastest"])
             weights = self._spread.T @ self.arrays["weights"]
             moved_mm = blended_mm(members.forecasts_mm(cases, self._spread), cases, weights)
-        return (cases.level_mm[:, None] + moved_mm).reshape(len(windows.held_mm), len(self.columns), -1).swapaxes(1, 2)
+        blend_mm = (cases.level_mm[:, None] + moved_mm).reshape(len(windows), len(self.columns), -1).swapaxes(1, 2)
+        for extra, taken in zip(self.extras.values(), self.arrays[EXTRA_WEIGHTS] @ self._spread, strict=True):
+            found_mm = extra.forecast(windows)[..., list(extra.quantiles).index(0.5)]
+            blend_mm += taken[:, None] * np.nan_to_num(found_mm - blend_mm)
+        return blend_mm
 
-    def forecast_origins(
-        self, series: TimeSeries, origins: np.ndarray, past_covariates: TimeSeries | None = None
-    ) -> np.ndarray:
-        forecasts_mm = super().forecast_origins(series, origins, past_covariates)
-        covariates = self.past_covariate_series if past_covariates is None else past_covariates
-        for guest, taken in zip(self.guests, self.arrays["guest_weights"] @ self._spread, strict=True):
-            found_mm = guest.forecasts_mm(series, origins, covariates)
-            forecasts_mm += taken[:, None] * np.nan_to_num(found_mm - forecasts_mm)
-        return forecasts_mm
-
-    def recalibrate(self, series: Any, past_covariates: Any = None) -> None:
+    def rescale(self, records: Sequence[Record]) -> None:
         """Only the weather has a scale of the site's; displacement is scaled window by window."""
-        self.arrays["climate"] = _climate(Record.many(series, past_covariates, self.variables))
-        for guest in self.guests:
-            guest.recalibrate(paired(series, past_covariates))
+        self.arrays["climate"] = _climate([record.arranged(self) for record in records])
+        for extra in self.extras.values():
+            extra.rescale(parts_for(extra, records))
 
     def export_state(self) -> State:
-        return nest([super().export_state(), *(guest.model.export_state() for guest in self.guests)])
+        return State.nested([super().export_state(), *(extra.export_state() for extra in self.extras.values())])
 
     def restore_state(self, state: State) -> None:
-        own, *states = unnest(state)
+        own, *states = state.parts()
         if own.facts["learned"]["design"] != DESIGN:
             raise ModelError("It was made by a newer release of 'auto'. Upgrade slopeplug, or train it again.")
         super().restore_state(own)
-        for guest, one in zip(self.guests, states, strict=True):
-            guest.model.restore_state(one)
+        for extra, one in zip(self.extras.values(), states, strict=True):
+            extra.restore_state(one)
 
     def save(self, path: str | os.PathLike | None = None, *args: Any, **kwargs: Any) -> None:
         """As in Darts, whose pickle would leave out the weights of other members."""
-        if self.guests:
+        if self.extras:
             raise ModelError("With other members, 'auto' is saved by `slopeplug train` or by save_model().")
         super().save(path, *args, **kwargs)
+
+    @property
+    def _own_length(self) -> int:
+        return max(tracked_rows(self.output_chunk_length), seasonal_rows(self.facts.get("period", 0)))
 
     @property
     def _leads(self) -> np.ndarray:
@@ -166,27 +155,19 @@ class AutoModel(WindowModel):
         axes, period = self.facts["axes"], self.facts["period"]
         return describe(windows, leads, axes=axes, period=period, climate=self.arrays["climate"])
 
-    def _fit_guests(self, pairs: Pairs) -> None:
+    def _weigh_extras(self, records: Sequence[Record], sample: Sample, blend_mm: np.ndarray) -> None:
         """Each in turn is weighed against the blend so far. One that no fold could test gets no weight."""
         knots = self.arrays["knots"]
-        for guest, taken in zip(self.guests, self.arrays["guest_weights"], strict=True):
-            if self._validation is not None:
-                sample, blend_mm = self._validation
-                found_mm = guest.held_out_mm(pairs, self.columns, sample, knots)
-                if np.isfinite(found_mm).any():
-                    taken[:] = weigh(sample, np.dstack([blend_mm, found_mm]), knots, GUEST_FAVOUR)[:, 1]
-                    blend_mm += taken * np.nan_to_num(found_mm - blend_mm)
-            guest.fit(pairs)
+        for extra, taken in zip(self.extras.values(), self.arrays[EXTRA_WEIGHTS], strict=True):
+            if np.isfinite(found_mm := held_out_moves_mm(extra, records, sample, knots)).any():
+                taken[:] = weigh(sample, np.dstack([blend_mm, found_mm]), knots, EXTRA_LOG_PRIORS)[:, 1]
+                blend_mm += taken * np.nan_to_num(found_mm - blend_mm)
 
 
 def _climate(records: Sequence[Record]) -> np.ndarray:
-    scaling = Scaling.of(records)
-    return np.array([scaling.centre, scaling.spread])
+    return np.array(Scaling.of(records)[1:])[:, : len(records[0].variables)]
 
 
 def _axes(columns: Sequence[str]) -> int:
     """The columns to a station: all of them, unless they are named as a network's are."""
-    if not any("/" in name for name in columns):
-        return len(columns)
-    stations, complete = station_grid(columns)
-    return len(columns) // len(stations) if complete == tuple(columns) else 1
+    return (len(shared_components(columns)) or 1) if any("/" in name for name in columns) else len(columns)

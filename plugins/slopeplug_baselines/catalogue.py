@@ -8,19 +8,17 @@ from importlib.util import find_spec
 from typing import Any
 
 import darts.models
-import torch
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 from darts.utils.utils import SeasonalityMode
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import KeepBestEpoch
+from slopeplug.forecasting import Recipe
 
 EXTRAS = {
     "Chronos2Model": ("chronos-2", "huggingface_hub"),
     "LightGBMModel": ("lightgbm", "lightgbm"),
     "NeuralForecastModel": ("informer", "neuralforecast"),
 }
-EPOCHS = 20
 
 
 def stock_class(name: str) -> type:
@@ -46,7 +44,7 @@ def check_settings(name: str, settings: Mapping[str, Any]) -> None:
 
 def build_stock(
     name: str, lookback: int, horizon: int, *, weather: bool, seed: int | None, settings: Mapping[str, Any]
-) -> Any:
+) -> tuple[Any, Recipe]:
     """Offer the class whichever of the common arguments it takes, with `settings` over them."""
     cls = stock_class(name)
     offered = {
@@ -60,20 +58,9 @@ def build_stock(
     }
     taken = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
     arguments: dict[str, Any] = {key: value for key, value in offered.items() if key in taken}
+    recipe = Recipe()
     if issubclass(cls, TorchForecastingModel):
-        trainer = {
-            "limit_train_batches": 50,
-            "gradient_clip_val": 1.0,
-            "callbacks": [KeepBestEpoch(patience=10)],
-        }
-        arguments |= {
-            "random_state": seed,
-            "batch_size": 64,
-            "n_epochs": EPOCHS,
-            "loss_fn": torch.nn.L1Loss(),
-            "optimizer_kwargs": {"lr": 3e-3},
-            "lr_scheduler_cls": torch.optim.lr_scheduler.CosineAnnealingLR,
-            "lr_scheduler_kwargs": {"T_max": settings.get("n_epochs", EPOCHS)},
-            "pl_trainer_kwargs": trainer,
-        }
-    return cls(**{**arguments, **settings})
+        recipe, settings = Recipe.split({"random_state": seed, **settings})
+        trainer = settings["pl_trainer_kwargs"]
+        trainer["callbacks"] = [*recipe.callbacks(), *trainer.get("callbacks", [])]
+    return cls(**{**arguments, **settings}), recipe

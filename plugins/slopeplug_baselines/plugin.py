@@ -41,12 +41,5 @@ def register_models(register: Register) -> None:
         model="NeuralForecastModel",
         arguments=informer,
     )
-    context = {"arguments": {"input_chunk_length": 256}, "training_windows": 1}
-    register(
-        "chronos-2",
-        STOCK,
-        "Chronos-2, zero-shot on 256 steps (an extra)",
-        optional=True,
-        model="Chronos2Model",
-        **context,
-    )
+    zero_shot: dict[str, Any] = {"model": "Chronos2Model", "context": 256, "training_windows": 1}
+    register("chronos-2", STOCK, "Chronos-2, zero-shot on up to 256 steps (an extra)", optional=True, **zero_shot)

@@ -1,4 +1,4 @@
-"""Any stock Darts model, given the same cleaned, levelled windows as our own networks."""
+"""Any stock Darts model, given the same cleaned, normalised windows as our own networks."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from darts import TimeSeries
@@ -17,22 +17,11 @@ from darts.models.forecasting.torch_forecasting_model import TorchForecastingMod
 from darts.utils.serialization import add_safe_globals
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import (
-    HOLDOUT,
-    MOST_VALIDATION_WINDOWS,
-    Record,
-    Scaling,
-    State,
-    WindowModel,
-    Windows,
-    hold_out,
-    quieten_lightning,
-    trainer_defaults,
-)
+from slopeplug.forecasting import Examples, Recipe, Record, Scaling, State, WindowModel, Windows, trainer_settings
 from slopeplug_baselines.catalogue import build_stock, check_settings
-from slopeplug_baselines.levelled import Leveller, Origins
+from slopeplug_baselines.normalised import Normaliser
 
-add_safe_globals([Leveller, Scaling])
+add_safe_globals([Normaliser, Scaling])
 SAMPLES = 101
 """A probabilistic model's forecast is the median of this many draws."""
 
@@ -46,12 +35,14 @@ class StockModel(WindowModel):
         A class name in `darts.models`, or an instance. An instance keeps its own settings and is refitted.
     arguments, **settings
         Passed to the class; `arguments` is for the names that this constructor takes itself.
+    context
+        The steps that a model built by name reads in place of the lookback, or as many as the training record has.
     training_windows
         The most windows to fit on, spread evenly over the record.
     """
 
     savable = False
-    leveller: Leveller
+    normaliser: Normaliser
 
     def __init__(
         self,
@@ -60,6 +51,7 @@ class StockModel(WindowModel):
         model: str | ForecastingModel,
         *,
         arguments: Mapping[str, Any] | None = None,
+        context: int | None = None,
         training_windows: int = 20_000,
         random_state: int | None = None,
         **settings: Any,
@@ -68,57 +60,55 @@ class StockModel(WindowModel):
         self.model, self.settings = model, {**(arguments or {}), **settings}
         if isinstance(model, str):
             check_settings(model, self.settings)
-        self.training_windows = training_windows
+        self.context, self.training_windows = context, training_windows
         self.stock: Any = None
-        self._validation: list[Record] = []
 
     @property
     def window_length(self) -> int:
-        return self.leveller.lookback
+        return self.normaliser.lookback
 
-    def fit(
-        self,
-        series: Any,
-        past_covariates: Any = None,
-        future_covariates: Any = None,
-        verbose: Any = None,
-        val_series: Any = None,
-        val_past_covariates: Any = None,
-    ) -> Self:
-        self._validation = [] if val_series is None else Record.many(val_series, val_past_covariates)
-        return super().fit(series, past_covariates, future_covariates, verbose)
-
-    def learn(self, records: Sequence[Record]) -> None:
-        variables, times = list(records[0].variables), records[0].times
-        self.stock = self._untrained(weather=bool(variables))
-        step = (getattr(times, "freq", None) or times.step) if self.stock.add_encoders else None
-        if self._is_local:
-            self.leveller = Leveller(self.input_chunk_length, Scaling.of(records), False, step)
-            return
+    def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
+        super().fit_records(records)
+        self.stock, recipe = self._untrained(records)
+        if not self._is_local and self.stock.supports_past_covariates:
+            self.variables, self._uses_past_covariates = list(records[0].variables), bool(records[0].variables)
+        records, validation = ([record.arranged(self) for record in span] for span in (records, validation))
         lags = self.stock.extreme_lags
-        lookback, chunk = -min(lag or -1 for lag in lags[:5:2]), lags[1] + 1
+        lookback = self.input_chunk_length if self._is_local else -min(lag or -1 for lag in lags[:5:2])
+        self.normaliser = Normaliser(lookback, Scaling.of(records), bool(self.variables), bool(self.stock.add_encoders))
+        if self._is_local:
+            return
         if lags[6]:
             raise ModelError("A model with an output_chunk_shift skips the first leads, so it cannot be scored.")
-        self.variables = variables if self.stock.supports_past_covariates else []
-        self.leveller = Leveller(lookback, Scaling.of(records), bool(self.variables), step)
-        packed = "stride" in inspect.signature(self.stock.fit).parameters and not step
+        packed = "stride" in inspect.signature(self.stock.fit).parameters and not self.normaliser.dated
         # RNNModel learns from stretches of its own length, a step at a time.
         least = getattr(self.stock, "training_length", 0) + 1 if packed else self.stock.min_train_series_length
-        self._fit_stock(records, lookback, max(chunk, least - lookback), packed)
+        ahead = max(lags[1] + 1, least - lookback)
+        spans = {"": Examples.of(records, lookback, ahead)}
+        if isinstance(self.stock, TorchForecastingModel):
+            given = Examples.of(validation, lookback, ahead) if validation else None
+            spans[""], spans["val_"] = spans[""].split(given, recipe.holdout, ahead)
+        arguments: dict[str, Any] = {
+            prefix + name: series
+            for prefix, examples in spans.items()
+            for name, series in self.normaliser.examples(examples.at_most(self.training_windows), ahead, packed).items()
+            if name != "sample_weight" or self.stock.supports_sample_weight
+        }
+        self.stock.fit(**arguments, **({"stride": lookback + ahead} if packed else {}))
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
-        """A short output chunk is rolled forward here, so that each pass is levelled as in training.
+        """A short output chunk is rolled forward here, so that each pass is normalised as in training.
 
         Darts' own rolling would also read the weather from after the origin. Here it is a gap.
         """
         forecasts = self._forecast_chunk(windows)
         while forecasts.shape[1] < self.output_chunk_length:
-            forecasts = np.hstack([forecasts, self._forecast_chunk(self.leveller.continued(windows, forecasts))])
+            forecasts = np.hstack([forecasts, self._forecast_chunk(self.normaliser.continued(windows, forecasts))])
         return forecasts[:, : self.output_chunk_length]
 
-    def recalibrate(self, series: Any, past_covariates: Any = None) -> None:
-        scaling = Scaling.of(Record.many(series, past_covariates, self.variables))
-        self.leveller = replace(self.leveller, scaling=scaling)
+    def rescale(self, records: Sequence[Record]) -> None:
+        scaling = Scaling.of([record.arranged(self) for record in records])
+        self.normaliser = replace(self.normaliser, scaling=scaling)
 
     def export_state(self) -> State:
         raise ModelError("A stock Darts model cannot be saved without a pickle. Give its name to refit it each time.")
@@ -134,7 +124,7 @@ class StockModel(WindowModel):
     def load(path: str | os.PathLike, trusted: bool = False) -> StockModel:
         model, stock = WindowModel.load(path, trusted), f"{os.fspath(path)}.stock"
         if Path(f"{stock}.ckpt").exists():
-            model.stock = TorchForecastingModel.load(stock, trainer_defaults(), trusted, map_location="cpu")
+            model.stock = TorchForecastingModel.load(stock, trainer_settings({}), trusted, map_location="cpu")
         else:
             model.stock = ForecastingModel.load(stock, trusted)
         return model
@@ -143,35 +133,21 @@ class StockModel(WindowModel):
     def _is_local(self) -> bool:
         return not (isinstance(self.stock, GlobalForecastingModel) and getattr(self.stock, "is_global_ensemble", True))
 
-    def _untrained(self, *, weather: bool) -> Any:
+    def _untrained(self, records: Sequence[Record]) -> tuple[Any, Recipe]:
         if isinstance(self.model, str):
-            lengths = (self.input_chunk_length, self.output_chunk_length)
-            stock = build_stock(self.model, *lengths, weather=weather, seed=self.random_state, settings=self.settings)
+            lookback, horizon = self.input_chunk_length, self.output_chunk_length
+            if self.context:
+                lookback = max(1, min(self.context, max(len(record.times) for record in records) - horizon))
+            options: Any = {"weather": bool(records[0].variables), "seed": self.random_state, "settings": self.settings}
+            stock, recipe = build_stock(self.model, lookback, horizon, **options)
         else:
-            stock = self.model.untrained_model()
+            stock, recipe = self.model.untrained_model(), Recipe()
         if isinstance(stock, TorchForecastingModel):
-            quieten_lightning()
-            stock.trainer_params = {**trainer_defaults(), **stock.trainer_params}
-        return stock
-
-    def _fit_stock(self, records: Sequence[Record], lookback: int, ahead: int, packed: bool) -> None:
-        stops_early = isinstance(self.stock, TorchForecastingModel)
-        training = Origins.of(records, lookback, ahead)
-        validation = Origins.of(self._validation if stops_early else [], lookback, ahead)
-        self._validation = []
-        if not len(training.rows):
-            raise ModelError(f"No stretch of {lookback + ahead} rows has enough readings to fit on.")
-        if stops_early and not len(validation.rows):
-            training, validation = (training.where(mask) for mask in hold_out(training.rows, HOLDOUT, ahead))
-        arguments: dict[str, Any] = self.leveller.examples(training.at_most(self.training_windows), ahead, packed)
-        few = validation.at_most(min(MOST_VALIDATION_WINDOWS, self.training_windows))
-        arguments |= {f"val_{name}": series for name, series in self.leveller.examples(few, ahead, packed).items()}
-        if not self.stock.supports_sample_weight:
-            del arguments["sample_weight"]
-        self.stock.fit(**arguments, **({"stride": lookback + ahead} if packed else {}))
+            stock.trainer_params = trainer_settings(stock.trainer_params)
+        return stock, recipe
 
     def _forecast_chunk(self, windows: Windows) -> np.ndarray:
-        inputs = self.leveller.inputs(windows)
+        inputs = self.normaliser.inputs(windows)
         if not self._is_local:
             steps, samples = self.stock.extreme_lags[1] + 1, 1 if self.stock.likelihood is None else SAMPLES
             drawn = self.stock.predict(steps, **inputs.series, num_samples=samples, random_state=0)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
+from slopeplug.forecasting import full_precision
 from slopeplug_graph.diffusion import DiffusionWeights, random_walks
-from slopeplug_graph.recurrence import Cell, Product, Recurrence, Weights
 
 
 class DiffusionGRUCell(nn.Module):
@@ -19,12 +21,25 @@ class DiffusionGRUCell(nn.Module):
         self.to_candidate = DiffusionWeights(hidden, hidden, steps)
         self.bias = nn.Parameter(torch.cat([torch.ones(2 * hidden), torch.zeros(hidden)]))
 
-    def forward(self, walks: Tensor) -> Cell:
-        """The matrices that act on these walks, gathered once for all time steps."""
+    def forward(self, walks: Tensor, spread: Callable[[Tensor], Tensor]) -> Callable[..., tuple[Tensor, Tensor]]:
+        """One time step on these walks, with its matrices gathered once. Rows are (batch * station).
+
+        The step takes the diffused input, the state and the diffused state, and gives the next two. So a state is
+        diffused once, for its own next gates and for the layer above.
+        """
         gates = 2 * len(self.bias) // 3
-        from_input = (part.contiguous() for part in self.from_input(walks).split(gates, dim=1))
-        from_state = self.to_gates(walks), self.to_candidate(walks)
-        return Cell(*map(Product, self.bias.split(gates), from_input, from_state))
+        gate_bias, candidate_bias = self.bias.split(gates)
+        input_to_gates, input_to_candidate = (part.contiguous() for part in self.from_input(walks).split(gates, dim=1))
+        to_gates, to_candidate = self.to_gates(walks), self.to_candidate(walks)
+
+        def step(fed: Tensor, state: Tensor, spread_state: Tensor) -> tuple[Tensor, Tensor]:
+            sums = torch.addmm(gate_bias, fed, input_to_gates).addmm_(spread_state, to_gates)
+            reset, update = sums.sigmoid_().chunk(2, dim=1)
+            sums = torch.addmm(candidate_bias, fed, input_to_candidate).addmm_(spread(reset * state), to_candidate)
+            state = torch.lerp(sums.tanh_(), state, update)
+            return state, spread(state)
+
+        return step
 
 
 class DCRNN(nn.Module):
@@ -34,7 +49,6 @@ class DCRNN(nn.Module):
     counts training steps and k is `sampling_decay`.
     """
 
-    replayable = True
     steps_trained: Tensor
 
     def __init__(
@@ -63,24 +77,41 @@ class DCRNN(nn.Module):
         self.head = nn.Linear(hidden_size, outputs * leads_per_step)
         self.register_buffer("steps_trained", torch.zeros(()))
 
+    @full_precision()  # its sums are added in place
     def forward(self, inputs: Tensor, adjacency: Tensor, labels: Tensor | None = None) -> Tensor:
         """(batch, time, station, input) to (batch, horizon, station, output). Labels may hold NaN."""
+        inputs, adjacency = inputs.to(self.head.weight), adjacency.to(self.head.weight)
         batch, _, stations, _ = inputs.shape
         steps = -(-self.horizon // self.leads_per_step)
         walks = random_walks(adjacency, self.diffusion_steps, directed=self.directed)
         itself = torch.eye(stations, device=walks.device, dtype=walks.dtype)[:, None].expand(batch, -1, -1, -1)
-        if self.training and labels is not None:
-            lessons = self._lessons(labels, steps)
-        else:
-            lessons = inputs.new_full((batch, steps, stations, self.head.out_features), torch.nan)
-        by_row = (part.transpose(0, 1).flatten(1, 2).to(self.head.weight).contiguous() for part in (inputs, lessons))
-        recurrence = Recurrence(torch.cat([itself, walks], dim=2).flatten(1, 2).to(self.head.weight), *by_row)
-        encoder, decoder = ([cell(walks) for cell in cells] for cells in (self.encoder, self.decoder))
-        outputs = recurrence.run(Weights(encoder, decoder, self.head.weight, self.head.bias))
-        by_lead = outputs.view(steps, batch, stations, self.leads_per_step, -1).permute(1, 0, 3, 2, 4)
+        operator = torch.cat([itself, walks], dim=2).flatten(1, 2)
+
+        def spread(values: Tensor) -> Tensor:
+            return torch.bmm(operator, values.view(batch, stations, -1)).view(batch * stations, -1)
+
+        def advance(cells: list, fed: Tensor) -> Tensor:
+            fed = spread(fed)
+            for layer, cell in enumerate(cells):
+                states[layer] = _, fed = cell(fed, *states[layer])
+            return states[-1][0]
+
+        zeros = inputs.new_zeros(batch * stations, self.head.in_features)
+        states = [(zeros, spread(zeros))] * len(self.encoder)
+        encoder, decoder = ([cell(walks, spread) for cell in cells] for cells in (self.encoder, self.decoder))
+        for fed in inputs.transpose(0, 1).flatten(1, 2).contiguous():
+            advance(encoder, fed)
+        forced = self._teacher_forcing(labels.to(inputs), steps) if self.training and labels is not None else None
+        fed, outputs = inputs.new_zeros(batch * stations, self.head.out_features), []
+        for step in range(steps):
+            outputs.append(fed := self.head(advance(decoder, fed)))
+            if forced is not None:
+                truth = forced[:, step].flatten(0, 1)
+                fed = fed.where(truth.isnan(), truth)
+        by_lead = torch.stack(outputs).view(steps, batch, stations, self.leads_per_step, -1).permute(1, 0, 3, 2, 4)
         return by_lead.flatten(1, 2)[:, : self.horizon]
 
-    def _lessons(self, labels: Tensor, steps: int) -> Tensor:
+    def _teacher_forcing(self, labels: Tensor, steps: int) -> Tensor:
         """The truth for each decoder step, NaN where the decoder is left to its own output."""
         chance = self.sampling_decay / (self.sampling_decay + (self.steps_trained / self.sampling_decay).exp())
         self.steps_trained += 1

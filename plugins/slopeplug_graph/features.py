@@ -5,14 +5,10 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from slopeplug.forecasting import CALENDAR_FEATURES, Layout, NetworkInput
+from slopeplug.forecasting import CALENDAR_FEATURES, Layout, NetworkInput, extent
+from slopeplug.signal import trailing_filters
 
 SPAN_SHARES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
-
-
-def reach(path: Tensor) -> Tensor:
-    """How far a window lies from its last reading: about 1 for noise, and half its length for a steady trend."""
-    return path.abs().mean(dim=1, keepdim=True)
 
 
 class NodeFeatures(nn.Module):
@@ -35,14 +31,14 @@ class NodeFeatures(nn.Module):
     def forward(self, inputs: NetworkInput, cleaned: Tensor) -> Tensor:
         drivers = torch.cat([inputs.weather, inputs.calendar, inputs.known[:, : inputs.path.shape[1]]], dim=-1)
         path, observed = (self._grouped(part) for part in (inputs.path, inputs.observed))
-        extent = 1 + reach(inputs.path)
+        reach = 1 + extent(inputs.path)
         parts = [
-            path / extent,
+            path / reach,
             (path - path[:, -1:]).asinh(),
             path.diff(dim=1, prepend=path[:, :1]) / self.group_steps**0.5,
             observed - 1,
             (cleaned[:, self.ends] - path[..., None]).flatten(3).asinh(),
-            torch.cat([inputs.activity, extent.log()], dim=-1).expand(-1, self.groups, -1, -1) / 2,
+            torch.cat([inputs.activity, reach.log()], dim=-1).expand(-1, self.groups, -1, -1) / 2,
             (self.averages @ drivers)[:, :, None].expand(-1, -1, path.shape[2], -1),
         ]
         return torch.cat(parts, dim=-1)
@@ -62,21 +58,20 @@ class LinearForecast(nn.Module):
 
     def __init__(self, layout: Layout, cleaned: int) -> None:
         super().__init__()
-        age = torch.arange(layout.lookback - 1.0, -1, -1)
-        spans = torch.tensor([max(2, round(share * layout.lookback)) for share in SPAN_SHARES])
-        inside = (age < spans[:, None]).float()
-        means = inside / inside.sum(-1, keepdim=True)
-        mean_age = means @ age[:, None]
-        centred = inside * (mean_age - age)
-        slopes = (centred / centred.square().sum(-1, keepdim=True).clamp(min=0.5))[2:]
+        spans = [max(2, round(share * layout.lookback)) for share in SPAN_SHARES]
+        slopes, means = torch.tensor(trailing_filters(layout.lookback, spans)[:, :, -1]).float()
+        slopes, mean_age = slopes[2:], means @ torch.arange(layout.lookback - 1.0, -1, -1)[:, None]
         self.register_buffer("filters", torch.cat([slopes, means + mean_age * slopes[-1]]), persistent=False)
         gains = torch.ones(len(self.filters) + cleaned, layout.horizon, 1)
         gains[: len(slopes)] = torch.arange(1.0, layout.horizon + 1)[:, None]
         self.register_buffer("gains", gains, persistent=False)
         self.weight = nn.Parameter(torch.zeros(2, len(gains), layout.horizon, layout.quantiles))
 
-    def forward(self, path: Tensor, cleaned: Tensor, steadiness: Tensor) -> Tensor:
+    def terms(self, path: Tensor, cleaned: Tensor, steadiness: Tensor) -> Tensor:
+        """What the weights act on, (batch, station, component, term)."""
         terms = torch.cat([path.movedim(1, -1) @ self.filters.T, cleaned[:, -1]], dim=-1)
         blend = steadiness[:, 0, ..., None].sqrt()
-        both = torch.cat([terms * (1 - blend), terms * blend], dim=-1)
-        return torch.einsum("bsck,khq->bhscq", both, (self.weight * self.gains).flatten(0, 1)).flatten(3)
+        return torch.cat([terms * (1 - blend), terms * blend], dim=-1)
+
+    def forward(self, terms: Tensor) -> Tensor:
+        return torch.einsum("bsck,khq->bhscq", terms, (self.weight * self.gains).flatten(0, 1)).flatten(3)

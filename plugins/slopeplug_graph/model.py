@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,18 +15,8 @@ from darts import TimeSeries
 from darts.utils.serialization import add_safe_globals
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import (
-    Layout,
-    NetworkModel,
-    Record,
-    WindowTransform,
-    apply_transform,
-    arranged,
-    column_positions,
-    create_transform,
-    fill_gaps,
-    station_of,
-)
+from slopeplug.forecasting import Insight, Layout, NetworkModel, Record, Windows, WindowTransform, apply_transform
+from slopeplug.signal import fill_gaps
 from slopeplug_graph.dcrnn import DCRNN
 from slopeplug_graph.network import GraphNetwork
 from slopeplug_graph.optimize import check_size, station_distances
@@ -40,7 +31,7 @@ MOST_RECURRENT_STEPS = 16
 
 
 class GraphModel(NetworkModel):
-    """What both models share. Fit one on `site.network()`, whose static covariates x, y, z place the stations.
+    """What both models share. Fit one on `site.network()`, or on any series that names its stations and axes.
 
     Parameters
     ----------
@@ -89,7 +80,6 @@ class GraphModel(NetworkModel):
 
     @property
     def search_space(self) -> Mapping[str, Sequence[float]]:
-        """What `slopeplug search` tries by default."""
         return {} if self.solver is None else LAMBDA_GRID
 
     @property
@@ -110,37 +100,44 @@ class GraphModel(NetworkModel):
             layout, self.solver, self.steps_in_group(layout), lambda *sizes: self.build_core(layout, *sizes)
         )
 
-    def prime_network(self, network: Any, series: Sequence[TimeSeries]) -> None:
-        layout = network.layout
-        distances = station_distances(_coordinates_m(series[0], layout.stations), len(layout.stations))
-        network.graph.learn((window for one in series for window in self._chain(one, layout)), distances)
+    def prime_network(self, network: Any, records: Sequence[Record]) -> None:
+        layout, places = network.layout, records[0].coordinates_m
+        if places is not None:
+            by_station = pd.DataFrame(places.T).groupby(np.arange(places.shape[1]) // layout.components).first()
+            places = by_station.fillna({2: np.nan_to_num(by_station[2].mean())}).to_numpy()
+        windows = (window for record in records for window in self._chain(record, layout))
+        network.graph.learn(windows, station_distances(places, len(layout.stations)))
 
-    def graph_at(self, series: TimeSeries) -> pd.DataFrame:
+    def graph_at(self, series: TimeSeries | Sequence[TimeSeries]) -> pd.DataFrame:
         """The weights, station by station, of the graph that a forecast from the end of `series` uses."""
+        return self._graph(self.newest_window(series))
+
+    def insights(self, record: Record) -> list[Insight]:
+        """The graph near the start of the record, and at its end."""
+        rows = np.unique([min(2 * self.input_chunk_length, len(record.times)) - 1, len(record.times) - 1])
+        graphs = {record.times[row]: self._graph(record.windows(row[None], self.window_length)) for row in rows}
+        return [Insight("graph", "Station graph", weights, "graph", time=time) for time, weights in graphs.items()]
+
+    def _graph(self, window: Windows) -> pd.DataFrame:
+        """No covariate has a say in it, so blank ones will do."""
         layout = self.fitted_layout
-
-        def blank(names: Sequence[str]) -> TimeSeries | None:
-            rows = series.append_values(np.zeros((layout.horizon, series.width))).time_index
-            return TimeSeries(rows, np.zeros((len(rows), len(names))), components=names) if names else None
-
-        inputs = self.network_input(series, blank(list(layout.weather)), blank(list(layout.known)))
-        weights = self.network.graph_and_signals(inputs)[0][0].numpy(force=True)
+        weather, known = (np.zeros((1, window.known.shape[1], len(names))) for names in (layout.weather, layout.known))
+        blank = replace(window, variables=layout.weather, weather=weather, known_variables=layout.known, known=known)
+        weights = self.network.graph_and_signals(self.network_input(blank))[0][0].numpy(force=True)
         stations = pd.Index(layout.stations, name="station")
         return pd.DataFrame(weights.astype(float), stations, stations)
 
-    def _chain(self, series: TimeSeries, layout: Layout) -> Iterator[Signals]:
+    def _chain(self, record: Record, layout: Layout) -> Iterator[Signals]:
         """Windows spread over the training span, the last at its end, cleaned and denoised as at an origin."""
-        record = Record.of(series, None)
-        origins = np.arange(len(series) - 1, min(len(series), layout.lookback) - 2, -layout.lookback)
+        rows, transform = len(record.times), self.window_transform()
+        origins = np.arange(rows - 1, min(rows, layout.lookback) - 2, -layout.lookback)
         origins = origins[:: math.ceil(len(origins) / MOST_CHAIN_WINDOWS)][::-1]
-        positions = column_positions(record.columns, layout.columns, joint=True)
-        readings_mm = arranged(record.windows(origins, layout.lookback).cleaned_mm(), positions, len(layout.columns))
-        windows = torch.from_numpy(readings_mm).unflatten(2, (len(layout.stations), -1))
-        filled = fill_gaps(windows).nan_to_num()
-        if self.transform is not None and layout.features == 1:
-            transform = create_transform(self.transform, **self.transform_settings)
+        readings_mm = record.windows(origins, layout.lookback).cleaned_mm()
+        windows = readings_mm.reshape(len(origins), layout.lookback, len(layout.stations), -1)
+        filled = torch.from_numpy(fill_gaps(windows)).nan_to_num()
+        if transform is not None and layout.features == 1:
             filled = apply_transform(transform, filled.movedim(1, -1))[..., 0, :].movedim(-1, 1)
-        return map(Signals.of, filled.split(1), (~windows.isnan()).split(1))
+        return map(Signals.of, filled.split(1), torch.from_numpy(~np.isnan(windows)).split(1))
 
 
 class DCRNNModel(GraphModel):
@@ -210,15 +207,6 @@ class GraphWaveNetModel(GraphModel):
     def build_core(self, layout: Layout, inputs: int, steps: int) -> GraphWaveNet:
         shape: dict[str, Any] = {"stations": len(layout.stations), "lookback": steps}
         return GraphWaveNet(inputs, layout.outputs, layout.horizon, **shape, **self.core_settings)
-
-
-def _coordinates_m(series: TimeSeries, stations: Sequence[str]) -> np.ndarray | None:
-    places = series.static_covariates
-    if places is None or len(places) != series.width or not {"x", "y"} <= set(places):
-        return None
-    owners = [station_of(name) for name in series.components]
-    by_station = places.reindex(columns=["x", "y", "z"]).groupby(np.array(owners)).first()
-    return by_station.reindex(stations).fillna({"z": np.nan_to_num(by_station["z"].mean())}).to_numpy(float)
 
 
 def _check_counts(**counts: int) -> dict[str, int]:

@@ -7,19 +7,21 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from slopeplug.forecasting import Layout, NetworkInput
+from slopeplug.forecasting import Layout, NetworkInput, TwoStageNetwork, extent
 from slopeplug_graph.dcrnn import DCRNN
-from slopeplug_graph.features import LinearForecast, NodeFeatures, reach
+from slopeplug_graph.features import LinearForecast, NodeFeatures
 from slopeplug_graph.solver import Solver
 from slopeplug_graph.station_graph import StationGraph
 from slopeplug_graph.wavenet import GraphWaveNet
 
 
-class GraphNetwork(nn.Module):
+class GraphNetwork(TwoStageNetwork):
     """`build_core(inputs, steps)` gives the network proper, whose output corrects a linear forecast.
 
     Both start at zero, so the untrained whole is persistence.
     """
+
+    replayable = True
 
     def __init__(
         self,
@@ -53,22 +55,25 @@ class GraphNetwork(nn.Module):
             cleaned = torch.cat([cleaned, (smoothed / scale)[..., None]], dim=-1)
         return adjacency, cleaned
 
-    def forward(self, inputs: NetworkInput) -> Tensor:
+    def prepare(self, inputs: NetworkInput) -> tuple[Tensor, ...]:
         layout, device = self.layout, inputs.path.device
         adjacency, cleaned = self.graph_and_signals(inputs)
-        steadiness = (2 * reach(inputs.path) / layout.lookback).clamp(max=1)
-        path = self.linear(inputs.path, cleaned, steadiness)
+        steadiness = (2 * extent(inputs.path) / layout.lookback).clamp(max=1)
         # The core's outputs stay near 1 whether the path is noise or runs a mean step further with each lead.
         leads = torch.arange(layout.horizon, device=device)[:, None, None]
         unit = 1 + leads * steadiness.repeat_interleave(layout.quantiles, dim=-1) / 4
-        labels = inputs.labels
-        if labels is not None:
-            labels = (labels.repeat_interleave(layout.quantiles, dim=-1) - path.detach()) / unit
         # With a self-loop, normalising the rows cannot turn a faint edge into a station's whole input.
         looped = adjacency + torch.eye(len(layout.stations), device=device)
-        correction = self.core(self.features(inputs, cleaned), looped, labels)
+        terms, ahead = self.linear.terms(inputs.path, cleaned, steadiness), inputs.known[:, -layout.horizon :]
+        return self.features(inputs, cleaned), looped, terms, unit, ahead.flatten(1)
+
+    def increments(self, prepared: tuple[Tensor, ...], labels: Tensor | None) -> Tensor:
+        features, adjacency, terms, unit, ahead = prepared
+        path = self.linear(terms)
+        if labels is not None:
+            labels = (labels.repeat_interleave(self.layout.quantiles, dim=-1) - path.detach()) / unit
+        correction = self.core(features, adjacency, labels)
         if self.from_known is not None:
-            ahead = inputs.known[:, -layout.horizon :].flatten(1) @ self.from_known
-            correction = correction + ahead.view(len(ahead), layout.horizon, 1, -1)
+            correction = correction + (ahead @ self.from_known).view(len(ahead), self.layout.horizon, 1, -1)
         path = path + unit * correction
         return path.diff(dim=1, prepend=torch.zeros_like(path[:, :1]))

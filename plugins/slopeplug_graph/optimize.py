@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import fill_gaps
+from slopeplug.signal import fill_gaps
 from slopeplug_graph.kernels import best_spatial_kernel, correlation_kernel, fused_kernel, relative_distances
 from slopeplug_graph.signals import Signals, separations
 from slopeplug_graph.solver import FIRST_STEP_SIZE, Solver
@@ -82,8 +82,8 @@ def optimize_graph(
     stations = len(given)
     distances = station_distances(coordinates, stations)
     start = None if previous is None else _previous_graph(previous, stations)
-    readings = torch.from_numpy(given.reshape(stations, -1, given.shape[-1])).permute(2, 0, 1)[None]
-    prepared = Signals.of(fill_gaps(readings).nan_to_num(), ~readings.isnan())
+    readings = given.reshape(stations, -1, given.shape[-1]).transpose(2, 0, 1)[None]
+    prepared = Signals.of(torch.from_numpy(fill_gaps(readings)).nan_to_num(), torch.from_numpy(~np.isnan(readings)))
     adjacency, _, iterations = converge(solver, prepared, distances, start)
     correction = (solver.smooth(prepared, adjacency) - prepared.values)[0].transpose(0, 1)
     return OptimizedGraph(adjacency[0].numpy(), given + correction.reshape(given.shape).numpy(), iterations)

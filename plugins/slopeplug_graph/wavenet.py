@@ -47,8 +47,6 @@ class WaveNetLayer(nn.Module):
 class GraphWaveNet(nn.Module):
     """Diffuses both ways over the given graph, and over a learned one, softmax(relu(E1 E2))."""
 
-    replayable = True
-
     def __init__(
         self,
         inputs: int,

@@ -11,13 +11,15 @@ from torch.nn.functional import scaled_dot_product_attention
 from slopeplug_vgcat.attention import position_encoding, project
 
 
-def dropout(values: Tensor, share: float) -> Tensor:
+class Dropout(nn.Dropout):
     """Torch's dropout spends most of its time on a CPU drawing numbers. Here each draw decides four values."""
-    if not values.is_cpu:
-        return nn.functional.dropout(values, share)
-    draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = draws[: values.numel()].view(values.shape) >= round(share * 2**16) - 2**15
-    return values * kept.to(values.dtype).div_(1 - share)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (values.is_cpu and self.training and self.p):
+            return super().forward(values)
+        draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        kept = draws[: values.numel()].view(values.shape) >= round(self.p * 2**16) - 2**15
+        return values * kept.to(values.dtype).div_(1 - self.p)
 
 
 class Encoder(nn.Module):
@@ -27,7 +29,7 @@ class Encoder(nn.Module):
 
     def __init__(self, steps: int, width: int, heads: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = dropout
+        self.drop = Dropout(dropout)
         self.register_buffer("positions", position_encoding(steps, width), persistent=False)
         *early, self.last = (
             nn.TransformerEncoderLayer(width, heads, 2 * width, dropout, "gelu", batch_first=True, norm_first=True)
@@ -38,22 +40,19 @@ class Encoder(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         states = states + self.positions
         for layer in self.early:
-            states = self._feed_forward(layer, states + self._drop(self._attend(layer.self_attn, layer.norm1(states))))
+            states = self._feed_forward(layer, states + self.drop(self._attend(layer.self_attn, layer.norm1(states))))
         attended = self._attend_from_newest(self.last.self_attn, self.last.norm1(states))
-        return self._feed_forward(self.last, states[:, -1] + self._drop(attended))
-
-    def _drop(self, values: Tensor) -> Tensor:
-        return dropout(values, self.dropout) if self.training and self.dropout else values
+        return self._feed_forward(self.last, states[:, -1] + self.drop(attended))
 
     def _feed_forward(self, layer: Any, states: Tensor) -> Tensor:
-        return states + self._drop(layer.linear2(self._drop(layer.activation(layer.linear1(layer.norm2(states))))))
+        return states + self.drop(layer.linear2(self.drop(layer.activation(layer.linear1(layer.norm2(states))))))
 
     def _attend(self, attention: Any, states: Tensor) -> Tensor:
         query, key, value = (project(attention, part, states).transpose(1, 2) for part in range(3))
-        if states.is_cpu and self.training and self.dropout:
-            context = self._drop((query / query.shape[-1] ** 0.5 @ key.mT).softmax(dim=-1)) @ value
+        if states.is_cpu and self.drop.training and self.drop.p:
+            context = self.drop((query / query.shape[-1] ** 0.5 @ key.mT).softmax(dim=-1)) @ value
         else:
-            context = scaled_dot_product_attention(query, key, value, dropout_p=self.dropout * self.training)
+            context = scaled_dot_product_attention(query, key, value, dropout_p=self.drop.p * self.drop.training)
         return attention.out_proj(context.transpose(1, 2).flatten(2))
 
     def _attend_from_newest(self, attention: Any, states: Tensor) -> Tensor:
@@ -61,6 +60,6 @@ class Encoder(nn.Module):
         _, to_keys, to_values = attention.in_proj_weight.unflatten(0, (3, attention.num_heads, -1))
         query = project(attention, 0, states[:, -1])
         scores = torch.einsum("bhw,hwi->bhi", query, to_keys) @ states.mT / query.shape[-1] ** 0.5
-        weights = self._drop(scores.softmax(dim=-1))
+        weights = self.drop(scores.softmax(dim=-1))
         bias = attention.in_proj_bias.chunk(3)[2].view(attention.num_heads, -1) * weights.sum(dim=-1, keepdim=True)
         return attention.out_proj((torch.einsum("bhi,hwi->bhw", weights @ states, to_values) + bias).flatten(1))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from slopeplug.forecasting import CALENDAR_FEATURES, Layout, NetworkInput
+from slopeplug.forecasting import CALENDAR_FEATURES, Layout, NetworkInput, extent
+from slopeplug.signal import trailing_filters
 
 LEAST_ROUGHNESS = 0.02
 TREND_GAIN = 8
@@ -23,17 +24,6 @@ class Features(NamedTuple):
     """(batch, 1, component): the mean departure of a step from the trend. About 1 for noise, and 0 for a ramp."""
 
 
-def lag_filters(lookback: int, lags: list[int]) -> tuple[Tensor, Tensor]:
-    """Matrices (lag, time, time) that give the slope, and the mean less the value, over each trailing span."""
-    step = torch.arange(lookback)
-    age = step[:, None] - step
-    inside = ((age >= 0) & (age <= torch.tensor(lags)[:, None, None])).float()
-    means = inside / inside.sum(-1, keepdim=True)
-    centred = inside * (step - (means * step).sum(-1, keepdim=True))
-    slopes = centred / centred.square().sum(-1, keepdim=True).clamp(min=0.5)
-    return slopes, means - torch.eye(lookback)
-
-
 class StepFeatures(nn.Module):
     """The features of a one-station batch."""
 
@@ -43,17 +33,16 @@ class StepFeatures(nn.Module):
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         lags = sorted({min(lag, layout.lookback - 1) for lag in (1, 3, 8, 24, layout.lookback)})
-        slopes, means = lag_filters(layout.lookback, lags)
+        slopes, means = torch.tensor(trailing_filters(layout.lookback, [lag + 1 for lag in lags])).float()
         self.register_buffer("slopes", slopes, persistent=False)
-        self.register_buffer("means", means, persistent=False)
+        self.register_buffer("means", means - torch.eye(layout.lookback), persistent=False)
         self.newest_width = 2 * len(lags)
         each_component = 6 + layout.features + self.newest_width
         self.width = layout.components * each_component + CALENDAR_FEATURES + len(layout.known)
 
     def forward(self, inputs: NetworkInput) -> Features:
         path, steps = inputs.path[:, :, 0], inputs.path.shape[1]
-        # A steady trend spans as many mean steps as the window is long; noise spans one or two.
-        reach = 1 + path.abs().mean(dim=1, keepdim=True)
+        reach = 1 + extent(path)
         trend = self.slopes[-1, -1:] @ path
         detrended = path - trend * torch.arange(1 - steps, 1, device=path.device)[:, None]
         departures = detrended.diff(dim=1, prepend=detrended[:, :1])

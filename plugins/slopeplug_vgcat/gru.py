@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from slopeplug_vgcat.encoder import dropout
+from slopeplug_vgcat.encoder import Dropout
 
 
 class GRU(nn.GRU):
     def __init__(self, inputs: int, width: int, layers: int, dropout: float) -> None:
         super().__init__(inputs, width, layers, batch_first=True, dropout=dropout * (layers > 1))
+        self.drop = Dropout(self.dropout)
 
     def forward(self, steps: Tensor) -> Tensor:  # type: ignore[override]
         """(batch, time, input) to the top layer's states, (batch, time, width)."""
@@ -21,8 +22,7 @@ class GRU(nn.GRU):
             return super().forward(steps)[0]
         states = steps.transpose(0, 1).contiguous()
         for layer, weights in enumerate(self.all_weights):
-            if layer and self.training and self.dropout:
-                states = dropout(states, self.dropout)
+            states = self.drop(states) if layer else states
             from_input, _, input_bias, state_bias = (one.split(2 * self.hidden_size) for one in weights)
             to_gates = linear(states, from_input[0], input_bias[0] + state_bias[0])
             to_candidate = linear(states, from_input[1], input_bias[1])

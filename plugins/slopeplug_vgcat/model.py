@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import torch
 from darts import TimeSeries
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Layout, NetworkModel, Record, State, WindowTransform
+from slopeplug.forecasting import Insight, Layout, NetworkModel, Record, State, Windows, WindowTransform
 from slopeplug_vgcat.network import VGCATNet
 from slopeplug_vgcat.screening import MEASURES, weather_relevance
 
@@ -106,10 +107,27 @@ class VGCATNetModel(NetworkModel):
         future_covariates: TimeSeries | None = None,
     ) -> pd.DataFrame:
         """The weight that the forecast from the end of `series` gives each time (rows) and variable (columns)."""
+        weights = self._attention(self.newest_window(series, past_covariates, future_covariates))
+        return weights.iloc[-len(series) :].set_axis(series.time_index[-len(weights) :])
+
+    def insights(self, record: Record) -> list[Insight]:
+        """The weather screening, and the attention of the record's newest forecast."""
+        table = self.weather_relevance()
+        names = [name + " (dropped)" * (not kept) for name, kept in table.pop("selected").items()]
+        relevance = table.set_axis(names).set_axis(["|Pearson|", "|Spearman|", "Mutual information (nats)"], axis=1)
+        attention = self._attention(record.windows(np.array([len(record.times) - 1]), self.window_length))
+        screened = "Recent weather against the movement that followed, in the rows that the model was fitted on."
+        looked = "Where it looked for its newest forecast of the first station. Attention is not proof of cause."
+        return [
+            Insight("relevance", "Weather relevance", relevance, "bars", screened),
+            Insight("attention", "Weather attention", attention, "heatmap", looked),
+        ]
+
+    def _attention(self, window: Windows) -> pd.DataFrame:
         with torch.no_grad():
-            weights = self.network.attention(self.network_input(series, past_covariates, future_covariates))[0]
-        times = series.time_index[-len(weights) :]
-        return pd.DataFrame(weights.numpy(force=True), times, list(self.fitted_layout.weather))
+            weights = self.network.eval().attention(self.network_input(window))[0].numpy(force=True)
+        self.network.train()
+        return pd.DataFrame(weights, pd.RangeIndex(1 - len(weights), 1, name="Steps from the origin"), self.variables)
 
     def export_state(self) -> State:
         facts, arrays = super().export_state()

@@ -5,14 +5,14 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from slopeplug.forecasting import Layout, NetworkInput
+from slopeplug.forecasting import Layout, NetworkInput, TwoStageNetwork
 from slopeplug_vgcat.attention import WeatherAttention
 from slopeplug_vgcat.encoder import Encoder
 from slopeplug_vgcat.features import StepFeatures
 from slopeplug_vgcat.gru import GRU
 
 
-class VGCATNet(nn.Module):
+class VGCATNet(TwoStageNetwork):
     """Features, GRU (equation 12), weather cross-attention, Transformer and the increment head (equation 18).
 
     The head's increments are in units of the window's roughness, and add to a linear map of the newest lag features
@@ -43,16 +43,18 @@ class VGCATNet(nn.Module):
         for parameter in (self.head.weight, self.head.bias, self.direct.weight):
             nn.init.zeros_(parameter)
 
-    def forward(self, inputs: NetworkInput) -> Tensor:
-        features = self.features(inputs)
-        states = self.gru(features.steps)
+    def prepare(self, inputs: NetworkInput) -> tuple[Tensor, ...]:
+        return *self.features(inputs), inputs.weather, inputs.known[:, -self.horizon :].flatten(1)
+
+    def increments(self, prepared: tuple[Tensor, ...], labels: Tensor | None) -> Tensor:
+        steps, newest, roughness, weather, ahead = prepared
+        states = self.gru(steps)
         if self.weather is not None:
-            states = self.weather(states if self.encoder is not None else states[:, -1:], inputs.weather)
+            states = self.weather(states if self.encoder is not None else states[:, -1:], weather)
         summary = states[:, -1] if self.encoder is None else self.encoder(states)
-        ahead = inputs.known[:, -self.horizon :].flatten(1)
-        direct = self.direct(features.newest).unflatten(-1, (self.horizon, -1)).transpose(1, 2)
+        direct = self.direct(newest).unflatten(-1, (self.horizon, -1)).transpose(1, 2)
         learned = self.head(torch.cat([self.dropout(summary), ahead], dim=-1)).view(direct.shape)
-        return (direct + features.roughness[..., None] * learned).flatten(2)[:, :, None]
+        return (direct + roughness[..., None] * learned).flatten(2)[:, :, None]
 
     def attention(self, inputs: NetworkInput) -> Tensor:
         """The weather attention of the forecast origin, (batch, time, variable)."""

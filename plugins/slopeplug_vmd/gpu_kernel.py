@@ -9,6 +9,7 @@ import triton.language as tl
 from scipy import fft
 from torch import Tensor
 
+from slopeplug.forecasting import full_precision
 from slopeplug_vmd.kernel import MOST_ITERATIONS
 
 MOST_MODES = 6
@@ -20,6 +21,7 @@ def fits(windows: Tensor, modes: int) -> bool:
     return windows.dtype == torch.float32 and windows.shape[-1] <= MOST_SAMPLES and modes <= MOST_MODES
 
 
+@full_precision()
 def vmd_on_device(windows: Tensor, modes: int, alpha: float, tol: float) -> Tensor:
     """(window, time) to (window, mode, time), without leaving the windows' device."""
     count, length = windows.shape
@@ -81,6 +83,10 @@ def _iterate(  # type: ignore[no-untyped-def]
         if modes > 5:
             residual, u5, c5, change = _update(residual, u5, c5, change, frequency)
         left = tl.where(tl.sum(change) <= tol * 2 * length, 0, left - 1)
-    found = (tl.where(flat, signal, u0), u1, u2, u3, u4, u5)
-    for k in tl.static_range(modes):
-        tl.store(spectra + (window * modes + k) * length + j, found[k] * deviation, mask=j < length)
+    first, inside = spectra + window * modes * length + j, j < length
+    tl.store(first, tl.where(flat, signal, u0) * deviation, mask=inside)
+    tl.store(first + length, u1 * deviation, mask=inside & (modes > 1))
+    tl.store(first + 2 * length, u2 * deviation, mask=inside & (modes > 2))
+    tl.store(first + 3 * length, u3 * deviation, mask=inside & (modes > 3))
+    tl.store(first + 4 * length, u4 * deviation, mask=inside & (modes > 4))
+    tl.store(first + 5 * length, u5 * deviation, mask=inside & (modes > 5))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,7 +18,7 @@ class VMD(WindowTransform):
         self.features = tuple(f"mode{number}" for number in range(1, modes + 1))
 
     def __call__(self, windows: Tensor) -> Tensor:
-        if fast_paths(windows.device.type):
+        if fast_paths(windows.device.type) and find_spec("triton"):
             from slopeplug_vmd import gpu_kernel
 
             if gpu_kernel.fits(windows, self.modes):

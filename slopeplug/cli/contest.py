@@ -47,6 +47,8 @@ def hold_contest(run: Callable[..., "Comparison"], out: Path, *, save_forecasts:
         [row["model"], *(number(row[name], spec) for name, spec in COLUMNS.items())] for _, row in scores.iterrows()
     ]
     show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", ["model", *COLUMNS], rows)
+    for model, note in comparison.notes.items():
+        say(f"{model}: {note}")
     if reused := sum(task["reused"] for task in comparison.manifest["tasks"]):
         say(f"Reused {reused} finished trial{'s' * (reused > 1)} from {out / 'trials'}.")
     say(f"Wrote {out / 'scores.csv'} and {report}")

@@ -34,7 +34,7 @@ def search(
     import tomli_w
 
     from slopeplug.evaluation import search_settings
-    from slopeplug.forecasting.forecaster import model_table
+    from slopeplug.forecasting.creation import model_table
     from slopeplug.output import write_csv, write_text
     from slopeplug.report.page import number
 

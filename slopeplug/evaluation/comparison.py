@@ -18,8 +18,7 @@ from slopeplug.evaluation.results import Comparison
 from slopeplug.evaluation.store import keep_trial, recall_trial
 from slopeplug.evaluation.trial import Plan, Task, Trial, run_trial
 from slopeplug.evaluation.workers import Workers
-from slopeplug.forecasting.creation import find_model
-from slopeplug.forecasting.forecaster import resolve_name
+from slopeplug.forecasting.creation import find_model, resolve_name
 from slopeplug.site import Site
 from slopeplug.spelling import iso_utc
 
@@ -152,6 +151,7 @@ def _manifest(plan: Plan, trials: Mapping[Task, Trial], reused: set[Task], softw
                 "seed": task.seed,
                 "settings": _settings(plan.training, task),
                 "reused": task in reused,
+                "note": trial.note,
                 "failure": trial.failure,
             }
             for task, trial in trials.items()

@@ -25,13 +25,13 @@ def transfer(
     if source.times.freq != target.times.freq:
         raise SiteError(f"{source.name} and {target.name} have different steps. Give both site files the same step.")
     end = Split.of(target).validation_end
-    rows = source.times.searchsorted(target.times[end])
+    rows = source.times.searchsorted(target.times[end - 1], side="right")
     if rows < target.lookback + target.horizon:
         raise SiteError(f"{source.name} has too few rows from before {target.times[end]}, where the test span begins.")
     steps = 2 * target.lookback if calibration_steps is None else calibration_steps
     if steps < 2:
         raise SiteError("Calibration needs at least two steps.")
     span = slice(max(0, end - steps), end)
-    calibration = replace(target, displacement=target.displacement.iloc[span], weather=target.weather.iloc[span])
+    scales_from = replace(target, displacement=target.displacement.iloc[span], weather=target.weather.iloc[span])
     training = replace(source.head(rows), lookback=target.lookback, horizon=target.horizon)
-    return run_plan(Plan(target, training, calibration=calibration), models, **options)
+    return run_plan(Plan(target, training, scales_from=scales_from), models, **options)

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from slopeplug.errors import PluginError
-from slopeplug.evaluation.metrics import pooled_scores
+from slopeplug.errors import ModelError, PluginError
 from slopeplug.evaluation.protocol import REFERENCES, scored_readings
 from slopeplug.evaluation.tables import forecast_table
-from slopeplug.forecasting.creation import find_model
-from slopeplug.forecasting.forecaster import SiteForecaster, resolve_name
-from slopeplug.forecasting.intervals import conformal_bounds
+from slopeplug.forecasting.creation import create_model, find_model, resolve_name, shape_settings
+from slopeplug.forecasting.forecaster import SiteForecaster
+from slopeplug.forecasting.intervals import calibration_origins, conformal_bounds
 from slopeplug.forecasting.saved import load_model
-from slopeplug.forecasting.trained import TrainedModel, forecast_read_stations, with_readings
+from slopeplug.forecasting.trained import TrainedModel
 from slopeplug.site import Site
 from slopeplug.spelling import listed
 
 SCORES = ["model", "mae", "rmse", "skill", "coverage", "n"]
 JOLT_BANDS = 4
+CELLS_A_BLOCK = 2**21
+"""Stations are forecast in blocks of about this many (origin, lead, column)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +37,27 @@ class Outlook:
 
 
 def make_outlook(site: Site, model: str | Path | TrainedModel = "auto", *, level: float = 0.9) -> Outlook:
-    """Forecast from the site's last row, with a saved model or with a named one trained on the site as it stands."""
+    """Forecast from the site's last row, with a saved model or with a named one trained on the site as it stands.
+
+    Parameters
+    ----------
+    model
+        A model's name, a folder that `save_model` wrote, or a trained model.
+    level
+        The share of readings that the interval is to hold.
+    """
     trained = model if isinstance(model, TrainedModel) else _obtain(site, model)
-    origins, forecasts_mm = trained.recent_forecasts(site)
-    lower_mm, upper_mm = conformal_bounds(forecasts_mm, origins, site.displacement.to_numpy(), level=level)
-    now = {"forecast": forecasts_mm[-1:], "lower": lower_mm[-1:], "upper": upper_mm[-1:]}
-    table = forecast_table(site, trained.name, origins[-1:], **now).dropna(subset="forecast", ignore_index=True)
-    track_record = _track_record(site, trained.name, origins, forecasts_mm, level)
-    notes = _notes(site, table, _jolted(site, forecasts_mm, upper_mm))
+    trained.check_fits(site)
+    origins = calibration_origins(len(site.times) - 1, site.horizon)
+    tables, sums, jolted = zip(
+        *(_of_block(part, trained, origins, level) for part in _blocks(site, trained)), strict=True
+    )
+    table = pd.concat(tables).dropna(subset="forecast", ignore_index=True)
+    unknown = trained.forecaster.final.unknown_stations(site)
+    if table.empty:
+        raise ModelError(f"The model can forecast no station of {site.name}. Train it again on this site.")
+    track_record = _track_record(sum(sums[1:], sums[0]))
+    notes = [*_notes(site, table, [name for some in jolted for name in some], unknown), *_late_weather(site, trained)]
     if track_record.empty:
         notes.append("The record is too short to test the model on readings that it had not seen.")
     return Outlook(trained.name, table, track_record, notes)
@@ -61,23 +76,58 @@ def _obtain(site: Site, model: str | Path) -> TrainedModel:
     return TrainedModel.train(site, model)
 
 
-def _track_record(site: Site, name: str, origins: np.ndarray, forecasts_mm: np.ndarray, level: float) -> pd.DataFrame:
-    """All are scored on the same cells. Coverage is over those that had an interval: the first never do."""
-    readings_mm = site.displacement.to_numpy()
-    observed_mm = np.where(np.isnan(forecasts_mm), np.nan, scored_readings(site, origins))
-    if np.isnan(observed_mm).all():
-        return pd.DataFrame(columns=SCORES)
-    read, rows, forecasts = replace(with_readings(site), model_settings={}), [], {name: forecasts_mm}
-    for baseline in REFERENCES:
-        found_mm = forecast_read_stations(SiteForecaster.fit(read, baseline), site, origins, read)
-        forecasts.setdefault(baseline, np.where(np.isnan(forecasts_mm), np.nan, found_mm))
-    for model, found_mm in forecasts.items():
+def _blocks(site: Site, trained: TrainedModel) -> Iterator[Site]:
+    """The site a few stations at a time, so that memory does not grow with their number. A joint model needs all."""
+    stations, cells = site.stations, len(calibration_origins(len(site.times) - 1, site.horizon)) * site.horizon
+    size = max(1, CELLS_A_BLOCK * len(stations) // (cells * site.displacement.shape[1]))
+    if size >= len(stations) or any(model.joint for model in trained.forecaster.final.models.values()):
+        yield site
+    else:
+        yield from (site.select(stations[first : first + size]) for first in range(0, len(stations), size))
+
+
+def _of_block(
+    site: Site, trained: TrainedModel, origins: np.ndarray, level: float
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The newest forecasts, the sums behind the track record, and the stations whose last reading is in doubt.
+
+    The references are scored on the model's cells. Coverage is over those that had an interval: the first never do.
+    """
+    readings_mm, own_mm = site.displacement.to_numpy(), trained.forecaster.forecast(site, origins)
+    observed_mm = np.where(np.isnan(own_mm), np.nan, scored_readings(site, origins))
+    sums = {}
+    for name in dict.fromkeys([trained.name, *REFERENCES]):
+        found_mm = own_mm
+        if name != trained.name and not np.isnan(own_mm).all():
+            reference = SiteForecaster.fit(site, create_model(name, **shape_settings(site)))
+            found_mm = np.where(np.isnan(own_mm), np.nan, reference.forecast(site, origins))
         lower_mm, upper_mm = conformal_bounds(found_mm, origins, readings_mm, level=level)
-        banded = np.isfinite(lower_mm + observed_mm)
-        inside = ((lower_mm <= observed_mm) & (observed_mm <= upper_mm))[banded]
-        scores = pooled_scores(found_mm, observed_mm, readings_mm[origins, None])
-        rows.append({**scores, "model": model, "coverage": inside.mean() if inside.size else np.nan})
-    return pd.DataFrame(rows, columns=SCORES)
+        if name == trained.name:
+            table = forecast_table(
+                site, name, origins[-1:], forecast=own_mm[-1:], lower=lower_mm[-1:], upper=upper_mm[-1:]
+            )
+            jolted = _jolted(site, own_mm, upper_mm)
+        errors_mm = np.abs(found_mm - observed_mm)
+        sums[name] = {
+            "n": np.isfinite(errors_mm).sum(),
+            "error": np.nansum(errors_mm),
+            "square": np.nansum(errors_mm**2),
+            "movement": np.nansum(np.abs(observed_mm - readings_mm[origins, None])),
+            "banded": np.isfinite(lower_mm + observed_mm).sum(),
+            "inside": ((lower_mm <= observed_mm) & (observed_mm <= upper_mm)).sum(),
+        }
+    return table, pd.DataFrame.from_dict(sums, orient="index"), jolted
+
+
+def _track_record(sums: pd.DataFrame) -> pd.DataFrame:
+    scores = sums.assign(
+        model=sums.index,
+        mae=sums["error"] / sums["n"],
+        rmse=np.sqrt(sums["square"] / sums["n"]),
+        skill=1 - sums["error"] / sums["movement"].where(sums["movement"] > 0),
+        coverage=sums["inside"] / sums["banded"],
+    )
+    return scores.loc[sums["n"] > 0, SCORES].reset_index(drop=True)
 
 
 def _jolted(site: Site, forecasts_mm: np.ndarray, upper_mm: np.ndarray) -> list[str]:
@@ -89,13 +139,16 @@ def _jolted(site: Site, forecasts_mm: np.ndarray, upper_mm: np.ndarray) -> list[
     return list(jolted.index[jolted].unique("station"))
 
 
-def _notes(site: Site, table: pd.DataFrame, jolted: list[str]) -> list[str]:
+def _notes(site: Site, table: pd.DataFrame, jolted: list[str], unknown: list[str]) -> list[str]:
     forecast = set(table["station"])
     read_now = site.displacement.iloc[-1].notna().groupby(level="station", sort=False).any()
     remarks = {
         "The last reading of {} is far from what was expected. It may be a spike or the start of a slip: "
         "do not rely on the forecast until the next reading tells which.": jolted,
-        "No forecast for {}: there is no reading yet.": [name for name in site.stations if name not in forecast],
+        "No forecast for {}: there is no reading yet.": [
+            name for name in site.stations if name not in forecast and name not in unknown
+        ],
+        "No forecast for {}: the model was trained without that station or its components. Train it again.": unknown,
         "No reading at the origin for {}: the forecast carries on from an older one.": [
             name for name in read_now.index[~read_now] if name in forecast
         ],
@@ -104,3 +157,10 @@ def _notes(site: Site, table: pd.DataFrame, jolted: list[str]) -> list[str]:
         ),
     }
     return [sentence.format(listed(stations)) for sentence, stations in remarks.items() if stations]
+
+
+def _late_weather(site: Site, trained: TrainedModel) -> list[str]:
+    """A covariate that is only a row behind is not late: its newest row may still be open."""
+    used = {name for model in trained.forecaster.final.models.values() for name in model.variables}
+    late = [name for name in site.weather if name in used and site.weather[name].iloc[-2:].isna().all()]
+    return [f"The newest values of {listed(late)} are missing: the forecast goes without them."] if late else []

@@ -12,7 +12,7 @@ import joblib
 import pandas as pd
 
 from slopeplug.evaluation.trial import Plan, Task
-from slopeplug.forecasting.forecaster import resolve_name
+from slopeplug.forecasting.creation import resolve_name
 from slopeplug.site import Site
 
 
@@ -37,8 +37,9 @@ def versions() -> dict[str, str]:
 
 
 def plan_key(plan: Plan, software: dict[str, str]) -> str:
-    sites = [site and site_hash(site) for site in (plan.site, plan.training, plan.calibration)]
-    return joblib.hash((sites, plan.site.lookback, plan.site.horizon, plan.site.split, plan.validate_from, software))
+    sites = [site and site_hash(site) for site in (plan.site, plan.training, plan.scales_from)]
+    protocol = plan.site.lookback, plan.site.horizon, plan.site.split, plan.validate_from, plan.calibrated
+    return joblib.hash((sites, protocol, software))
 
 
 def task_key(plan: Plan, task: Task) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from slopeplug.evaluation.significance import paired_p_value
 from slopeplug.evaluation.surges import surging
 from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.trial import Plan, Task, Trial
+from slopeplug.forecasting.contract import Insight
 from slopeplug.forecasting.intervals import conformal_bounds
 
 BREAKDOWNS = ("station", "component", "lead", "regime", "seed")
@@ -44,6 +45,11 @@ class Comparison:
         return {task.label: trial.failure for task, trial in self.trials.items() if trial.failure}
 
     @cached_property
+    def notes(self) -> dict[str, str]:
+        """What must be read beside a model's scores, such as that it had perfect foresight."""
+        return {task.label: trial.note for task, trial in self.trials.items() if trial.note}
+
+    @cached_property
     def observed(self) -> np.ndarray:
         """The scored readings, (origin, lead, column); NaN in cells that are not scored."""
         return scored_readings(self.plan.site, self.plan.test_origins)
@@ -54,7 +60,9 @@ class Comparison:
         bands = {}
         for task, trial in self.trials.items():
             if task.label not in self.failures:
-                lower, upper = conformal_bounds(trial.forecasts_mm, self.plan.origins, readings)
+                lower = upper = np.broadcast_to(np.nan, trial.forecasts_mm.shape)
+                if self.plan.calibrated:
+                    lower, upper = conformal_bounds(trial.forecasts_mm, self.plan.origins, readings)
                 bands[task] = Band(trial.forecasts_mm[first:], lower[first:], upper[first:])
         return bands
 
@@ -65,7 +73,10 @@ class Comparison:
         labels = list(dict.fromkeys(task.label for task in self.trials))
         table = seeds.mean().drop(columns="seed").assign(mae_sd=seeds["mae"].std(), seeds=seeds.size())
         table["p_persistence"] = [self._p_value(label, "persistence") for label in table.index]
-        table = table.reindex(labels).assign(failure=[self.failures.get(label, "") for label in labels])
+        remarks = {"failure": self.failures, "note": self.notes}
+        table = table.reindex(labels).assign(
+            **{k: [of.get(label, "") for label in labels] for k, of in remarks.items()}
+        )
         return table.astype({"n": "Int64", "seeds": "Int64"}).reset_index()
 
     @cached_property
@@ -76,7 +87,7 @@ class Comparison:
         return pd.DataFrame(rows, columns=["model", "rival", "mae_difference", "p_value"])
 
     @property
-    def insights(self) -> dict[str, Mapping[str, pd.DataFrame]]:
+    def insights(self) -> dict[str, Sequence[Insight]]:
         """What each model's first seed says of itself: weather relevance, attention, graphs."""
         return {task.label: self.trials[task].insights for task in self.first_seeds}
 

@@ -15,7 +15,7 @@ from slopeplug.errors import ModelError, SiteError
 from slopeplug.evaluation.comparison import run_plan
 from slopeplug.evaluation.protocol import Split, scored_readings
 from slopeplug.evaluation.trial import Plan
-from slopeplug.forecasting.forecaster import untrained
+from slopeplug.forecasting.creation import untrained
 from slopeplug.site import Site
 
 METRICS = ("mae", "rmse")
@@ -43,7 +43,7 @@ def search_settings(
 ) -> Search:
     """Fit each combination in `space` on the training span, and roll it over the validation span.
 
-    `model` is a name or a Darts model, whose `search_space` attribute is the default space. `options` are those
+    `model` is a name or a Darts model, whose `search_space` is the default space. `options` are those
     of `compare`: seeds, jobs, device, scheduler, cache and progress.
 
     >>> from slopeplug import simulate_site
@@ -53,7 +53,7 @@ def search_settings(
     if metric not in METRICS:
         raise ModelError(f"Settings are chosen by {' or '.join(METRICS)}, not by '{metric}'.")
     plan = _validation_plan(site)
-    candidates = _combinations(getattr(untrained(site, model), "search_space", {}) if space is None else space)
+    candidates = _combinations(untrained(site, model).search_space if space is None else space)
     entries = {label: _variant(site, model, settings) for label, settings in candidates.items()}
     scores = run_plan(plan, entries, **options).scores
     return Search(scores.sort_values(metric, kind="stable", ignore_index=True), candidates)
@@ -70,7 +70,7 @@ def _validation_plan(site: Site) -> Plan:
             f"score at a horizon of {site.horizon}. Widen it with `split`, or shorten the horizon."
         )
     share = (split.training_end + 0.5) / split.validation_end
-    return Plan(replace(known, split=(share, share)), site.head(split.training_end))
+    return Plan(replace(known, split=(share, share)), site.head(split.training_end), calibrated=False)
 
 
 def _combinations(space: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:

@@ -10,23 +10,26 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.evaluation.trial import Trial
+from slopeplug.forecasting.contract import Insight
 from slopeplug.output import replacing
 
 
 def keep_trial(path: Path, trial: Trial) -> None:
-    insights = {name: table.to_dict("tight") for name, table in trial.insights.items()}
+    insights = [one._replace(table=one.table.to_dict("tight")) for one in trial.insights]
     with replacing(path) as draft:
-        seconds = [trial.fit_seconds, trial.forecast_seconds]
-        np.savez(draft, forecasts_mm=trial.forecasts_mm, seconds=seconds, insights=json.dumps(insights))
+        rest = [trial.fit_seconds, trial.forecast_seconds, insights, trial.note]
+        np.savez(draft, forecasts_mm=trial.forecasts_mm, rest=json.dumps(rest, default=str))
 
 
 def recall_trial(path: Path) -> Trial | None:
     """None if it was never kept, or cannot be read: either way the task is run again."""
     try:
         with path.open("rb") as file, np.load(file) as kept:
-            tables = json.loads(kept["insights"].item())
-            insights = {name: pd.DataFrame.from_dict(table, "tight") for name, table in tables.items()}
-            fit_seconds, forecast_seconds = kept["seconds"].tolist()
-            return Trial(kept["forecasts_mm"], fit_seconds, forecast_seconds, insights)
+            fit_seconds, forecast_seconds, insights, note = json.loads(kept["rest"].item())
+            restored = [
+                one._replace(table=pd.DataFrame.from_dict(one.table, "tight"), time=one.time and pd.Timestamp(one.time))
+                for one in map(Insight._make, insights)
+            ]
+            return Trial(kept["forecasts_mm"], fit_seconds, forecast_seconds, restored, note)
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
         return None

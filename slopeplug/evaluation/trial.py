@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from slopeplug.errors import ModelError, SlopeplugError
-from slopeplug.evaluation.protocol import Split, scored_readings
-from slopeplug.forecasting.forecaster import SiteForecaster, instrument_kinds
+from slopeplug.evaluation.protocol import Split
+from slopeplug.forecasting.calibration import CalibratedForecaster
+from slopeplug.forecasting.contract import Insight
+from slopeplug.forecasting.forecaster import SiteForecaster
 from slopeplug.forecasting.intervals import calibration_origins
 from slopeplug.site import Site
+from slopeplug.spelling import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,10 @@ class Plan:
     training: Site
     """The rows to fit on."""
     validate_from: int | None = None
-    calibration: Site | None = None
+    scales_from: Site | None = None
     """Rows to take scales from, if `training` is another site."""
+    calibrated: bool = True
+    """Whether the forecasts get intervals, which takes a second fit."""
 
     @property
     def test_origins(self) -> np.ndarray:
@@ -45,7 +49,8 @@ class Plan:
     def origins(self) -> np.ndarray:
         """The test origins, after the earlier ones whose errors start the intervals off."""
         tested = self.test_origins
-        return np.arange(calibration_origins(tested[0], self.site.horizon)[0], tested[-1] + 1)
+        first = calibration_origins(tested[0], self.site.horizon)[0] if self.calibrated else tested[0]
+        return np.arange(first, tested[-1] + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +60,9 @@ class Trial:
     forecasts_mm: np.ndarray = field(default_factory=lambda: np.empty(0))
     fit_seconds: float = np.nan
     forecast_seconds: float = np.nan
-    insights: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    insights: Sequence[Insight] = ()
+    note: str = ""
+    """What a reader of its scores must know."""
     failure: str = ""
 
 
@@ -63,42 +70,34 @@ def run_trial(plan: Plan, task: Task) -> Trial:
     """Never raises: one model's failure must not cost the others their results."""
     try:
         started = time.perf_counter()
-        forecaster = SiteForecaster.fit(
-            plan.training, task.model, seed=task.seed, settings=task.settings, validate_from=plan.validate_from
-        )
-        if plan.calibration is not None:
-            forecaster.recalibrate(plan.calibration)
+        options: Any = {"seed": task.seed, "settings": task.settings, "validate_from": plan.validate_from}
+        if plan.calibrated:
+            forecaster = CalibratedForecaster.fit(plan.training, task.model, **options)
+        else:
+            forecaster = CalibratedForecaster(SiteForecaster.fit(plan.training, task.model, **options))
+        if plan.scales_from is not None:
+            forecaster.rescale(plan.scales_from)
         fitted = time.perf_counter()
         forecasts_mm = forecaster.forecast(plan.site, plan.origins)
-        finished = time.perf_counter()
-        _check_complete(plan, forecasts_mm)
-        return Trial(forecasts_mm, fitted - started, finished - fitted, _insights(plan, forecaster))
+        seconds = fitted - started, time.perf_counter() - fitted
+        notes = [*_hold_late_stations(plan, forecaster.final, forecasts_mm), *_foresight(forecaster.final)]
+        return Trial(forecasts_mm, *seconds, forecaster.final.insights(plan.site), " ".join(notes))
     except (Exception, SystemExit) as error:
         return Trial(failure=str(error) if isinstance(error, SlopeplugError) else f"{type(error).__name__}: {error}")
 
 
-def _check_complete(plan: Plan, forecasts_mm: np.ndarray) -> None:
-    origins = plan.test_origins
-    missing = np.argwhere(~np.isfinite(forecasts_mm[-len(origins) :]) & ~np.isnan(scored_readings(plan.site, origins)))
-    if len(missing):
-        origin, _, column = missing[0]
-        raise ModelError(
-            f"It gave no forecast for {len(missing)} scored cells, the first at station "
-            f"{plan.site.displacement.columns[column][0]} from {plan.site.times[origins[origin]]}."
-        )
+def _hold_late_stations(plan: Plan, forecaster: SiteForecaster, forecasts_mm: np.ndarray) -> list[str]:
+    """Give persistence to the instruments that no model could have been fitted for. Any other unknown one fails."""
+    if not (unknown := forecaster.unknown_stations(plan.site)):
+        return []
+    table = plan.site.displacement
+    columns = table.columns.isin(unknown, level="station")
+    if table.iloc[: plan.validate_from or plan.test_origins[0] + 1, columns].notna().any(axis=None):
+        raise ModelError(f"It cannot forecast {listed(unknown)}: training had no such station or components.")
+    forecasts_mm[..., columns] = table.ffill().to_numpy()[plan.origins, None][..., columns]
+    return [f"No instrument like {listed(unknown)} was read in training, so the last reading stands as its forecast."]
 
 
-def _insights(plan: Plan, forecaster: SiteForecaster) -> dict[str, pd.DataFrame]:
-    """The tables that a model offers about itself, for the commonest kind of instrument."""
-    axes, stations = max(instrument_kinds(plan.site).items(), key=lambda kind: len(kind[1]))
-    model, site = forecaster.models[axes], plan.site.select(stations)
-    tables = {}
-    if hasattr(model, "weather_relevance"):
-        tables["relevance"] = model.weather_relevance()
-    if hasattr(model, "weather_attention"):
-        weights = model.weather_attention(site.series(stations[0]), site.covariates)
-        tables["attention"] = weights.set_axis(range(1 - len(weights), 1)).rename_axis("step")
-    if hasattr(model, "graph_at"):
-        for rows in (min(2 * site.lookback, len(site.times)), len(site.times)):
-            tables[f"graph {site.times[rows - 1].isoformat()}"] = model.graph_at(site.head(rows).network())
-    return {name: table for name, table in tables.items() if table.size}
+def _foresight(forecaster: SiteForecaster) -> list[str]:
+    known = sorted({name for model in forecaster.models.values() for name in model.known_covariates})
+    return [f"Perfect foresight: it was given the recorded {listed(known)} over each horizon."] if known else []

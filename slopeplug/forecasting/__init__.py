@@ -1,16 +1,4 @@
-"""Darts base classes, window transforms, intervals and saved models.
-
-In reading order:
-
-    a model on a site   contract, creation, forecaster
-    its input           records, columns, scaling, levelling
-    window transforms   transforms, trailing
-    networks            network, harness, holdout, training, device, replaying
-    the base classes    bridge.window_model, bridge.network_model
-    live use            intervals, trained, saved, nesting
-
-Plugins import from this package, never from its modules. `__init__.pyi` lists the names.
-"""
+"""Windows, the model contract, calibration and saved models. Plugins import from here, never from the modules."""
 
 import lazy_loader
 

@@ -1,13 +1,19 @@
-"""What comparisons and live forecasts ask of a model. Both base classes provide all of it."""
+"""The contract between a model and everything that uses one: arrays in, arrays out."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-if TYPE_CHECKING:
-    from darts import TimeSeries
+from slopeplug.errors import ModelError
+from slopeplug.forecasting.columns import shared_components
+from slopeplug.forecasting.records import Record, Windows
+
+CELLS_AT_ONCE = 2**20
 
 
 class State(NamedTuple):
@@ -17,27 +23,120 @@ class State(NamedTuple):
     """Anything that JSON can hold."""
     arrays: dict[str, np.ndarray]
 
+    @classmethod
+    def nested(cls, states: Sequence[State]) -> State:
+        """Several models' states as one. Each array's name is prefixed with its model's position: "0/weights"."""
+        arrays = {f"{at}/{name}": array for at, state in enumerate(states) for name, array in state.arrays.items()}
+        return cls({"parts": [state.facts for state in states]}, arrays)
 
-@runtime_checkable
-class SlopeModel(Protocol):
-    """A Darts model that takes raw millimetres with gaps."""
+    def parts(self) -> list[State]:
+        """The states that were nested."""
+        parts = [State(facts, {}) for facts in self.facts["parts"]]
+        for path, array in self.arrays.items():
+            at, _, name = path.partition("/")
+            parts[int(at)].arrays[name] = array
+        return parts
 
-    joint: bool
-    """True if it takes `site.network()`; False if it takes one series a station."""
-    savable: bool
+
+class Insight(NamedTuple):
+    """A table that a fitted model offers about itself, and how a report is to draw it."""
+
+    name: str
+    """A few letters, which name the figure's file."""
+    title: str
+    table: pd.DataFrame
+    kind: Literal["table", "bars", "heatmap", "graph"] = "table"
+    """Bars and heat maps run along the index. A graph is station by station, and is drawn on the site's plan."""
+    caption: str = ""
+    time: pd.Timestamp | None = None
+    """The origin that it describes, if any."""
+
+
+class SlopeModel(ABC):
+    """A model that forecasts windows of raw millimetres with gaps.
+
+    Comparisons, live forecasts and Darts' own calls all end in `forecast`. Write a model on `WindowModel` or
+    `NetworkModel`, which provide most of this and make it a Darts model.
+    """
+
+    joint = False
+    """Whether it takes a whole network at once. Otherwise its stations share weights, and are forecast apart."""
+    savable = True
     """False if `export_state` would refuse, which is then known before any training."""
+    known_covariates: Sequence[str] = ()
+    """The covariates that it is to be given over the horizon, because they really are known at the origin."""
+    quantiles: Sequence[float] = (0.5,)
+    """The levels of the quantiles that it forecasts, rising."""
+    columns: Sequence[str] = ()
+    """The readings that it was fitted on. `variables` and `known_variables` are the covariates that it reads."""
+    variables: Sequence[str] = ()
+    known_variables: Sequence[str] = ()
+    input_chunk_length: int
+    output_chunk_length: int
 
-    def fit(self, series: Any, past_covariates: Any = None) -> Any: ...
+    @abstractmethod
+    def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
+        """Learn from `records`. Those of `validation` may serve only to stop the training."""
 
-    def forecast_origins(
-        self, series: TimeSeries, origins: np.ndarray, past_covariates: TimeSeries | None = None
-    ) -> np.ndarray:
-        """Forecasts in mm, (origin, lead, column), each from the rows of `series` up to and with its origin."""
+    @abstractmethod
+    def forecast_windows(self, windows: Windows) -> np.ndarray:
+        """Forecasts in mm, (window, lead, column), and then by quantile if there are several.
 
-    def recalibrate(self, series: Any, past_covariates: Any = None) -> None:
-        """Take scales from another site's readings, and leave the weights as they are."""
+        The windows have the fitted columns and covariates. Each forecast must depend on its own window alone.
+        """
 
+    @abstractmethod
     def export_state(self) -> State: ...
 
+    @abstractmethod
     def restore_state(self, state: State) -> None:
         """Make a new model, built with the same settings, equal to the one that exported `state`."""
+
+    @property
+    def window_length(self) -> int:
+        """The rows in a window. It may exceed the lookback: rows before the record's start are NaN."""
+        return self.input_chunk_length
+
+    @property
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        """The settings that `slopeplug search` tries by default."""
+        return {}
+
+    def rescale(self, records: Sequence[Record]) -> None:  # noqa: B027
+        """Take scales from another site's records, and leave the weights as they are."""
+
+    def insights(self, record: Record) -> list[Insight]:
+        """What the fitted model can show of itself on this record."""
+        return []
+
+    def records_of(self, network: Record) -> list[Record]:
+        """A network as this model learns from it: whole, or station by station."""
+        return [network] if self.joint else network.by_station()
+
+    def forecast(self, windows: Windows) -> np.ndarray:
+        """Forecasts in mm, (window, lead, column, quantile), for any number of stations, in the windows' order."""
+        if not self.columns:
+            raise ModelError(f"This {type(self).__name__} has not been fitted. Call fit() first.")
+        shape = (self.output_chunk_length, len(self.columns), len(self.quantiles))
+        given = windows.tail(self.window_length)
+        if not self.joint and shared_components(given.columns) and not any("/" in name for name in self.columns):
+            given = given.by_station()
+        found = self.forecast_windows(given.arranged(self))
+        if found.shape != (expected := (len(given), *shape[: 2 + (shape[2] > 1)])):
+            name = type(self).__name__
+            raise ModelError(f"{name} returned the shape {found.shape}, where (window, lead, column) is {expected}.")
+        found = found.reshape(len(windows), -1, *shape)[:, :, :, given.positions_in(self)]
+        return found.swapaxes(1, 2).reshape(len(windows), shape[0], -1, shape[2])
+
+    def forecast_origins(self, record: Record, origins: np.ndarray) -> np.ndarray:
+        """Median forecasts in mm from these rows, (origin, lead, column). Windows are cut a batch at a time."""
+        stations = 1 if self.joint else len(record.columns) / max(1, len(self.columns))
+        cells = (self.window_length + self.output_chunk_length) * (
+            len(record.columns) + stations * len(record.variables)
+        )
+        size, median = max(1, int(CELLS_AT_ONCE / cells)), list(self.quantiles).index(0.5)
+        forecasts_mm = np.empty((len(origins), self.output_chunk_length, len(record.columns)))
+        for first in range(0, len(origins), size):
+            windows = record.windows(origins[first : first + size], self.window_length)
+            forecasts_mm[first : first + size] = self.forecast(windows)[..., median]
+        return forecasts_mm

@@ -1,4 +1,4 @@
-"""Models by name."""
+"""Models by name, with the settings that a site gives them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 from slopeplug.errors import ModelError, SlopeplugError
 from slopeplug.forecasting.contract import SlopeModel
 from slopeplug.plugin import Entry, Registry
+from slopeplug.site import Site
 
 
 def find_model(name: str) -> Entry:
@@ -30,6 +31,34 @@ def create_model(name: str, /, **settings: Any) -> Any:
         raise ModelError(f"Model '{name}' cannot be built with these settings: {error}") from error
 
 
-def as_slope_model(model: Any, shape: Mapping[str, Any]) -> SlopeModel:
-    """The model itself if it takes raw millimetres; else wrapped, with the chunk lengths and seed in `shape`."""
-    return model if isinstance(model, SlopeModel) else create_model("darts", model=model, **shape)
+def create_slope_model(model: Any, shape: Mapping[str, Any], settings: Mapping[str, Any]) -> Any:
+    """An unfitted `SlopeModel` from a name, with `settings` over the chunk lengths and seed in `shape`, or from a
+    Darts instance. A stock Darts model is wrapped, so that it takes raw millimetres.
+    """
+    if not isinstance(model, str) and not hasattr(model, "untrained_model"):
+        raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
+    built = create_model(model, **{**shape, **settings}) if isinstance(model, str) else model.untrained_model()
+    return built if isinstance(built, SlopeModel) else create_model("darts", model=built, **shape)
+
+
+def model_table(site: Site, name: str) -> dict[str, Any]:
+    """A copy of the site file's `[models.NAME]` table, found in any letter case; empty if there is none."""
+    tables = {key.casefold(): table for key, table in site.model_settings.items()}
+    return dict(tables.get(name.casefold(), {}))
+
+
+def resolve_name(site: Site, name: str) -> tuple[str, dict[str, Any]]:
+    """The registered name and the site file's settings. A `[models.NAME]` table with a `base` defines a variant."""
+    settings = model_table(site, name)
+    return str(settings.pop("base", name)), settings
+
+
+def shape_settings(site: Site, seed: int = 0) -> dict[str, Any]:
+    """The settings that every registered model takes."""
+    return {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
+
+
+def untrained(site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None) -> SlopeModel:
+    """A new model for the site. A name takes the site file's settings, under `settings`."""
+    model, from_file = resolve_name(site, model) if isinstance(model, str) else (model, {})
+    return create_slope_model(model, shape_settings(site, seed), {**from_file, **(settings or {})})

@@ -29,7 +29,7 @@ def devices_for(choice: str) -> list[str]:
 
 
 def fast_paths(device_type: str) -> bool:
-    """Whether to use the Triton kernel, staged batches and CUDA graphs. None has run on a GPU, so they are opt-in."""
+    """Whether to use the Triton kernel and CUDA graphs. Neither has run on a GPU, so they are opt-in."""
     return device_type == "cuda" and os.environ.get("SLOPEPLUG_GPU_FAST") == "1"
 
 
@@ -39,9 +39,18 @@ def current_device() -> str:
 
 @contextmanager
 def using_device(choice: str) -> Iterator[None]:
-    """Models that are first trained inside this block use that device, unless their own settings name another."""
+    """Models train and forecast on that device inside this block, unless their own settings name another."""
     token = _chosen.set(choice)
     try:
         yield
     finally:
         _chosen.reset(token)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Turns off the autocast of mixed-precision training."""
+    import torch
+
+    with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        yield

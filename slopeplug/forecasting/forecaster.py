@@ -1,22 +1,20 @@
-"""One model over a whole site. Backtests and live forecasts both go through here."""
+"""One model over a whole site."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting.contract import SlopeModel
-from slopeplug.forecasting.creation import as_slope_model, create_model
+from slopeplug.forecasting.contract import Insight, SlopeModel
+from slopeplug.forecasting.creation import untrained
+from slopeplug.forecasting.records import Record
 from slopeplug.site import Site
-
-if TYPE_CHECKING:
-    from darts import TimeSeries
+from slopeplug.spelling import listed
 
 Axes = tuple[str, ...]
 
@@ -42,103 +40,86 @@ class SiteForecaster:
 
         With `validate_from`, rows from that one on serve only to stop training, as both papers do it.
         """
-        models = {}
-        for axes, stations in instrument_kinds(site).items():
-            part = site.select(stations)
-            if part.displacement.notna().any(axis=None):
-                models[axes] = untrained(site, model, seed=seed, settings=settings)
-                _fit(models[axes], part, validate_from)
+        models, read = {}, site.displacement.iloc[:validate_from].notna().any().to_numpy()
+        for axes, columns in instrument_kinds(site).items():
+            if read[columns].any():
+                one = models[axes] = untrained(site, model, seed=seed, settings=settings)
+                record, validation = _record(one, site, columns), []
+                if validate_from is not None:
+                    validation = one.records_of(
+                        record.rows(slice(max(0, validate_from - one.input_chunk_length), None))
+                    )
+                one.fit_records(one.records_of(record.rows(slice(validate_from))), validation)
         if not models:
             raise ModelError(f"{site.name} has no reading up to {site.times[-1]} to fit on.")
         return cls(models, site.times[-1])
 
     def forecast(self, site: Site, origins: np.ndarray) -> np.ndarray:
-        """Forecasts in mm from these grid rows, (origin, lead, column), in the order of `site.displacement`."""
-        groups = [
-            (model, members)
-            for axes, stations in instrument_kinds(site).items()
-            for model in [self._model(axes, stations)]
-            for members in ([stations] if model.joint else [[station] for station in stations])
-        ]
-        covariates = site.covariates
+        """Forecasts in mm from these grid rows, (origin, lead, column), in the order of `site.displacement`.
 
-        def of_group(model: SlopeModel, members: list[str]) -> np.ndarray:
-            series = site.select(members).network() if model.joint else site.series(members[0])
-            found = model.forecast_origins(series, origins, covariates)
-            if found.shape[1] < site.horizon:
-                raise ModelError(f"The model forecasts {found.shape[1]} steps, and the site needs {site.horizon}.")
-            return found[:, : site.horizon].astype(float, copy=False)
+        They are NaN before a column's first reading, and for the stations that `unknown_stations` names. A model
+        that skips an origin with a reading has failed: it never gets a smaller sample.
+        """
+        read = site.displacement.notna().to_numpy()
+        begun = np.logical_or.accumulate(read)[origins, None]
+        forecasts_mm = np.full((len(origins), site.horizon, read.shape[1]), np.nan)
+        for model, columns in self._served(site):
+            if model.output_chunk_length < site.horizon:
+                raise ModelError(f"The model forecasts {model.output_chunk_length} steps, and not {site.horizon}.")
+            found_mm = model.forecast_origins(_record(model, site, columns), origins)[:, : site.horizon]
+            if (skipped := ~np.isfinite(found_mm).all(axis=1) & read[origins][:, columns]).any():
+                stations = site.displacement.columns[columns[skipped.any(axis=0)]].unique("station")
+                first = site.times[origins[skipped.any(axis=1)][0]]
+                raise ModelError(
+                    f"The model gave no forecast for some leads at {listed(stations)}, first from {first}."
+                )
+            np.copyto(found_mm, np.nan, where=~begun[..., columns])
+            if len(columns) == read.shape[1]:
+                return found_mm
+            forecasts_mm[..., columns] = found_mm
+        return forecasts_mm
 
-        if len(groups) == 1:
-            return of_group(*groups[0])
-        forecasts = np.empty((len(origins), site.horizon, site.displacement.shape[1]))
-        owners = site.displacement.columns.get_level_values("station")
-        for model, members in groups:
-            forecasts[..., owners.isin(members)] = of_group(model, members)
-        return forecasts
+    def unknown_stations(self, site: Site) -> list[str]:
+        """The stations with readings that training gave no model: of another kind, or new to a joint model."""
+        left = site.displacement.notna().any().to_numpy().copy()
+        for _, columns in self._served(site):
+            left[columns] = False
+        return list(site.displacement.columns[left].unique("station"))
 
-    def recalibrate(self, site: Site) -> None:
+    def rescale(self, site: Site) -> None:
         """Take scales from every row of `site`, with the weights frozen."""
-        for axes, stations in instrument_kinds(site).items():
-            model = self._model(axes, stations)
-            model.recalibrate(*_arguments(model, site.select(stations)))
+        for model, columns in self._served(site):
+            model.rescale(model.records_of(_record(model, site, columns)))
 
-    def _model(self, axes: Axes, stations: list[str]) -> SlopeModel:
-        if axes not in self.models:
-            raise ModelError(f"Training had no readings of {', '.join(axes)}, so it cannot forecast {stations[0]}.")
-        return self.models[axes]
+    def insights(self, site: Site) -> list[Insight]:
+        """What the model of the commonest kind of instrument shows of itself."""
+        for model, columns in sorted(self._served(site), key=lambda served: -len(served[1])):
+            return [one for one in model.insights(model.records_of(_record(model, site, columns))[0]) if one.table.size]
+        return []
 
-
-def instrument_kinds(site: Site) -> dict[Axes, list[str]]:
-    """The site's stations, grouped by their components."""
-    axes: dict[str, Axes] = {}
-    for station, component in site.displacement.columns:
-        axes[station] = (*axes.get(station, ()), component)
-    kinds: dict[Axes, list[str]] = {}
-    for station, components in axes.items():
-        kinds.setdefault(components, []).append(station)
-    return kinds
-
-
-def model_table(site: Site, name: str) -> dict[str, Any]:
-    """A copy of the site file's `[models.NAME]` table, found in any letter case; empty if there is none."""
-    tables = {key.casefold(): table for key, table in site.model_settings.items()}
-    return dict(tables.get(name.casefold(), {}))
+    def _served(self, site: Site) -> Iterator[tuple[SlopeModel, np.ndarray]]:
+        """Each model, and the columns that it forecasts: those of the stations that it knows and that were read."""
+        names, read = site.displacement.columns, site.displacement.notna().any().to_numpy()
+        for axes, columns in instrument_kinds(site).items():
+            if model := self.models.get(axes):
+                stations = columns.reshape(-1, len(axes))
+                served = read[stations].any(axis=1)
+                if model.joint:
+                    served &= pd.Index(map("/".join, names[stations[:, 0]])).isin(model.columns)
+                if served.any():
+                    yield model, stations[served].ravel()
 
 
-def resolve_name(site: Site, name: str) -> tuple[str, dict[str, Any]]:
-    """The registered name and the site file's settings. A `[models.NAME]` table with a `base` defines a variant."""
-    settings = model_table(site, name)
-    return str(settings.pop("base", name)), settings
+def instrument_kinds(site: Site) -> dict[Axes, np.ndarray]:
+    """The positions of the site's columns, station-major, grouped by their station's components."""
+    stations: dict[str, dict[str, int]] = {}
+    for position, (station, component) in enumerate(site.displacement.columns):
+        stations.setdefault(station, {})[component] = position
+    kinds: dict[Axes, list[int]] = {}
+    for positions in stations.values():
+        kinds.setdefault(tuple(positions), []).extend(positions.values())
+    return {axes: np.array(columns) for axes, columns in kinds.items()}
 
 
-def shape_settings(site: Site, seed: int = 0) -> dict[str, Any]:
-    """The settings that every registered model takes."""
-    return {"input_chunk_length": site.lookback, "output_chunk_length": site.horizon, "random_state": seed}
-
-
-def untrained(site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None) -> SlopeModel:
-    """A new model for the site. A name takes the site file's settings; a stock Darts model gets levelled windows."""
-    shape = shape_settings(site, seed)
-    if isinstance(model, str):
-        name, from_file = resolve_name(site, model)
-        built = create_model(name, **{**shape, **from_file, **(settings or {})})
-    elif hasattr(model, "untrained_model"):
-        built = model.untrained_model()
-    else:
-        raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
-    return as_slope_model(built, shape)
-
-
-def _fit(model: Any, site: Site, validate_from: int | None) -> None:
-    validation = {}
-    if validate_from is not None and "val_series" in inspect.signature(model.fit).parameters:
-        series, covariates = _arguments(model, site)
-        start = max(0, validate_from - model.input_chunk_length)
-        validation = {"val_series": [one[start:] for one in series], "val_past_covariates": covariates}
-    model.fit(*_arguments(model, site if validate_from is None else site.head(validate_from)), **validation)
-
-
-def _arguments(model: SlopeModel, site: Site) -> tuple[list[TimeSeries], list[TimeSeries] | None]:
-    series = [site.network()] if model.joint else [site.series(station) for station in site.stations]
-    return series, None if site.covariates is None else [site.covariates] * len(series)
+def _record(model: SlopeModel, site: Site, columns: np.ndarray) -> Record:
+    return Record.from_site(site, columns, known=model.known_covariates, horizon=model.output_chunk_length)

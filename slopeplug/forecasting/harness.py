@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting.levelling import Levelled, level_windows, scale_covariates
-from slopeplug.forecasting.network import CALENDAR_FEATURES, Layout, NetworkInput
-from slopeplug.forecasting.scaling import Scaling
-from slopeplug.forecasting.transforms import WindowTransform, apply_transform
-
-
-class RawBatch(NamedTuple):
-    """Axes are (batch, time, column)."""
-
-    readings_mm: Tensor
-    covariates: Tensor
-    """The weather, then the calendar."""
-    known: Tensor | None = None
-    labels_mm: Tensor | None = None
+from slopeplug.forecasting.device import full_precision
+from slopeplug.forecasting.neural.inputs import Layout, NetworkInput, TwoStageNetwork, calendar_features
+from slopeplug.forecasting.neural.transforms import WindowTransform, apply_transform
+from slopeplug.forecasting.records import Windows
+from slopeplug.forecasting.scaling import Normalised, Scaling, level_windows
 
 
 class Harness(nn.Module):
-    """Levels are handled in the readings' own precision; the network runs in its own."""
+    """A network with the scales of its training span. Levels are handled in float64, and the network in its own."""
 
     step_mm: Tensor
     centre: Tensor
@@ -33,62 +25,68 @@ class Harness(nn.Module):
 
     def __init__(self, network: nn.Module, layout: Layout, transform: WindowTransform | None) -> None:
         super().__init__()
-        self.network = network
-        self.layout = layout
-        self.transform = transform
+        self.network, self.layout, self.transform = network, layout, transform
         covariates = len(layout.weather) + len(layout.known)
         self.register_buffer("step_mm", torch.ones(()))
         self.register_buffer("centre", torch.zeros(covariates))
         self.register_buffer("spread", torch.ones(covariates))
 
     def rescale(self, scaling: Scaling) -> None:
-        """Take new scales for the displacement and for as many covariates as `scaling` covers."""
-        self.step_mm.fill_(float(scaling.step_mm))
-        self.centre[: len(scaling.centre)] = torch.as_tensor(scaling.centre)
-        self.spread[: len(scaling.spread)] = torch.as_tensor(scaling.spread)
+        for name, values in scaling._asdict().items():
+            self.get_buffer(name).copy_(torch.as_tensor(values))
 
-    def prepare(self, batch: RawBatch) -> tuple[NetworkInput, Levelled]:
-        dtype, count = self.step_mm.dtype, len(self.layout.weather)
-        levelled = level_windows(batch.readings_mm, self.step_mm)
+    def tensor(self, values: np.ndarray) -> Tensor:
+        """An array on the network's device, and in its precision."""
+        return torch.as_tensor(values).to(self.step_mm).contiguous()
 
-        def by_station(columns: Tensor) -> Tensor:
-            return columns.to(dtype).unflatten(2, (len(self.layout.stations), -1))
-
-        path = by_station(levelled.path)
+    def inputs(self, windows: Windows) -> tuple[NetworkInput, Normalised]:
+        """What the network is given for windows that have the fitted columns."""
+        layout = self.layout
+        scaling = Scaling(*(self.get_buffer(name).double().numpy(force=True) for name in Scaling._fields))
+        normalised = level_windows(windows.cleaned_mm(), scaling.step_mm)
+        parts = normalised.path, normalised.observed, np.log(normalised.scale_mm / scaling.step_mm)
+        path, observed, activity = (self.tensor(part).unflatten(2, (len(layout.stations), -1)) for part in parts)
         features = path[..., :0]
         if self.transform is not None:
             features = apply_transform(self.transform, path.movedim(1, -1)).movedim(-1, 1).flatten(3)
-        weather = scale_covariates(batch.covariates[..., :count], self.centre[:count], self.spread[:count])
-        known = path.new_zeros(len(path), self.layout.lookback + self.layout.horizon, 0)
-        if batch.known is not None:
-            known = scale_covariates(batch.known, self.centre[count:], self.spread[count:])
-        labels = None
-        if batch.labels_mm is not None:
-            labels = by_station((batch.labels_mm - levelled.level_mm) / levelled.scale_mm)
-        inputs = NetworkInput(
-            path=path,
-            observed=by_station(levelled.observed),
-            activity=by_station(torch.log(levelled.scale_mm / self.step_mm)),
-            features=features,
-            weather=weather.to(dtype),
-            calendar=batch.covariates[..., count : count + CALENDAR_FEATURES].to(dtype),
-            known=known.to(dtype),
-            labels=labels,
-        )
-        return inputs, levelled
+        known = scaling.covariates(windows.known[:, : layout.lookback + layout.horizon], len(layout.weather))
+        shared = scaling.covariates(windows.weather), calendar_features(windows, layout.cycles), known
+        return NetworkInput(path, observed, activity, features, *map(self.tensor, shared)), normalised
 
-    def forward(self, batch: RawBatch) -> tuple[Tensor, Levelled]:
-        """Forecasts in mm, (batch, horizon, column, quantile), with the quantiles in order."""
-        inputs, levelled = self.prepare(batch)
-        increments = self.network(inputs)
+    @torch.no_grad()
+    @full_precision()
+    def prepare(self, windows: Windows) -> tuple[Any, Normalised]:
+        """All that can be done before any weight acts: the input, through a `TwoStageNetwork`'s first stage."""
+        inputs, normalised = self.inputs(windows)
+        return self.network.prepare(inputs) if isinstance(self.network, TwoStageNetwork) else inputs, normalised
+
+    def forward(self, inputs: Any, labels: Tensor | None = None) -> Tensor:
+        """The path ahead, (batch, horizon, column, quantile), in the windows' scales, with the quantiles in order."""
         layout = self.layout
-        expected = (len(inputs.path), layout.horizon, len(layout.stations), layout.outputs)
-        if increments.shape != expected:
+        labels = None if labels is None else labels.unflatten(2, (len(layout.stations), -1))
+        if isinstance(self.network, TwoStageNetwork):
+            increments = self.network.increments(inputs, labels)
+        else:
+            increments = self.network(inputs._replace(labels=labels))
+        if increments.shape != (expected := (len(inputs[0]), layout.horizon, len(layout.stations), layout.outputs)):
             raise ModelError(
                 f"{type(self.network).__name__} returned the shape {tuple(increments.shape)}, "
                 f"where (batch, horizon, station, outputs) is {expected}."
             )
         path = increments.cumsum(dim=1).reshape(*expected[:2], -1, layout.quantiles)
-        if layout.quantiles > 1:
-            path = path.sort(dim=-1, stable=True).values
-        return levelled.level_mm[..., None] + levelled.scale_mm[..., None] * path, levelled
+        return path.sort(dim=-1, stable=True).values if layout.quantiles > 1 else path
+
+    @torch.no_grad()
+    @full_precision()
+    def forecast_mm(self, windows: Windows, *, dropout: bool = False) -> np.ndarray:
+        """Forecasts (window, lead, column, quantile), in the weights' own precision. `dropout` leaves that on."""
+        training = self.training
+        for module in self.eval().dropouts():
+            module.train(dropout)
+        inputs, normalised = self.prepare(windows)
+        path = self(inputs).numpy(force=True)
+        self.train(training)
+        return normalised.level_mm[..., None] + normalised.scale_mm[..., None] * path
+
+    def dropouts(self) -> list[nn.Module]:
+        return [module for module in self.modules() if isinstance(module, nn.modules.dropout._DropoutNd) and module.p]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
-from slopeplug.signal import compiled
+from slopeplug.signal import chord_misses, compiled
 
 RECENT_ROWS = 24
 NOISE_CHANGES = 48
@@ -89,7 +89,7 @@ def _half_widths(forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.
 def _noise_mm(readings_mm: np.ndarray, first: int) -> np.ndarray:
     """From row `first` on, the median of the last changes of step. A quantised instrument's rest is left out."""
     rows = np.flatnonzero(np.isfinite(readings_mm))
-    bends_mm = np.abs(np.diff(readings_mm[rows], n=2))
+    bends_mm = 2 * chord_misses(np.arange(len(rows)), readings_mm[rows].astype(float))
     rows, bends_mm = rows[2:][bends_mm > SMALLEST_MM], bends_mm[bends_mm > SMALLEST_MM]
     start = max(0, int(np.searchsorted(rows, first)) - NOISE_CHANGES)
     medians_mm = pd.Series(bends_mm[start:]).rolling(NOISE_CHANGES, min_periods=1).median()

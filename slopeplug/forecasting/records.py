@@ -1,138 +1,155 @@
-"""A Darts series and its covariates as arrays on one time axis, and the windows cut from them."""
+"""Readings and covariates as arrays on one time axis, and the windows that are cut from them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
+from slopeplug.forecasting.columns import Labelled, shared_components, take
 from slopeplug.site.spikes import find_spikes
 
 if TYPE_CHECKING:
-    from darts import TimeSeries
+    from slopeplug.site import Site
 
 
-@dataclass(frozen=True, eq=False)
-class Windows:
-    """What was known at each of a batch of origins. Axes are (origin, time, column); the last row is the origin."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Windows(Labelled):
+    """What was known at each of a batch of origins. Axes are (window, time, column); the last row is the origin."""
 
     readings_mm: np.ndarray
     """Raw, with NaN in gaps and before the record starts."""
     held_mm: np.ndarray
     """The last reading at or before each row, even if it is older than the window."""
     weather: np.ndarray
+    known: np.ndarray
+    """The known variables over the window's rows and then the horizon, as they stood at the origin."""
     origin_times: pd.Index
+    step: Any
+    """What one row adds to a time."""
+    ARRAYS: ClassVar = {"columns": ("readings_mm", "held_mm"), "variables": ("weather",), "known_variables": ("known",)}
+    _FIELDS: ClassVar = ("readings_mm", "held_mm", "weather", "known")
+
+    def __len__(self) -> int:
+        return len(self.readings_mm)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> Self:
+        return replace(self, **{name: getattr(self, name)[chosen] for name in (*self._FIELDS, "origin_times")})
 
     @classmethod
     def joined(cls, batches: Sequence[Windows]) -> Windows:
-        parts = zip(*((batch.readings_mm, batch.held_mm, batch.weather) for batch in batches), strict=True)
-        readings_mm, held_mm, weather = map(np.concatenate, parts)
+        arrays: Any = {name: np.concatenate([getattr(batch, name) for batch in batches]) for name in cls._FIELDS}
         times = batches[0].origin_times.append([batch.origin_times for batch in batches[1:]])
-        return cls(readings_mm, held_mm, weather, times)
+        return replace(batches[0], **arrays, origin_times=times)
+
+    def tail(self, rows: int) -> Self:
+        """The same windows, cut to their last rows."""
+        first = max(0, self.readings_mm.shape[1] - rows)
+        return replace(self, **{name: getattr(self, name)[:, first:] for name in self._FIELDS})
+
+    def by_station(self) -> Self:
+        """A network's windows as one for each origin and station, in that order."""
+        components = shared_components(self.columns)
+        stations, length = len(self.columns) // len(components), self.readings_mm.shape[1]
+        arrays: Any = {name: getattr(self, name).repeat(stations, 0) for name in ("weather", "known")}
+        for name in self.ARRAYS["columns"]:
+            apart = getattr(self, name).reshape(len(self), length, stations, -1)
+            arrays[name] = apart.swapaxes(1, 2).reshape(-1, length, len(components))
+        return replace(self, columns=components, origin_times=self.origin_times.repeat(stations), **arrays)
+
+    @cached_property
+    def anchored_mm(self) -> np.ndarray:
+        """The readings. A window that has none starts with the last one before it."""
+        anchored = self.readings_mm.copy()
+        anchored[:, 0] = np.where(np.isnan(anchored).all(axis=1), self.held_mm[:, 0], anchored[:, 0])
+        return anchored
 
     def cleaned_mm(self) -> np.ndarray:
-        return clean_windows(self.readings_mm, self.held_mm)
+        """`anchored_mm`, with each window's spikes turned into gaps."""
+        return np.where(find_spikes(self.anchored_mm.swapaxes(1, 2)).swapaxes(1, 2), np.nan, self.anchored_mm)
 
 
-@dataclass(frozen=True, eq=False)
-class Record:
-    """Readings (time, column) and weather (time, variable), with NaN in gaps. Weather ends with the readings."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Record(Labelled):
+    """One station or a network of them, on a regular grid. Axes are (time, column), with NaN in gaps."""
 
     times: pd.Index
-    columns: tuple[str, ...]
     readings_mm: np.ndarray
-    variables: tuple[str, ...]
     weather: np.ndarray
+    known: np.ndarray
+    """The known variables, as they turned out."""
+    ahead: np.ndarray
+    """What was known of them at each row for the rows after it, (time, lead, variable)."""
+    weights: np.ndarray | None = None
+    """How much each reading counts as a label in training."""
+    coordinates_m: np.ndarray | None = None
+    """Local east, north and up of each column's station, (3, column)."""
+    ARRAYS: ClassVar = {
+        "columns": ("readings_mm", "weights", "coordinates_m"),
+        "variables": ("weather",),
+        "known_variables": ("known", "ahead"),
+    }
 
     @classmethod
-    def of(cls, series: TimeSeries, covariates: TimeSeries | None, variables: Sequence[str] | None = None) -> Record:
-        """Line the covariates up with the series, by time and, if `variables` is given, by name."""
-        if not series.is_deterministic:
-            raise ModelError("The series holds several samples a time step. Pass the readings themselves.")
-        if variables is None:
-            variables = () if covariates is None else tuple(covariates.components)
-        readings = series.values().astype(float)
-        if np.isinf(readings).any():
-            raise ModelError("The series holds an infinite value. Mark missing readings with NaN.")
-        weather = aligned(covariates, variables, series)
-        return cls(series.time_index, tuple(series.components), readings, tuple(variables), weather)
+    def from_site(cls, site: Site, columns: Any = slice(None), *, known: Sequence[str] = (), horizon: int = 0) -> Self:
+        """Some columns of a site's displacement, as a network. The covariates `known` are known `horizon` ahead."""
+        if missing := [name for name in known if name not in site.weather]:
+            raise ModelError(f"known_covariates names {', '.join(missing)}, which {site.name} does not have.")
+        table = site.displacement.iloc[:, columns]
+        places = None if site.coordinates is None else site.coordinates.reindex(table.columns.get_level_values(0))
+        return cls(
+            times=site.times,
+            columns=tuple(f"{station}/{component}" for station, component in table.columns),
+            readings_mm=table.to_numpy(float),
+            variables=tuple(site.weather.columns),
+            weather=site.weather.to_numpy(float),
+            known_variables=tuple(known),
+            coordinates_m=None if places is None else places[["x", "y", "z"]].to_numpy(float).T,
+            **foreseen(site.weather[list(known)].to_numpy(float), len(table), horizon or site.horizon),
+        )
 
-    @classmethod
-    def many(
-        cls,
-        series: TimeSeries | Sequence[TimeSeries],
-        covariates: TimeSeries | Sequence[TimeSeries] | None,
-        variables: Sequence[str] | None = None,
-    ) -> list[Record]:
-        """One record a series. The first covariate series names the variables of all."""
-        pairs = paired(series, covariates)
-        first = cls.of(*pairs[0], variables)
-        return [first, *(cls.of(*pair, first.variables) for pair in pairs[1:])]
+    @property
+    def step(self) -> Any:
+        return self.times.freq if isinstance(self.times, pd.DatetimeIndex) else self.times.step
 
     @cached_property
     def held_mm(self) -> np.ndarray:
         return pd.DataFrame(self.readings_mm).ffill().to_numpy()
 
+    def rows(self, span: slice) -> Self:
+        """A stretch of the record."""
+        names = ("times", "readings_mm", "weather", "known", "ahead", *(("weights",) * (self.weights is not None)))
+        return replace(self, **{name: getattr(self, name)[span] for name in names})
+
+    def by_station(self) -> list[Self]:
+        """A record for each station of a network that has readings. Any other record stays whole."""
+        if not (components := shared_components(self.columns)):
+            return [self]
+        tables = {name: table for name in self.ARRAYS["columns"] if (table := getattr(self, name)) is not None}
+        read = np.isfinite(self.readings_mm).any(axis=0).reshape(-1, len(components)).any(axis=1)
+        spans = (slice(first, first + len(components)) for first in np.flatnonzero(read) * len(components))
+        return [replace(self, columns=components, **{name: t[:, span] for name, t in tables.items()}) for span in spans]
+
     def windows(self, origins: np.ndarray, length: int) -> Windows:
+        """The `length` rows that end at each of these rows."""
         rows = origins[:, None] + np.arange(1 - length, 1)
-        cut = [_rows(table, rows) for table in (self.readings_mm, self.held_mm, self.weather)]
-        return Windows(cut[0], cut[1], cut[2], self.times[origins])
+        fields: Any = {name: take(getattr(self, name), rows) for name in ("readings_mm", "held_mm", "weather")}
+        fields |= {names: getattr(self, names) for names in self.ARRAYS}
+        known = np.hstack([take(self.known, rows), self.ahead[origins]])
+        return Windows(**fields, known=known, origin_times=self.times[origins], step=self.step)
 
     def labels_mm(self, origins: np.ndarray, horizon: int) -> np.ndarray:
         """The readings that followed each origin, (origin, lead, column)."""
-        return _rows(self.readings_mm, origins[:, None] + np.arange(1, horizon + 1))
-
-    def training_origins(self, lookback: int, horizon: int) -> np.ndarray:
-        """Origins with a whole lookback and horizon inside the record, and a reading in each."""
-        origins = np.arange(lookback - 1, len(self.times) - horizon)
-        count = np.pad(np.isfinite(self.readings_mm).cumsum(axis=0), ((1, 0), (0, 0)))
-        before = count[origins + 1] > count[origins + 1 - lookback]
-        after = count[origins + 1 + horizon] > count[origins + 1]
-        return origins[(before & after).any(axis=1)]
+        return take(self.readings_mm, origins[:, None] + np.arange(1, horizon + 1))
 
 
-def clean_windows(readings_mm: np.ndarray, held_mm: np.ndarray) -> np.ndarray:
-    """Turn spikes into gaps, and start a window that has no reading with the last one before it."""
-    spikes = find_spikes(readings_mm.swapaxes(1, 2)).swapaxes(1, 2)
-    cleaned = np.where(spikes, np.nan, readings_mm)
-    cleaned[:, 0] = np.where(np.isnan(cleaned).all(axis=1), held_mm[:, 0], cleaned[:, 0])
-    return cleaned
-
-
-def paired(
-    series: TimeSeries | Sequence[TimeSeries], covariates: TimeSeries | Sequence[TimeSeries] | None
-) -> list[tuple[TimeSeries, TimeSeries | None]]:
-    """Each series with its covariates. One covariate series may serve them all."""
-    targets = list(series) if isinstance(series, Sequence) else [series]
-    drivers: list = list(covariates) if isinstance(covariates, Sequence) else [covariates]
-    if not targets or len(drivers) not in (1, len(targets)):
-        raise ModelError(f"Got {len(targets)} series and {len(drivers)} covariate series. Give one, or one each.")
-    return list(zip(targets, drivers * (len(targets) // len(drivers)), strict=True))
-
-
-def aligned(covariates: TimeSeries | None, variables: Sequence[str], series: TimeSeries) -> np.ndarray:
-    """The named covariates at the times of `series`, NaN where they do not reach."""
-    if not variables:
-        return np.empty((len(series), 0))
-    missing = [name for name in variables if covariates is None or name not in covariates.components]
-    if covariates is None or missing:
-        raise ModelError(f"The model was fitted with covariates that are now missing: {', '.join(missing)}.")
-    rows = covariates.time_index.get_indexer(series.time_index)
-    overlap = covariates.freq == series.freq and (
-        covariates.start_time() <= series.end_time() and series.start_time() <= covariates.end_time()
-    )
-    if covariates.freq != series.freq or (overlap and rows.max() < 0):
-        raise ModelError("The covariates are not on the grid of the series. Resample them onto it.")
-    values = _rows(covariates.values(copy=False), rows)[:, covariates.components.get_indexer(variables)]
-    return np.where(np.isfinite(values), values, np.nan)
-
-
-def _rows(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    taken = table.take(rows, axis=0, mode="clip").astype(float, copy=False)
-    taken[(rows < 0) | (rows >= len(table))] = np.nan
-    return taken
+def foreseen(values: np.ndarray, rows: int, horizon: int) -> dict[str, Any]:
+    """A record's `known` and `ahead`, for values (time, variable) that are known from the start, such as a plan."""
+    padded = take(values, np.arange(rows + horizon))
+    ahead = np.lib.stride_tricks.sliding_window_view(padded[1:], horizon, axis=0)
+    return {"known": padded[:rows], "ahead": ahead.swapaxes(1, 2)}

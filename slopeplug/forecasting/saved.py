@@ -1,6 +1,6 @@
-"""Model folders: `model.json` and one safetensors file. Nothing in them is code.
+"""Model folders: `model.json`, and a safetensors file each for the model and its calibration. Nothing is code.
 
-The arrays' file is named for its content, and `model.json` is replaced last. So a crash leaves either the old model
+Each array file is named for its content, and `model.json` is replaced last. So a crash leaves either the old model
 or the new one.
 """
 
@@ -22,20 +22,35 @@ import safetensors.numpy
 from pydantic import BaseModel, StringConstraints
 
 from slopeplug.errors import ModelError, PluginError
+from slopeplug.forecasting.calibration import CalibratedForecaster, RecordedForecasts
 from slopeplug.forecasting.contract import State
-from slopeplug.forecasting.creation import create_model
-from slopeplug.forecasting.forecaster import SiteForecaster, untrained
-from slopeplug.forecasting.nesting import nest, unnest
+from slopeplug.forecasting.creation import create_model, untrained
+from slopeplug.forecasting.forecaster import SiteForecaster
 from slopeplug.forecasting.trained import TrainedModel
 from slopeplug.output import replacing, write_text
 from slopeplug.site import Site
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 ARRAY_FILES = f"arrays-{'[0-9a-f]' * 16}.safetensors"
+SHARED = ("name", "registered_name", "settings", "step", "horizon", "newest_reading")
+"""What a manifest and a `TrainedModel` hold alike."""
+RECORDED = "rehearsal_mm"
+"""Format 1 keeps the calibration's forecasts among the model's arrays, under this name."""
 
 
-class Manifest(BaseModel):
+class Fit(BaseModel):
+    """A `SiteForecaster`, less its arrays."""
+
+    trained_until: datetime
+    """In UTC."""
+    instruments: list[tuple[str, ...]]
+    """The components of each kind of station. Each kind has a model, and their states are nested in this order."""
+    facts: dict[str, Any]
+    arrays_sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
+
+
+class Manifest(Fit):
     format: int
     written_by: str
     name: str
@@ -43,17 +58,9 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     step: str
     horizon: int
-    trained_until: datetime
-    """In UTC."""
     columns: list[tuple[str, str]]
-    instruments: list[tuple[str, ...]]
-    """The components of each kind of station. Each kind has a model, and their states are nested in this order."""
-    facts: dict[str, Any]
-    arrays_sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
-
-    @property
-    def arrays_file(self) -> str:
-        return f"arrays-{self.arrays_sha256[:16]}.safetensors"
+    newest_reading: datetime | None = None
+    calibration: Fit | None = None
 
 
 def check_destination(folder: Path) -> None:
@@ -75,13 +82,13 @@ def save_model(model: TrainedModel, folder: str | os.PathLike) -> None:
     """Write the model to a new folder, or replace the one saved there."""
     folder = Path(folder)
     check_destination(folder)
-    manifest, arrays = _encode(model)
+    manifest, files = _encode(model)
     if folder.exists():
-        _write(folder, manifest, arrays)
+        _write(folder, manifest, files)
         return
     draft = folder.with_name(f".{uuid.uuid4().hex}")
     try:
-        _write(draft, manifest, arrays)
+        _write(draft, manifest, files)
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -91,68 +98,82 @@ def load_model(folder: str | os.PathLike) -> TrainedModel:
     """Open a saved model. It is rebuilt by its registered name, and only from JSON values and arrays."""
     folder = Path(folder)
     manifest = _read_manifest(folder)
-    path = folder / manifest.arrays_file
-    content = path.read_bytes() if path.is_file() else b""
-    if hashlib.sha256(content).hexdigest() != manifest.arrays_sha256:
-        raise _damaged(folder, f"{path.name} is missing or fails its checksum")
+    fits = [manifest] if manifest.calibration is None else [manifest, manifest.calibration]
+    contents = [_read_arrays(folder, fit.arrays_sha256) for fit in fits]
     try:
-        return _decode(manifest, safetensors.numpy.load(content))
+        return _decode(manifest, *map(safetensors.numpy.load, contents))
     except (ModelError, PluginError) as error:
         raise ModelError(f"The model in {folder} cannot be rebuilt. {error}") from error
     except (LookupError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise _damaged(folder, f"its contents do not make a '{manifest.registered_name}' ({error!r})") from error
 
 
-def _encode(model: TrainedModel) -> tuple[Manifest, bytes]:
-    state = nest([fitted.export_state() for fitted in model.forecaster.models.values()])
-    arrays = {"rehearsal_mm": model.rehearsal_mm, **state.arrays}
-    content = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+def _encode(model: TrainedModel) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest, and the array files by name."""
+    files = {}
+
+    def described(forecaster: SiteForecaster, **more: np.ndarray) -> dict[str, Any]:
+        facts, arrays = State.nested([fitted.export_state() for fitted in forecaster.models.values()])
+        content = safetensors.numpy.save({name: np.asarray(one, order="C") for name, one in (arrays | more).items()})
+        checksum = hashlib.sha256(content).hexdigest()
+        files[_arrays_file(checksum)] = content
+        fit = {"trained_until": forecaster.trained_until, "instruments": list(forecaster.models), "facts": facts}
+        return fit | {"arrays_sha256": checksum}
+
+    copy = model.forecaster.calibration
     manifest = Manifest(
         format=FORMAT,
         written_by=f"slopeplug {version('slopeplug')}",
-        name=model.name,
-        registered_name=model.registered_name,
-        settings=model.settings,
-        step=model.step,
-        horizon=model.horizon,
-        trained_until=model.trained_until,
         columns=list(model.columns),
-        instruments=list(model.forecaster.models),
-        facts=state.facts,
-        arrays_sha256=hashlib.sha256(content).hexdigest(),
+        calibration=Fit(**described(copy)) if isinstance(copy, SiteForecaster) else None,
+        **{name: getattr(model, name) for name in SHARED},
+        **described(model.forecaster.final, **{RECORDED: copy.moves_mm} if isinstance(copy, RecordedForecasts) else {}),
     )
-    return manifest, content
+    return manifest, files
 
 
-def _decode(manifest: Manifest, arrays: dict[str, np.ndarray]) -> TrainedModel:
-    models, rehearsal_mm = {}, arrays.pop("rehearsal_mm")
-    for axes, state in zip(manifest.instruments, unnest(State(manifest.facts, arrays)), strict=True):
-        models[axes] = create_model(manifest.registered_name, **manifest.settings)
-        models[axes].restore_state(state)
-    return TrainedModel(
-        name=manifest.name,
-        registered_name=manifest.registered_name,
-        settings=manifest.settings,
-        forecaster=SiteForecaster(models, pd.Timestamp(manifest.trained_until)),
-        step=manifest.step,
-        horizon=manifest.horizon,
-        columns=pd.MultiIndex.from_tuples(manifest.columns, names=["station", "component"]),
-        rehearsal_mm=rehearsal_mm,
-    )
+def _decode(manifest: Manifest, arrays: dict[str, np.ndarray], copy_arrays: Any = None) -> TrainedModel:
+    def rebuilt(fit: Fit, own: dict[str, np.ndarray]) -> SiteForecaster:
+        models = {axes: create_model(manifest.registered_name, **manifest.settings) for axes in fit.instruments}
+        for model, state in zip(models.values(), State(fit.facts, own).parts(), strict=True):
+            model.restore_state(state)
+        return SiteForecaster(models, pd.Timestamp(fit.trained_until))
+
+    columns = pd.MultiIndex.from_tuples(manifest.columns, names=["station", "component"])
+    copy: Any = manifest.calibration and rebuilt(manifest.calibration, copy_arrays)
+    if len(moves_mm := arrays.pop(RECORDED, np.empty(0))):
+        times = pd.date_range(end=manifest.trained_until, periods=len(moves_mm) + 1, freq=manifest.step)
+        copy = RecordedForecasts(moves_mm, times[:-1], columns)
+    forecaster = CalibratedForecaster(rebuilt(manifest, arrays), copy)
+    return TrainedModel(forecaster=forecaster, columns=columns, **{name: getattr(manifest, name) for name in SHARED})
 
 
-def _write(folder: Path, manifest: Manifest, arrays: bytes) -> None:
-    fields = manifest.model_dump() | {"trained_until": manifest.trained_until.isoformat()}
+def _write(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
     try:
-        text = json.dumps(fields | {"sha256": _checksum(json.loads(json.dumps(fields)))}, indent=1, ensure_ascii=False)
+        fields = json.loads(json.dumps(manifest.model_dump(), default=datetime.isoformat))
     except TypeError as error:
         raise ModelError(f"'{manifest.name}' has a setting or a fact that JSON cannot hold: {error}") from error
-    with replacing(folder / manifest.arrays_file) as draft:
-        draft.write_bytes(arrays)
-    write_text(folder / MANIFEST, text + "\n")
+    for name, content in files.items():
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
+    write_text(
+        folder / MANIFEST, json.dumps(fields | {"sha256": _checksum(fields)}, indent=1, ensure_ascii=False) + "\n"
+    )
     for path in folder.glob(ARRAY_FILES):
-        if path.name != manifest.arrays_file:
+        if path.name not in files:
             path.unlink()
+
+
+def _arrays_file(checksum: str) -> str:
+    return f"arrays-{checksum[:16]}.safetensors"
+
+
+def _read_arrays(folder: Path, checksum: str) -> bytes:
+    path = folder / _arrays_file(checksum)
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise _damaged(folder, f"{path.name} is missing or fails its checksum")
+    return content
 
 
 def _read_manifest(folder: Path) -> Manifest:

@@ -1,16 +1,22 @@
-"""Robust scales, learned from the training span alone."""
+"""Normalisation: robust scales from the training span, and each window's own. Time is the second axis."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from slopeplug.forecasting.records import Record
+from slopeplug.signal import fill_gaps
+
+SCALE_FLOOR = 0.1
+"""The least scale of a window, in typical steps, so that an instrument at rest is not magnified."""
 
 
 class Scaling(NamedTuple):
+    """The size of a step and of each covariate."""
+
     step_mm: np.ndarray
     """The typical movement from one reading to the next: one number, over all stations and components."""
     centre: np.ndarray
@@ -19,15 +25,48 @@ class Scaling(NamedTuple):
     """Each covariate's interquartile range."""
 
     @classmethod
-    def of(cls, records: Sequence[Record], covariates: np.ndarray | None = None) -> Scaling:
-        """Scales of the records, and of their weather unless other `covariates` (time, variable) are given."""
+    def of(cls, records: Sequence[Record]) -> Scaling:
+        """The scales of the records. The covariates are the weather, and then the known variables."""
         columns = [column for record in records for column in record.readings_mm.T]
         steps = np.abs(np.concatenate([np.diff(column[np.isfinite(column)]) for column in columns]))
         step_mm = np.median(steps[steps > 0]) if steps.any() else 1.0
-        if covariates is None:
-            covariates = np.concatenate([record.weather for record in records])
+        covariates = np.concatenate([np.hstack([record.weather, record.known]) for record in records])
         centre, spread = np.array([_median_and_iqr(column) for column in covariates.T]).reshape(-1, 2).T
         return cls(np.array(step_mm), centre.copy(), spread.copy())
+
+    def covariates(self, windows: np.ndarray, first: int = 0) -> np.ndarray:
+        """asinh((value - median) / IQR), with gaps filled: linear near the median, and tame in a cloudburst."""
+        own = slice(first, first + windows.shape[-1])
+        return np.nan_to_num(np.arcsinh((fill_gaps(windows) - self.centre[own]) / self.spread[own]))
+
+
+class Normalised(NamedTuple):
+    """Windows without their level and their unit."""
+
+    path: np.ndarray
+    """(reading - level) / scale, with gaps filled."""
+    observed: np.ndarray
+    level_mm: np.ndarray
+    """The last reading; NaN if the window has none."""
+    scale_mm: np.ndarray
+    """The window's mean absolute step, plus the floor."""
+
+
+def level_windows(windows_mm: np.ndarray, step_mm: Any) -> Normalised:
+    """Express each window relative to its last reading, in units of its own mean step.
+
+    Speeds on one slope span decades, so no single scale suits every window. `step_mm` sets the floor.
+    """
+    observed, filled = ~np.isnan(windows_mm), fill_gaps(windows_mm)
+    path_mm = np.nan_to_num(filled - filled[:, -1:])
+    steps = (observed.shape[1] - 1 - observed.argmax(1) - observed[:, ::-1].argmax(1)).clip(1)[:, None]
+    scale_mm = np.abs(np.diff(path_mm, axis=1)).sum(1, keepdims=True) / steps + SCALE_FLOOR * step_mm
+    return Normalised(path_mm / scale_mm, observed, filled[:, -1:], scale_mm)
+
+
+def extent(path: Any) -> Any:
+    """How far a path, an array or a tensor, lies from its end: about 1 for noise, and half its length for a trend."""
+    return abs(path).mean(axis=1, keepdims=True)
 
 
 def _median_and_iqr(values: np.ndarray) -> tuple[float, float]:

@@ -32,7 +32,9 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, forecast
     breakdowns = {name: comparison.by(name) for name in BREAKDOWNS}
     write_csv(folder / "scores.csv", comparison.scores)
     write_csv(folder / "paired_tests.csv", comparison.pairs)
-    write_text(folder / "latex" / "scores.tex", _latex(comparison.scores, ["model"]))
+    write_text(
+        folder / "latex" / "scores.tex", _latex(comparison.scores, ["model", *["note"] * bool(comparison.notes)])
+    )
     for name, table in breakdowns.items():
         write_csv(folder / f"scores_by_{name}.csv", table)
         write_text(folder / "latex" / f"scores_by_{name}.tex", _latex(table, ["model", name]))
@@ -61,9 +63,8 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, forecast
 
 def _graphs(comparison: Comparison) -> tuple[str, dict[pd.Timestamp, pd.DataFrame]]:
     """The graphs of the last model that has any, by time."""
-    for label, tables in reversed(comparison.insights.items()):
-        graphs = {pd.Timestamp(name.split()[1]): table for name, table in tables.items() if name.startswith("graph ")}
-        if graphs:
+    for label, insights in reversed(comparison.insights.items()):
+        if graphs := {one.time or comparison.plan.site.times[-1]: one.table for one in insights if one.kind == "graph"}:
             return label, graphs
     return "", {}
 

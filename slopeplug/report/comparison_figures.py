@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from slopeplug.evaluation.results import Comparison
+from slopeplug.forecasting.contract import Insight
 from slopeplug.report.page import plot_label
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
@@ -30,10 +31,13 @@ class Chart(NamedTuple):
 def comparison_charts(comparison: Comparison) -> list[Chart]:
     lines = _line_styles([task.label for task in comparison.first_seeds])
     charts = [_by_lead(comparison, lines), _error_boxes(comparison, lines), *_against_observed(comparison, lines)]
-    for kind, draw in (("relevance", _relevance), ("attention", _attention)):
-        tables = [(label, found[kind]) for label, found in comparison.insights.items() if kind in found]
-        charts += [draw(*tables[-1])] if tables else []
-    return charts
+    drawn = {
+        re.sub(r"\W+", "-", one.name, flags=re.ASCII): (label, one)
+        for label, insights in comparison.insights.items()
+        for one in insights
+        if one.kind in ("bars", "heatmap")
+    }
+    return charts + [_insight(name, *latest) for name, latest in drawn.items()]
 
 
 def _line_styles(labels: list[str]) -> dict[str, dict[str, str]]:
@@ -101,25 +105,21 @@ def _against_observed(comparison: Comparison, lines: dict[str, dict[str, str]]) 
     return charts
 
 
-def _relevance(label: str, table: pd.DataFrame) -> Chart:
-    names = [plot_label(name) + ("" if kept else " (dropped)") for name, kept in table["selected"].items()]
-    measures = {"pearson": "|Pearson|", "spearman": "|Spearman|", "mutual_information": "Mutual information (nats)"}
-    data = [
-        {"type": "bar", "name": title, "x": names, "y": list(table[measure]), "marker": {"color": colour}}
-        for (measure, title), colour in zip(measures.items(), COLOURS, strict=False)
-    ]
-    caption = f"Recent weather against the movement that followed, in the rows that {label} was fitted on."
-    return Chart("relevance", "Weather relevance", caption, _spec(data, "", "Relevance", xaxis={"type": "category"}))
-
-
-def _attention(label: str, weights: pd.DataFrame) -> Chart:
-    names = [plot_label(name) for name in weights.columns]
-    heat = {"type": "heatmap", "x": list(weights.index), "y": names, "z": weights.T.to_numpy().tolist()}
-    caption = f"Where {label} looked for its newest forecast of the first station. Attention is not proof of cause."
-    spec = _spec(
-        [heat | {"colorscale": "Viridis", "zmin": 0, "zmax": float(weights.max(axis=None))}],
-        "Steps from the origin",
-        "",
-        yaxis={"type": "category"},
-    )
-    return Chart("attention", "Weather attention", caption, spec)
+def _insight(name: str, label: str, insight: Insight) -> Chart:
+    """A model's own table as bars or as a heat map, along its index."""
+    table, names = insight.table, [plot_label(str(column)) for column in insight.table.columns]
+    along = list(table.index) if table.index.dtype.kind in "if" else [plot_label(str(row)) for row in table.index]
+    if insight.kind == "bars":
+        data: list[dict[str, Any]] = [
+            {"type": "bar", "name": title, "x": list(map(str, along)), "y": list(values), "marker": {"color": colour}}
+            for title, values, colour in zip(names, table.T.to_numpy().tolist(), itertools.cycle(COLOURS))
+        ]
+    else:
+        span = {"zmin": min(0.0, float(table.min(axis=None))), "zmax": float(table.max(axis=None))}
+        data = [
+            {"type": "heatmap", "x": along, "y": names, "z": table.T.to_numpy().tolist(), "colorscale": "Viridis"}
+            | span
+        ]
+    categories = {"xaxis" if insight.kind == "bars" else "yaxis": {"type": "category"}}
+    spec = _spec(data, plot_label(str(table.index.name or "")), "", **categories)
+    return Chart(name, insight.title, f"From {label}. {insight.caption}", spec)

@@ -15,8 +15,8 @@ import numpy as np
 from darts import TimeSeries
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import SiteForecaster, State
-from slopeplug.forecasting.forecaster import shape_settings, untrained
+from slopeplug.forecasting import NetworkModel, SiteForecaster, State
+from slopeplug.forecasting.creation import shape_settings, untrained
 from slopeplug.simulation import simulate_site
 from slopeplug.site import Site
 from slopeplug.testing.checks import NotApplicable, require, require_same
@@ -153,7 +153,7 @@ def save_and_load_agree(specimen: ModelSpecimen) -> None:
 
 
 def quantiles_are_ordered(specimen: ModelSpecimen) -> None:
-    if not hasattr(specimen.model, "trainer_params"):
+    if not isinstance(specimen.model, NetworkModel):
         raise NotApplicable
     from darts.utils.likelihood_models import QuantileRegression
 

@@ -8,13 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from slopeplug.forecasting import create_transform
+from slopeplug.forecasting import WindowTransform, create_transform
 from slopeplug.plugin import Registry
 from slopeplug.testing import models, readers, transforms
 from slopeplug.testing.checks import Check, ConformanceError
 
 Subject = str | Callable[..., Any]
-"""A registered name, or a class or function that builds the thing."""
+"""A registered name, or a class or function that builds the thing. A transform may also be ready-made."""
 
 
 def model_checks(model: Subject, /, **settings: Any) -> list[Check]:
@@ -23,7 +23,7 @@ def model_checks(model: Subject, /, **settings: Any) -> list[Check]:
 
 
 def transform_checks(transform: Subject, /, **settings: Any) -> list[Check]:
-    build = partial(create_transform, transform) if isinstance(transform, str) else transform
+    build = partial(create_transform, transform) if isinstance(transform, str | WindowTransform) else transform
     return [Check(_name(transform), test, partial(build, **settings)) for test in transforms.PROPERTIES]
 
 
@@ -79,4 +79,4 @@ def _run(checks: Iterable[Check]) -> None:
 
 
 def _name(subject: Subject) -> str:
-    return subject if isinstance(subject, str) else getattr(subject, "__name__", repr(subject))
+    return subject if isinstance(subject, str) else getattr(subject, "__name__", type(subject).__name__)

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from darts import TimeSeries
 
-from slopeplug.forecasting import TrailingTransformer, WindowTransform
-from slopeplug.forecasting.transforms import apply_transform
+from slopeplug.forecasting import TrailingTransformer, WindowTransform, apply_transform
 from slopeplug.testing.checks import require, require_same
 
 Build = Callable[[], WindowTransform]

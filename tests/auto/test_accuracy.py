@@ -6,6 +6,7 @@ import pytest
 from darts import TimeSeries
 
 import slopeplug
+from slopeplug.forecasting import record_of
 from slopeplug_auto import AutoModel
 
 
@@ -20,7 +21,7 @@ def backtest(readings, start, horizon, freq="D", weather=None):
     series, covariates = TimeSeries(times, readings), None if weather is None else TimeSeries(times, weather)
     origins = np.arange(start - 1, len(readings) - horizon)
     model = AutoModel(24, horizon).fit(series[:start], covariates)
-    forecasts = model.forecast_origins(series, origins, covariates)
+    forecasts = model.forecast_origins(record_of(model, series, covariates), origins)
     truth = readings[origins[:, None] + np.arange(1, horizon + 1)]
     return forecasts - readings[origins, None], truth - readings[origins, None]
 

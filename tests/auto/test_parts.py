@@ -47,7 +47,7 @@ def site():
 def test_a_filter_matches_statsmodels():
     path = np.sin(np.arange(80) / 9) + np.random.default_rng(0).uniform(-0.3, 0.3, 80)
     path[[20, 21, 50]] = np.nan
-    table = np.array([Filter(0.3, 0.2, 0.01, damping=0.8, velocity_prior=4, push_prior=2)], float).T.copy()
+    table = np.array([Filter(0.3, 0.2, 0.01, damping=0.8, velocity_prior=4, acceleration_prior=2)], float).T.copy()
     states, noise, _ = run_bank(path[None], table, np.zeros((81, 3, 1)), np.array([1]), np.ones((3, 80)))
     reference = MLEModel(path / noise, k_states=3)
     reference["design"], reference["obs_cov"], reference["selection"] = [[1, 0, 0]], [[1]], np.eye(3)
@@ -67,12 +67,12 @@ def test_the_linear_fit_comes_within_a_percent_of_exact_median_regression():
 
 def test_the_trees_are_as_good_as_scikit_learns():
     rng = np.random.default_rng(0)
-    traits = rng.normal(size=(6000, 8))
-    truth = np.sign(traits[:, 0]) * (traits[:, 1] > 0.5) + np.tanh(traits[:, 2])
+    features = rng.normal(size=(6000, 8))
+    truth = np.sign(features[:, 0]) * (features[:, 1] > 0.5) + np.tanh(features[:, 2])
     targets = (truth + 0.5 * rng.standard_t(2, 6000))[:4000]
-    ours = Forest.grow(traits[:4000], targets[:, None], np.ones(4000), rng).predict(traits[4000:])[:, 0]
-    theirs = HistGradientBoostingRegressor(loss="absolute_error", max_iter=50).fit(traits[:4000], targets)
-    assert np.abs(ours - truth[4000:]).mean() < 1.15 * np.abs(theirs.predict(traits[4000:]) - truth[4000:]).mean()
+    ours = Forest.grow(features[:4000], targets[:, None], np.ones(4000), rng).predict(features[4000:])[:, 0]
+    theirs = HistGradientBoostingRegressor(loss="absolute_error", max_iter=50).fit(features[:4000], targets)
+    assert np.abs(ours - truth[4000:]).mean() < 1.15 * np.abs(theirs.predict(features[4000:]) - truth[4000:]).mean()
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,10 @@ def test_the_calendar_period(freq, rows, period):
 
 def test_training_is_bounded_and_no_fold_trains_on_what_it_forecasts(site, monkeypatch):
     monkeypatch.setattr(sample, "MOST_CASES", 600)
-    records = Record.many([site.series("SIM01"), site.series("SIM02")[90:]], None)
+    records = [
+        one.rows(slice(first, None))
+        for one, first in zip(Record.from_site(site).selected(variables=()).by_station(), (0, 90), strict=True)
+    ]
     knots, shape = np.array([1, 4]), {"axes": 3, "period": 0, "climate": np.empty((2, 0))}
     drawn = sample.Sample.draw(
         records, knots, lambda one, rows: describe(one.windows(rows, 256), knots, **shape), np.random.default_rng(0)

@@ -5,6 +5,7 @@ from darts.models import BlockRNNModel, LinearRegressionModel, NaiveDrift, Naive
 
 from slopeplug import create_model, simulate_site
 from slopeplug.errors import ModelError
+from slopeplug.forecasting import record_of
 from slopeplug.testing import check_model
 from slopeplug_baselines import StockModel, catalogue
 
@@ -18,14 +19,16 @@ CHUNKS = {"input_chunk_length": 20, "output_chunk_length": 5}
 def test_naive_forecasts_equal_darts_own_on_the_forward_filled_lookback(name, reference):
     origins = np.arange(100, 280, 7)
     expected = [reference().fit(HELD[origin - 19 : origin + 1]).predict(5).values() for origin in origins]
-    np.testing.assert_allclose(create_model(name, **CHUNKS).fit(SERIES).forecast_origins(SERIES, origins), expected)
+    model = create_model(name, **CHUNKS).fit(SERIES)
+    np.testing.assert_allclose(model.forecast_origins(record_of(model, SERIES), origins), expected)
 
 
 def test_the_median_is_of_real_readings():
     origins = np.arange(20, 280)
     readings = SITE.readings("SIM01")
     expected = readings.rolling(10, min_periods=1).median().fillna(readings.ffill()).iloc[origins]
-    found = create_model("median", **CHUNKS).fit(SERIES).forecast_origins(SERIES, origins)
+    model = create_model("median", **CHUNKS).fit(SERIES)
+    found = model.forecast_origins(record_of(model, SERIES), origins)
     np.testing.assert_allclose(found[:, -1], expected)
 
 
@@ -65,7 +68,9 @@ def test_a_stock_model_follows_a_gappy_trend_far_beyond_its_training_levels(mode
     series = SERIES["up"].with_values(np.where(rng.random(len(trend)) < 0.1, np.nan, trend)[:, None])
     fitted = StockModel(20, 5, model, random_state=0).fit(series[:200])
     origins = np.flatnonzero(np.isfinite(series.values()[:, 0]))[-25:-10]
-    errors = fitted.forecast_origins(series, origins)[..., 0] - trend[origins[:, None] + np.arange(1, 6)]
+    errors = (
+        fitted.forecast_origins(record_of(fitted, series), origins)[..., 0] - trend[origins[:, None] + np.arange(1, 6)]
+    )
     persistence_mae = 9
     assert np.abs(errors).mean() < persistence_mae / 3
 
@@ -83,3 +88,11 @@ def test_a_horizon_past_the_output_chunk_is_refused():
 
 def test_rolling_a_short_output_chunk_reads_no_later_weather():
     check_model("darts", model=LinearRegressionModel(lags=4, lags_past_covariates=2))
+
+
+@pytest.mark.parametrize(("rows", "read"), [(40, 35), (300, 256)])
+def test_a_long_context_shrinks_to_a_short_record(rows, read):
+    series = TimeSeries.from_values(np.arange(float(rows)))
+    model = create_model("darts:GlobalNaiveDrift", input_chunk_length=8, output_chunk_length=5, context=256).fit(series)
+    assert model.window_length == read
+    np.testing.assert_allclose(model.predict(5).values().ravel(), rows + np.arange(5), atol=1e-3)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -29,9 +30,9 @@ COUNTER = itertools.count()
 
 
 class InterpolatesAhead(PersistenceModel):
-    def forecast_origins(self, series, origins, past_covariates=None):
-        smoothed = series.to_dataframe().rolling(3, center=True, min_periods=1).mean()
-        return super().forecast_origins(series.with_values(smoothed.to_numpy()), origins)
+    def forecast_origins(self, record, origins):
+        smoothed = pd.DataFrame(record.readings_mm).rolling(3, center=True, min_periods=1).mean()
+        return super().forecast_origins(replace(record, readings_mm=smoothed.to_numpy()), origins)
 
 
 class AveragesItsBatch(PersistenceModel):
@@ -48,8 +49,8 @@ class WorksInFloat32(PersistenceModel):
 class TrustsPositions(PersistenceModel):
     joint = True
 
-    def forecast_origins(self, series, origins, past_covariates=None):
-        return super().forecast_origins(series, origins) + np.arange(series.width)
+    def forecast_origins(self, record, origins):
+        return super().forecast_origins(record, origins) + np.arange(len(record.columns))
 
 
 class ChokesOnGaps(PersistenceModel):
@@ -60,7 +61,7 @@ class ChokesOnGaps(PersistenceModel):
 class FillsInPlace(PersistenceModel):
     def fit(self, series, past_covariates=None):
         np.nan_to_num(series.all_values(copy=False), copy=False)
-        return super().fit(series)
+        return super().fit(series, past_covariates)
 
 
 class IgnoresItsSeed(PersistenceModel):

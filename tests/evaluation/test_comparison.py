@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from darts.models import LinearRegressionModel
 
-from slopeplug import compare, simulate_site, transfer
+from slopeplug import compare, simulate_site, transfer, write_comparison
 from slopeplug.errors import ModelError, PluginError, SiteError
 from slopeplug.evaluation import presets
+from slopeplug.evaluation.store import keep_trial, recall_trial
+from slopeplug.forecasting import Insight
 from slopeplug_baselines import MedianModel, PersistenceModel
 
 SITE = simulate_site(stations=3, days=14, lookback=24, horizon=4)
@@ -19,11 +21,11 @@ class Spy(PersistenceModel):
     seen: ClassVar[dict] = {}
 
     def learn(self, records):
-        self.seen["fitted"] = records[0].times
-        self.seen["weather"] = len(records[0].weather)
+        self.seen["fitted"] = [*self.seen.get("fitted", [])[-1:], records[0].times]
+        self.seen["weather"] = [*self.seen.get("weather", [])[-1:], len(records[0].weather)]
 
-    def recalibrate(self, series, past_covariates=None):
-        self.seen["calibrated"] = series[0].time_index
+    def rescale(self, records):
+        self.seen["calibrated"] = records[0].times
 
 
 class SkipsHardCells(PersistenceModel):
@@ -40,14 +42,15 @@ class Raises(PersistenceModel):
 
 def test_nothing_from_the_test_span_is_fitted_on():
     compare(SITE, [Spy(24, 4).fit(SITE.series("SIM01"))], **HERE)
-    assert Spy.seen["fitted"].equals(SITE.times[:285])
-    assert Spy.seen["weather"] == 285
+    final, calibration = Spy.seen["fitted"]
+    assert final.equals(SITE.times[:285]) and calibration.equals(SITE.times[:143])
+    assert Spy.seen["weather"] == [285, 143]
 
 
 def test_a_failing_or_incomplete_model_is_reported_and_the_rest_finish():
     scores = compare(SITE, [Raises(24, 4), SkipsHardCells(24, 4), "median"], **HERE).scores.set_index("model")
     assert scores.loc["Raises", "failure"] == "RuntimeError: out of ideas"
-    assert "no forecast for 3 scored cells, the first at station SIM01" in scores.loc["SkipsHardCells", "failure"]
+    assert "no forecast for some leads at SIM03" in scores.loc["SkipsHardCells", "failure"]
     assert scores["mae"].isna().tolist() == [False, False, True, True, False]
     assert scores["n"].dropna().nunique() == 1
 
@@ -100,14 +103,14 @@ def test_a_papers_protocol_fits_on_the_training_span_and_stops_on_the_validation
     monkeypatch.setitem(presets.PRESETS, "graph-paper", replace(paper, site_changes={"split": (0.6, 0.7)}))
     models = [Spy(24, 4), ("vgcat", {"n_epochs": 1}), ("gru", {"n_epochs": 1})]
     assert not compare(SITE, models, preset="graph-paper", **HERE).failures
-    assert len(Spy.seen["fitted"]) == 201
+    assert len(Spy.seen["fitted"][0]) == 201
 
 
 def test_transfer_takes_weights_and_scales_only_from_before_the_test_span():
     source, target = SITE.select(["SIM01"]), SITE.select(["SIM02", "SIM03"])
     comparison = transfer(source, target, [Spy(24, 4)], calibration_steps=30, **HERE)
     assert comparison.by("station")["station"].unique().tolist() == ["SIM02", "SIM03"]
-    assert Spy.seen["fitted"][-1] == Spy.seen["calibrated"][-1] == SITE.times[284]
+    assert Spy.seen["fitted"][0][-1] == Spy.seen["calibrated"][-1] == SITE.times[284]
     assert len(Spy.seen["calibrated"]) == 30
     with pytest.raises(SiteError, match="different steps"):
         transfer(simulate_site(step="2h"), target)
@@ -134,3 +137,33 @@ def test_recalibration_makes_transfer_blind_to_the_size_of_the_movement():
 def test_a_mistyped_model_or_a_changed_reference_is_refused_before_any_training(site, models, error):
     with pytest.raises(error):
         compare(site, models, **HERE)
+
+
+def test_an_instrument_that_first_appears_in_the_test_span_fails_no_model():
+    table = SITE.displacement.copy()
+    table["CRACK", "displacement"] = np.where(np.arange(len(table)) < 300, np.nan, np.arange(len(table)))
+    comparison = compare(replace(SITE, displacement=table, coordinates=None), [("dcrnn", {"n_epochs": 1})], **HERE)
+    assert not comparison.failures and "CRACK" in comparison.notes["dcrnn"]
+    assert comparison.by("station").query("station == 'CRACK'")["mae"].tolist() == [2.5] * 3
+
+
+def test_a_graph_model_is_not_scored_on_stations_that_it_was_never_given():
+    models = [("dcrnn", {"n_epochs": 1})]
+    failure = transfer(SITE.select(["SIM01"]), SITE.select(["SIM02"]), models, **HERE).failures["dcrnn"]
+    assert "cannot forecast SIM02" in failure
+
+
+class Talks(PersistenceModel):
+    def insights(self, record):
+        table = pd.DataFrame({"<b>gain": [1.5, -2.0]}, ["near", "far"])
+        return [Insight("../gains", "Gains", table, "bars"), Insight("terms", "Terms of the model", table)]
+
+
+def test_a_model_offers_its_own_figures_and_tables_and_a_kept_trial_keeps_them(tmp_path):
+    comparison = compare(SITE, [Talks(24, 4)], **HERE)
+    page = write_comparison(comparison, tmp_path).read_text()
+    assert "Terms of the model" in page and "<b>gain" not in page
+    assert (tmp_path / "figures" / "-gains.svg").is_file()
+    trial = list(comparison.trials.values())[-1]
+    keep_trial(tmp_path / "trial.npz", trial)
+    pd.testing.assert_frame_equal(recall_trial(tmp_path / "trial.npz").insights[0].table, trial.insights[0].table)

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,9 @@ import pytest
 import slopeplug
 from slopeplug.errors import ModelError, PluginError
 from slopeplug.evaluation import make_outlook
+from slopeplug.evaluation import outlook as outlooks
 from slopeplug.evaluation.surges import surging
-from slopeplug.forecasting import TrainedModel
+from slopeplug.forecasting import TrainedModel, save_model
 
 MEMORISER = """
 import numpy as np
@@ -81,14 +83,72 @@ def test_a_model_that_skips_the_hard_cells_fails(site, install):
         make_outlook(site.head(200), "shirker")
 
 
-def test_the_live_band_is_that_of_the_backtest(site):
-    backtest = slopeplug.compare(site, ["drift"], jobs=1).forecasts
+def test_a_backtest_calibrates_out_of_sample_and_gives_the_live_band(site, install):
+    """In sample, the memoriser makes no error, and its first bands would be far too narrow."""
+    install("memoriser", MEMORISER)
+    site = site.select(["SIM01"])
+    comparison = slopeplug.compare(site, ["memoriser"], jobs=1)
+    backtest = comparison.forecasts.query("model == 'memoriser'")
+    assert 0.85 < comparison.scores["coverage"].iloc[-1] < 0.95
+    trained, numbers = TrainedModel.train(comparison.plan.training, "memoriser"), ["forecast", "lower", "upper"]
     for rows in (816, 900):
-        live = make_outlook(site.head(rows), "drift").table
-        then = backtest[(backtest["model"] == "drift") & (backtest["origin"] == site.times[rows - 1])]
-        np.testing.assert_allclose(
-            live[["forecast", "lower", "upper"]], then[["forecast", "lower", "upper"]], atol=1e-4
-        )
+        then = backtest[backtest["origin"] == site.times[rows - 1]]
+        np.testing.assert_allclose(make_outlook(site.head(rows), trained).table[numbers], then[numbers], atol=1e-9)
+
+
+def test_neither_a_saved_calibration_nor_the_memory_of_a_forecast_grows_with_the_stations(tmp_path, monkeypatch):
+    monkeypatch.setattr(outlooks, "CELLS_A_BLOCK", 4 * 3 * 24 * 400)
+    peaks, sizes = [], []
+    for stations in (8, 8, 32):
+        site = slopeplug.simulate_site(stations=stations, days=17, lookback=24, horizon=24)
+        save_model(trained := TrainedModel.train(site, "median"), tmp_path)
+        sizes.append(sum(path.stat().st_size for path in tmp_path.glob("*.safetensors")))
+        tracemalloc.start()
+        in_blocks = make_outlook(site, trained)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.3 * peaks[1] and sizes[2] == sizes[1]
+    monkeypatch.undo()
+    whole = make_outlook(site, trained)
+    pd.testing.assert_frame_equal(in_blocks.table, whole.table)
+    pd.testing.assert_frame_equal(in_blocks.track_record, whole.track_record)
+
+
+def test_the_track_record_has_the_scores_of_a_comparison(site):
+    comparison = slopeplug.compare(replace(site, split=(0.5, 0.5)), ["median"], jobs=1)
+    cells = comparison.forecasts.query("origin >= @site.times[-309]").dropna(subset="observed")
+    record = make_outlook(site, "median").track_record.set_index("model")
+    errors = (cells["forecast"] - cells["observed"]).abs().groupby(cells["model"]).mean()
+    np.testing.assert_allclose(record["mae"], errors[record.index], rtol=0.02)
+    np.testing.assert_allclose(record["skill"], 1 - record["mae"] / record["mae"]["persistence"], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["auto", "vgcat", "dcrnn", "linear"])
+def test_a_station_with_no_reading_costs_only_its_own_forecast(name):
+    site = slopeplug.simulate_site(stations=3, days=5, lookback=12, horizon=3)
+    site = replace(site, model_settings={"vgcat": {"n_epochs": 1}, "dcrnn": {"n_epochs": 1}})
+    outlook = make_outlook(edited(site, slice(None), "SIM01", np.nan), name)
+    assert "No forecast for SIM01: there is no reading yet." in outlook.notes
+    numbers, others = ["forecast", "lower", "upper"], make_outlook(site.select(["SIM02", "SIM03"]), name)
+    assert outlook.table["station"].equals(others.table["station"]) and outlook.table.notna().all(axis=None)
+    if name != "dcrnn":  # it keeps the station as a node, so as to forecast it once it is read
+        np.testing.assert_allclose(outlook.table[numbers], others.table[numbers], atol=1e-4)
+
+
+def test_a_station_that_is_new_to_a_graph_model_and_late_weather_cost_a_note_each():
+    site = slopeplug.simulate_site(stations=3, days=5, lookback=12, horizon=3)
+    site = replace(site, model_settings={"dcrnn": {"n_epochs": 1}})
+    trained = TrainedModel.train(site.select(["SIM01", "SIM02"]).head(100), "dcrnn")
+    outlook = make_outlook(replace(site, weather=site.weather.assign(rain=site.weather["rain"].iloc[:-6])), trained)
+    assert outlook.table["station"].unique().tolist() == ["SIM01", "SIM02"]
+    assert {"No forecast for SIM03: the model was tra", "The newest values of rain are missing: t"} <= {
+        note[:40] for note in outlook.notes
+    }
+
+
+def test_a_live_model_cannot_be_given_the_recorded_future(site):
+    with pytest.raises(ModelError, match="no future values of rain"):
+        make_outlook(replace(site, model_settings={"vgcat": {"known_covariates": ["rain"]}}), "vgcat")
 
 
 @pytest.mark.parametrize(("rows", "banded", "tested"), [(1, False, False), (12, False, True), (36, True, True)])

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import calibration_origins, conformal_bounds
+from slopeplug.forecasting import conformal_bounds
+from slopeplug.forecasting.intervals import calibration_origins
 
 HORIZON = 6
 

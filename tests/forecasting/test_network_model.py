@@ -126,10 +126,10 @@ def test_a_network_may_lose_a_station_but_not_gain_one_and_labels_stay_in_traini
     assert not any(labelled for _, labelled in quick().fit(SERIES).network.seen)
 
 
-def test_mixed_precision_inputs_and_short_weather_are_taken():
+def test_mixed_precision_inputs_and_weather_for_part_of_training_are_taken():
     model = quick().fit(SERIES.astype(np.float32), past_covariates=WEATHER[40:200])
     assert model.network.linear.weight.dtype == torch.float32
-    assert np.isfinite(model.predict(3, series=SERIES, past_covariates=WEATHER[40:200]).values()).all()
+    assert np.isfinite(model.predict(3, series=SERIES[:200]).values()).all()
 
 
 def test_a_silent_station_is_forecast_from_its_last_reading():

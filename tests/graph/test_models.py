@@ -7,6 +7,7 @@ from darts.utils.likelihood_models import QuantileRegression
 
 import slopeplug
 from slopeplug.errors import ModelError
+from slopeplug.forecasting import record_of
 from slopeplug_graph import DCRNNModel, GraphWaveNetModel
 
 SHAPE = {"input_chunk_length": 26, "output_chunk_length": 5, "random_state": 0}
@@ -37,7 +38,7 @@ def test_it_learns_to_beat_persistence(model, pit):
     readings = pit.displacement.to_numpy()
     truth = readings[ORIGINS[:, None] + np.arange(1, 6)]
     naive = np.abs(truth - readings[ORIGINS, None])
-    errors = np.abs(truth - model.forecast_origins(pit.network(), ORIGINS, pit.covariates))
+    errors = np.abs(truth - model.forecast_origins(record_of(model, pit.network(), pit.covariates), ORIGINS))
     assert errors[~np.isnan(naive)].mean() < 0.9 * np.nanmean(naive)
 
 
@@ -60,7 +61,10 @@ def test_the_future_changes_neither_forecast_nor_graph(model, pit):
     changed = series.values()
     changed[321:] += np.random.default_rng(0).normal(size=changed[321:].shape).cumsum(axis=0) * 9
     hook = model.network.graph.register_forward_hook(lambda module, given, found: graphs.append(found[0]))
-    both = [model.forecast_origins(one, ORIGINS, pit.covariates) for one in (series, series.with_values(changed))]
+    both = [
+        model.forecast_origins(record_of(model, one, pit.covariates), ORIGINS)
+        for one in (series, series.with_values(changed))
+    ]
     hook.remove()
     first, second = torch.cat(graphs).chunk(2)
     np.testing.assert_array_equal(both[0][:21], both[1][:21])
@@ -69,7 +73,7 @@ def test_the_future_changes_neither_forecast_nor_graph(model, pit):
 
 
 def test_the_graph_and_the_oldest_step_reach_the_network(model, pit):
-    inputs = model.network_input(pit.network(), pit.covariates)
+    inputs = model.network_input(model.newest_window(pit.network(), pit.covariates))
     weather = inputs.weather.clone().requires_grad_()
     path = inputs.path.clone().requires_grad_()
     expected = model.network(inputs._replace(weather=weather, path=path))
@@ -103,7 +107,8 @@ def test_late_early_silent_motionless_and_unplaced_stations(name, pit):
     values[:, 3] = 12.0
     places.iloc[-3:] = np.nan
     series = series.with_values(values.reshape(360, 15)).with_static_covariates(places)
-    found = brief(name).fit(series[:300]).forecast_origins(series, np.arange(311, 355))
+    model = brief(name).fit(series[:300])
+    found = model.forecast_origins(record_of(model, series), np.arange(311, 355))
     assert np.isfinite(found).all()
     assert np.abs(found[..., 9:12] - 12).max() < 0.5
 

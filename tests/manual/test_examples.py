@@ -35,7 +35,7 @@ def test_the_example_plugin_drops_in(pip_install, run, tmp_path):
     assert result.exit_code == 0, result.output
     assert pd.read_csv("out/scores.csv").set_index("model").loc[["creep", "vgcat"], "mae"].between(1, 5).all()
     banded = slopeplug.create_model("vgcat", input_chunk_length=24, output_chunk_length=4, transform="bands")
-    inputs = banded.fit(site.series("SIM01")).network_input(site.series("SIM01"))
+    inputs = banded.fit(site.series("SIM01")).network_input(banded.newest_window(site.series("SIM01")))
     assert inputs.features.unflatten(-1, (3, 3)).sum(-1).allclose(inputs.path, atol=1e-5)
 
     assert run("init", PLUGIN / "sample.jsonl", "--out", "crack").exit_code == 0

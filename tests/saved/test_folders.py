@@ -59,6 +59,29 @@ def test_a_folder_of_format_1_gives_its_recorded_forecast(model, forecast):
     np.testing.assert_allclose(table[numbers], pd.read_csv(FORMAT_1 / forecast)[numbers], atol=1e-3)
 
 
+def test_a_folder_of_format_1_can_be_saved_again(tmp_path):
+    site = slopeplug.load_site(FORMAT_1 / "site.toml")
+    save_model(load_model(FORMAT_1 / "model"), tmp_path)
+    pd.testing.assert_frame_equal(make_outlook(site, tmp_path).table, make_outlook(site, FORMAT_1 / "model").table)
+
+
+def test_a_model_trained_on_an_open_row_is_refused_only_before_its_newest_reading(tmp_path):
+    times = pd.date_range("2024-01-01 00:05", periods=6 * 40 + 3, freq="10min")
+    pd.DataFrame({"time": times, "station": "A", "displacement": np.arange(len(times))}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    text = 'name = "pit"\nstep = "1h"\ntimezone = "UTC"\nlookback = 6\nhorizon = 2\n'
+    text += 'displacement = [{ file = "a.csv", unit = "mm" }]'
+    (tmp_path / "site.toml").write_text(text)
+    save_model(TrainedModel.train(site := slopeplug.load_site(tmp_path / "site.toml"), "drift"), tmp_path / "model")
+    assert site.times[-1] > times[-1]
+    assert (
+        len(make_outlook(slopeplug.load_site(tmp_path / "site.toml", as_of=times[-1]), tmp_path / "model").table) == 2
+    )
+    with pytest.raises(ModelError, match="has seen the future"):
+        make_outlook(slopeplug.load_site(tmp_path / "site.toml", as_of=times[-2]), tmp_path / "model")
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -77,7 +100,7 @@ def test_a_loaded_model_gives_the_same_forecast_band_and_record(site, tmp_path, 
     assert after.table["lower"].notna().all()
     pd.testing.assert_frame_equal(after.table, before.table, check_exact=True)
     pd.testing.assert_frame_equal(after.track_record, before.track_record)
-    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".safetensors"]
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".safetensors", ".safetensors"]
 
 
 def test_mixed_instruments_on_a_monthly_grid(site, tmp_path):
@@ -92,7 +115,7 @@ def test_mixed_instruments_on_a_monthly_grid(site, tmp_path):
 @pytest.mark.parametrize(
     ("harm", "message"),
     [
-        (lambda folder: rewrite(folder, format=2), "format 2.*Upgrade"),
+        (lambda folder: rewrite(folder, format=3), "format 3.*Upgrade"),
         (lambda folder: rewrite(folder, horizon=9), "damaged.*checksum"),
         (lambda folder: rewrite(folder, signed=True, facts={}), "damaged"),
         (lambda folder: rewrite(folder, signed=True, arrays_sha256="../elsewhere"), "damaged"),
@@ -135,7 +158,7 @@ def test_saving_again_replaces_the_model_and_keeps_other_files(site, folder):
     (folder / "notes.txt").write_text("mine")
     save_model(TrainedModel.train(site, "drift"), folder)
     assert load_model(folder).name == "drift"
-    assert len(contents(folder)) == 3
+    assert len(contents(folder)) == 3, "drift and its calibration have the same arrays: none"
 
 
 def test_a_save_that_fails_loses_nothing(site, folder, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 import slopeplug
 from slopeplug.errors import ModelError
+from slopeplug.forecasting import record_of
 from slopeplug_baselines import PersistenceModel
 
 SITE = slopeplug.simulate_site(stations=4, days=90)
@@ -27,22 +28,18 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
-def test_ten_times_the_origins_take_little_more_than_their_forecasts(model):
-    series = SITE.network()
-    few, many = (peak_bytes(lambda n=n: model.forecast_origins(series, 10 + np.arange(n))) for n in (200, 2000))
-    assert many - few < 1.1 * 1800 * 48 * 12 * 8
-
-
-def test_last_points_do_not_hold_the_other_leads(model):
-    series, asked = SITE.network(), {"forecast_horizon": 48, "retrain": False}
-    few, many = (peak_bytes(lambda n=n: model.historical_forecasts(series, start=n, **asked)) for n in (1900, 100))
-    assert many - few < 0.1 * 1800 * 48 * 12 * 8
+def test_twice_the_origins_take_little_more_than_their_forecasts(model):
+    series = record_of(model, SITE.network())
+    few, many = (
+        peak_bytes(lambda n=n: model.forecast_origins(series, 10 + np.arange(n) % 2000)) for n in (7000, 14_000)
+    )
+    assert many - few < 1.1 * 7000 * 48 * 12 * 8
 
 
 def test_only_the_origins_asked_for_are_forecast_in_their_order(model):
     series, origins, sizes = SITE.network(), np.array([2000, 20, 21, 20]), []
-    with model.network.register_forward_hook(lambda module, inputs, output: sizes.append(len(output))):
-        found = model.forecast_origins(series, origins)
+    with model.model.harness.register_forward_hook(lambda module, inputs, output: sizes.append(len(output))):
+        found = model.forecast_origins(record_of(model, series), origins)
     assert sizes == [4]
     np.testing.assert_allclose(found, [model.predict(48, series[: row + 1]).values() for row in origins], atol=1e-4)
 

@@ -1,4 +1,4 @@
-"""The GPU paths. What can run without a GPU does; the rest compares a GPU with the CPU, and skips without one."""
+"""What can be shown of the GPU paths without a GPU. test_gpu.py has the rest."""
 
 import os
 import subprocess
@@ -7,24 +7,21 @@ import sys
 import numpy as np
 import pytest
 import torch
-from darts.metrics import mae
 
 import slopeplug
-from slopeplug.forecasting import CALENDAR_FEATURES, create_transform
-from slopeplug.forecasting.bridge import lightning, torch_adapter
-from slopeplug.forecasting.device import using_device
-from slopeplug.forecasting.harness import RawBatch
-from slopeplug.forecasting.replaying import Replay
-from slopeplug_vmd import vmd
+from slopeplug.forecasting import create_transform, training
+from slopeplug.forecasting.darts_api import module as lightning
+from slopeplug.forecasting.neural.batches import PreparedWindows
+from slopeplug.forecasting.neural.replaying import Replay
+from slopeplug_vmd import transform, vmd
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 SITE = slopeplug.simulate_site(stations=3, days=8, lookback=16, horizon=4)
 NETWORKS = ["vgcat", "dcrnn", "gwnet"]
 
 
 def fitted(name, **settings):
     shape = {"input_chunk_length": 16, "output_chunk_length": 4, "n_epochs": 2, "random_state": 0}
-    model = slopeplug.create_model(name, **shape, **settings)
+    model = slopeplug.create_model(name, **shape | settings)
     return model.fit(SITE.network() if model.joint else SITE.series("SIM01"), past_covariates=SITE.covariates)
 
 
@@ -41,7 +38,8 @@ import numpy as np, torch
 from slopeplug_vmd.gpu_kernel import vmd_on_device
 
 for name, windows in np.load("windows.npz").items():
-    np.save(name, vmd_on_device(torch.from_numpy(windows), int(name), 2000, 1e-7))
+    with torch.autocast("cpu"):
+        np.save(name, vmd_on_device(torch.from_numpy(windows), int(name), 2000, 1e-7))
 """
 
 
@@ -60,8 +58,8 @@ def test_the_triton_kernel_matches_the_cpu_kernel_in_its_interpreter(tmp_path):
         np.testing.assert_allclose(np.load(tmp_path / f"{modes}.npy"), vmd(windows, int(modes)), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_staged_batches_and_replay_routing_train_the_same_weights(name, monkeypatch):
+@pytest.mark.parametrize(("name", "accumulated"), [*((name, 1) for name in NETWORKS), ("gwnet", 2)])
+def test_replay_trains_the_same_weights_and_is_not_used_to_accumulate_gradients(name, accumulated, monkeypatch):
     """The recording is stood in for by one that warms up as CUDA's does, and then takes only its own shapes."""
     replays = []
 
@@ -76,25 +74,68 @@ def test_staged_batches_and_replay_routing_train_the_same_weights(name, monkeypa
 
         return replay
 
-    with using_device("cpu"):
-        plain = fitted(name)
-        for module in (lightning, torch_adapter):
-            monkeypatch.setattr(module, "fast_paths", lambda device_type: True)
-        monkeypatch.setattr(lightning, "Replay", lambda module: Replay(module, capture))
-        fast = fitted(name)
-    assert len(replays) == fast.trainer.global_step - 2, "every batch but the short last one of each epoch"
+    trainer = {"accelerator": "cpu", "accumulate_grad_batches": accumulated}
+    plain = fitted(name, pl_trainer_kwargs=trainer)
+    monkeypatch.setattr(lightning, "fast_paths", lambda device_type: True)
+    monkeypatch.setattr(lightning, "Replay", lambda module: Replay(module, capture))
+    fast = fitted(name, pl_trainer_kwargs=trainer)
+    assert len(replays) == (fast.trainer.global_step - 2) * (accumulated == 1), "all but each epoch's short last batch"
     torch.testing.assert_close(fast.network.state_dict(), plain.network.state_dict())
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_a_training_step_off_the_cpu_reads_no_value_and_mixes_no_devices(name):
+def test_off_the_cpu_no_value_is_read_and_no_devices_are_mixed(name):
     """Torch's meta device holds no values and refuses CPU tensors, and it takes the branches that a GPU does."""
-    harness = fitted(name, **({"use_vmd": False} if name == "vgcat" else {})).model.harness.to("meta").train()
-    columns, covariates = len(harness.layout.columns), len(harness.layout.weather) + CALENDAR_FEATURES
-    with torch.device("meta"):
-        batch = RawBatch(torch.empty(5, 16, columns), torch.empty(5, 16, covariates), None, torch.empty(5, 4, columns))
-    harness(batch)[0].sum().backward()
+    model = fitted(name, **({"use_vmd": False} if name == "vgcat" else {}))
+    given = model.network_input(model.newest_window(model.training_series, SITE.covariates))
+    inputs = type(given)(*(part.to("meta") for part in given[:-1]))
+    harness = model.model.harness.to("meta").train()
+    batch = PreparedWindows(lambda positions: harness.network.prepare(inputs), 9)(np.array([3]))
+    harness(batch, torch.empty(1, 4, len(model.columns), device="meta")).sum().backward()
     assert all(parameter.grad.is_meta for parameter in harness.parameters())
+
+
+def test_a_training_step_on_a_prepared_window_runs_no_graph_solver(monkeypatch):
+    calls, eigh = [], torch.linalg.eigh
+    monkeypatch.setattr(torch.linalg, "eigh", lambda matrix: calls.append(1) or eigh(matrix))
+    counts = []
+    for epochs in (2, 6):
+        calls.clear()
+        fitted("dcrnn", n_epochs=epochs)
+        counts.append(len(calls))
+    assert 0 < counts[0] == counts[1]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, ("cuda", [1])),
+        ({"accelerator": "gpu"}, ("gpu", [1])),
+        ({"accelerator": "cpu"}, ("cpu", 1)),
+        ({"devices": 2}, ("cuda", 2)),
+    ],
+)
+def test_the_chosen_gpu_is_named_only_to_a_trainer_that_uses_one(given, expected, monkeypatch):
+    monkeypatch.setattr(training, "current_device", lambda: "cuda:1")
+    settings = training.trainer_settings(given)
+    assert (settings["accelerator"], settings["devices"]) == expected
+
+
+def test_on_a_machine_with_a_gpu_the_cpu_can_be_chosen(monkeypatch):
+    model = fitted("vgcat")
+    expected = model.predict(4).values()
+    monkeypatch.setattr(training, "current_device", lambda: "cuda:0")
+    model.to_cpu()
+    np.testing.assert_allclose(model.predict(4).values(), expected, atol=1e-3)
+    for name in ("vgcat", "tide"):
+        assert np.isfinite(fitted(name, pl_trainer_kwargs={"accelerator": "cpu"}).predict(4).values()).all()
+
+
+def test_without_triton_vmd_falls_back_to_the_cpu_kernel(monkeypatch):
+    monkeypatch.setattr(transform, "fast_paths", lambda device_type: True)
+    monkeypatch.setitem(sys.modules, "triton", None)
+    windows = torch.randn(3, 20, generator=torch.Generator().manual_seed(0))
+    np.testing.assert_array_equal(create_transform("vmd")(windows), vmd(windows.numpy()))
 
 
 @pytest.mark.parametrize("precision", ["bf16-mixed", "64-true"])
@@ -131,42 +172,3 @@ def test_two_processes_train_one_model_and_each_forecasts_every_origin(tmp_path)
         assert len(first) == 12
         assert np.nanmax(np.abs(first)) > 1e-3, "it moved off persistence"
         np.testing.assert_allclose(first, second, atol=1e-6)
-
-
-@needs_gpu
-@pytest.mark.parametrize("length", [1, 48, 168, 1000])
-def test_the_triton_kernel_matches_the_cpu_kernel(length, monkeypatch):
-    monkeypatch.setenv("SLOPEPLUG_GPU_FAST", "1")
-    windows = torch.randn(64, length, generator=torch.Generator().manual_seed(0)).cumsum(dim=1) / length**0.5
-    found = create_transform("vmd")(windows.cuda())
-    assert found.is_cuda
-    torch.testing.assert_close(found.cpu(), create_transform("vmd")(windows), atol=2e-3, rtol=0)
-
-
-@needs_gpu
-@pytest.mark.parametrize("fast", ["0", "1"])
-@pytest.mark.parametrize(
-    ("name", "undrawn"), [("vgcat", {"dropout": 0}), ("dcrnn", {"sampling_decay": 1e9}), ("gwnet", {"dropout": 0})]
-)
-def test_a_gpu_trains_what_a_cpu_does_and_the_model_loads_on_one(name, undrawn, fast, monkeypatch, tmp_path):
-    monkeypatch.setenv("SLOPEPLUG_GPU_FAST", fast)
-    with using_device("cpu"):
-        expected = fitted(name, **undrawn).predict(4).values()
-    model = fitted(name, **undrawn)
-    assert model.trainer.strategy.root_device.type == "cuda"
-    np.testing.assert_allclose(model.predict(4).values(), expected, atol=0.05)
-    assert model.backtest(model.training_series, start=180, retrain=False, metric=mae) < 10
-    model.save(tmp_path / "model.pt")
-    script = """
-import numpy, slopeplug_graph, slopeplug_vgcat
-numpy.save("forecast", slopeplug_vgcat.VGCATNetModel.load("model.pt").predict(4).values())"""
-    run_python(script, tmp_path, CUDA_VISIBLE_DEVICES="")
-    np.testing.assert_allclose(np.load(tmp_path / "forecast.npy"), expected, atol=0.05)
-
-
-@needs_gpu
-@pytest.mark.parametrize("fast", ["0", "1"])
-def test_compare_runs_every_network_on_a_gpu(fast, monkeypatch):
-    monkeypatch.setenv("SLOPEPLUG_GPU_FAST", fast)
-    comparison = slopeplug.compare(SITE, [(name, {"n_epochs": 2}) for name in NETWORKS], device="cuda", jobs=1)
-    assert not comparison.failures

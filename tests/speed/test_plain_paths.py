@@ -24,7 +24,7 @@ def test_fast_equals_plain(name):
         parameter.data += 0.05 * torch.randn_like(parameter)
     plain = make_plain(copy.deepcopy(fast))
     assert any(type(module).__name__.startswith("Plain") for module in plain.modules())
-    given = model.network_input(series, SITE.covariates)
+    given = model.network_input(model.newest_window(series, SITE.covariates))
     inputs = type(given)(*(part if part is None else part.double() for part in given))
     results = [network(inputs) for network in (fast, plain)]
     torch.testing.assert_close(*results)

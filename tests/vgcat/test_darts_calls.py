@@ -8,7 +8,7 @@ import pytest
 from darts.metrics import mae
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 
-from slopeplug.forecasting import WindowTransform
+from slopeplug.forecasting import WindowTransform, record_of
 from slopeplug.testing import ConformanceError, model_checks
 from slopeplug_vgcat import VGCATNetModel
 
@@ -38,7 +38,7 @@ def test_optimised_and_looped_backtests_are_equal(model, given):
     looped = model.historical_forecasts(**given, **ROLLING, enable_optimization=False)
     assert [one.start_time() for one in optimised] == [one.start_time() for one in looped]
     np.testing.assert_allclose(stacked(optimised), stacked(looped), atol=1e-4)
-    direct = model.forecast_origins(given["series"], np.array([359, 363, 377]), given["past_covariates"])
+    direct = model.forecast_origins(record_of(model, *given.values()), np.array([359, 363, 377]))
     np.testing.assert_allclose(direct, stacked(optimised)[[0, 4, 18]], atol=1e-4)
 
 

@@ -5,11 +5,11 @@ import torch
 from darts import TimeSeries
 
 import slopeplug
-from slopeplug.forecasting import Record
+from slopeplug.forecasting import record_of
+from slopeplug.signal import trailing_filters
 from slopeplug_vgcat import VGCATNetModel, weather_relevance
 from slopeplug_vgcat.attention import WeatherAttention
-from slopeplug_vgcat.encoder import Encoder, dropout
-from slopeplug_vgcat.features import lag_filters
+from slopeplug_vgcat.encoder import Dropout, Encoder
 from slopeplug_vgcat.gru import GRU
 
 
@@ -25,7 +25,7 @@ def rain_driven():
 
 
 def test_screening_finds_the_planted_driver_and_not_a_mere_trend(rain_driven):
-    table = weather_relevance(Record.many(*rain_driven), horizon=6)
+    table = weather_relevance([record_of(VGCATNetModel(6, 6), *rain_driven)], horizon=6)
     assert list(table.idxmax()) == ["rain"] * 3
     assert table.index[0] == "rain"
     assert table.loc["trend", "pearson"] < 0.2
@@ -40,7 +40,7 @@ def test_weather_is_learned_and_attended_to(rain_driven):
     for attends in (False, True):
         model = VGCATNetModel(12, 6, weather_variables=2, use_cross_attention=attends, n_epochs=25, random_state=0)
         model.fit(series[:1300], past_covariates=weather)
-        errors[attends] = np.abs(model.forecast_origins(series, origins, weather) - truth).mean()
+        errors[attends] = np.abs(model.forecast_origins(record_of(model, series, weather), origins) - truth).mean()
     assert errors[True] < 0.7 * errors[False]
     assert model.weather_relevance()["selected"].tolist() == [True, True, False, False]
     shower = 1300 + int(weather["rain"].values()[1300:].argmax())
@@ -77,16 +77,16 @@ def test_the_encoder_equals_the_last_position_of_torchs_own(share):
 
 def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
     torch.manual_seed(0)
-    kept = dropout(torch.ones(40_001, 4), 0.1)
+    kept = Dropout(0.1)(torch.ones(40_001, 4))
     torch.testing.assert_close((kept == 0).float().mean(dim=0), torch.full((4,), 0.1), atol=0.006, rtol=0)
     assert kept.mean().item() == pytest.approx(1, abs=0.004)
 
 
 def test_lag_features_are_trailing_slopes_and_means():
     values = np.random.default_rng(0).normal(size=12).astype(np.float32)
-    slopes, means = (matrix[0].numpy() @ values for matrix in lag_filters(12, [4]))
+    slopes, means = (matrix[0] @ values for matrix in trailing_filters(12, [4 + 1]))
     assert slopes[8] == pytest.approx(np.polyfit(range(5), values[4:9], 1)[0], abs=1e-5)
-    assert means[8] == pytest.approx(values[4:9].mean() - values[8], abs=1e-5)
+    assert means[8] == pytest.approx(values[4:9].mean(), abs=1e-5)
 
 
 def test_an_untrained_network_is_persistence(site, quick):
@@ -114,7 +114,7 @@ def test_the_ablation_ladder_adds_one_part_a_rung_on_one_axis(site, name, parts)
 def test_the_preset_has_the_papers_table_2():
     model = VGCATNetModel.paper()
     assert (model.input_chunk_length, model.output_chunk_length, model.batch_size) == (168, 24, 32)
-    assert (model.pl_module_params["optimizer_kwargs"]["lr"], model.regime.patience) == (3e-4, 30)
+    assert (model.pl_module_params["optimizer_kwargs"]["lr"], model.recipe.patience) == (3e-4, 30)
     assert model.sizes[:2] == (128, 2)
 
 
@@ -122,7 +122,7 @@ def test_the_preset_has_the_papers_table_2():
 def test_time_features_are_those_that_the_training_span_can_teach(quick, days, cycles):
     series = slopeplug.simulate_site(stations=1, days=days, step="6h").series("SIM01")
     model = quick(n_epochs=1, batches_per_epoch=1, holdout=0).fit(series)
-    hour, day = model.network_input(series).calendar[0, -1].view(2, 2).T
+    hour, day = model.network_input(model.newest_window(series)).calendar[0, -1].view(2, 2).T
     assert (bool(hour.any()), bool(day.any())) == cycles
     assert hour.tolist() == pytest.approx([-1, 0] if cycles[0] else [0, 0], abs=1e-5), "the last row is at 18:00"
 

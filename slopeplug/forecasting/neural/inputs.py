@@ -3,18 +3,21 @@
     forward(inputs: NetworkInput) -> increments (batch, horizon, station, component * quantile)
 
 The increments are in the units of `inputs.path`. Their running sum is added to the last reading, so a
-network that returns zeros is persistence. A module within it that sets `replayable = True` may be replayed as a
-CUDA graph in training: it must read no value on the host, and hold no other such module.
+network that returns zeros is persistence. One that sets `replayable = True` may be replayed as a CUDA graph in
+training, so it must read no value on the host.
 """
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
+from torch import Tensor, nn
+
+from slopeplug.forecasting.records import Windows
 
 CALENDAR_FEATURES = 4
 
@@ -66,8 +69,23 @@ class NetworkInput(NamedTuple):
     """Sine and cosine of the time of day and of year; zero for a cycle that cannot be learned."""
     known: Tensor
     """Scaled like the weather, over the lookback and then the horizon."""
-    labels: Tensor | None
+    labels: Tensor | None = None
     """The true continuation of `path`, NaN in gaps. Only in training steps, for models that set `sees_labels`."""
+
+
+class TwoStageNetwork(nn.Module, ABC):
+    """A network whose first stage has no weights. Training runs that stage once a window, and keeps the result."""
+
+    @abstractmethod
+    def prepare(self, inputs: NetworkInput) -> Any:
+        """A tuple of tensors, each with the batch as its first axis."""
+
+    @abstractmethod
+    def increments(self, prepared: Any, labels: Tensor | None) -> Tensor:
+        """The network's output, from what `prepare` gave."""
+
+    def forward(self, inputs: NetworkInput) -> Tensor:
+        return self.increments(self.prepare(inputs), inputs.labels)
 
 
 def visible_cycles(times: pd.Index, clock_days: float) -> tuple[bool, bool]:
@@ -78,9 +96,15 @@ def visible_cycles(times: pd.Index, clock_days: float) -> tuple[bool, bool]:
     return bool(clock_days <= days < (len(times) - 1) / 2), bool(days >= 3 * 365)
 
 
-def calendar_features(times: pd.Index, cycles: tuple[bool, bool]) -> np.ndarray:
-    if not isinstance(times, pd.DatetimeIndex):
-        return np.zeros((len(times), CALENDAR_FEATURES))
-    days = ((times - pd.Timestamp("2000-01-01")) / pd.Timedelta(days=1)).to_numpy()
-    angles = 2 * np.pi * days[:, None] / [1, 365.2425]
-    return np.hstack([np.sin(angles) * cycles, np.cos(angles) * cycles])
+def calendar_features(windows: Windows, cycles: tuple[bool, bool]) -> np.ndarray:
+    """The sines, then the cosines, of the time of day and of year, (window, time, feature)."""
+    ages, origins = np.arange(windows.readings_mm.shape[1])[::-1], windows.origin_times
+    if not isinstance(origins, pd.DatetimeIndex) or not any(cycles):
+        return np.zeros((len(windows), len(ages), CALENDAR_FEATURES))
+    if isinstance(windows.step, pd.offsets.Tick | pd.offsets.Day):
+        times = origins.to_numpy()[:, None] - ages * np.timedelta64(windows.step.nanos, "ns")
+    else:
+        times = np.column_stack([origins - age * windows.step for age in ages])
+    days = (times - np.datetime64("2000-01-01")) / np.timedelta64(1, "D")
+    angles = 2 * np.pi * days[..., None] / [1, 365.2425]
+    return np.dstack([np.sin(angles) * cycles, np.cos(angles) * cycles])

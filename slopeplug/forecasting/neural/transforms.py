@@ -6,8 +6,10 @@ from abc import ABC, abstractmethod
 from functools import lru_cache
 from typing import Any
 
+import joblib
 import numpy as np
 import torch
+from darts.utils.serialization import add_safe_globals
 from torch import Tensor
 
 from slopeplug.errors import PluginError
@@ -15,12 +17,21 @@ from slopeplug.plugin import Registry
 
 
 class WindowTransform(ABC):
-    """Write it once: models call it on each batch, and `TrailingTransformer` makes it a Darts data transformer."""
+    """Features of a window. Networks call it on each batch, and `TrailingTransformer` offers it to Darts."""
 
     features: tuple[str, ...]
     """A name for each output."""
     cached_windows: int = 0
     """A slow transform may have this many windows' results kept."""
+
+    def __init_subclass__(cls) -> None:
+        add_safe_globals([cls])  # so that Darts loads a model that holds one
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and joblib.hash(vars(other)) == joblib.hash(vars(self))
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     @abstractmethod
     def __call__(self, windows: Tensor) -> Tensor:
@@ -35,6 +46,8 @@ def create_transform(transform: str | WindowTransform, /, **settings: Any) -> Wi
     built = transform
     if isinstance(built, str):
         built = Registry.installed().find("transform", built).create(**settings)
+    elif settings:
+        raise PluginError(f"A ready-made transform takes no settings, and got {', '.join(settings)}.")
     if not isinstance(built, WindowTransform):
         raise PluginError(f"The transform '{transform}' is not a slopeplug.forecasting.WindowTransform.")
     return _Cached(built) if built.cached_windows else built

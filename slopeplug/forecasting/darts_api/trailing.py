@@ -12,8 +12,8 @@ from darts import TimeSeries
 from darts.dataprocessing.transformers import FittableDataTransformer, InvertibleDataTransformer
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting.levelling import fill_gaps
-from slopeplug.forecasting.transforms import WindowTransform, apply_transform, create_transform
+from slopeplug.forecasting.neural.transforms import WindowTransform, apply_transform, create_transform
+from slopeplug.signal import fill_gaps
 
 CELLS_AT_ONCE = 2**20
 
@@ -23,7 +23,7 @@ class TrailingTransformer(FittableDataTransformer, InvertibleDataTransformer):
 
     The result holds the original components, then each one's features, named "north_mode1". With
     `replace`, a one-feature transform takes the originals' place instead. Gaps are filled from earlier
-    readings only, so NaN remains only before the first reading.
+    readings only, so NaN remains only before the first reading. Components outside a `component_mask` are untouched.
 
     It learns nothing, and its inverse only drops the features. It is fittable and invertible because Darts
     backtests fail on an unfittable pipeline, and skip every inverse in one that has a step without.
@@ -47,23 +47,26 @@ class TrailingTransformer(FittableDataTransformer, InvertibleDataTransformer):
         return None
 
     @staticmethod
-    def ts_transform(series: TimeSeries, params: Mapping[str, Any], **kwargs: Any) -> TimeSeries:
+    def ts_transform(series: TimeSeries, params: Mapping[str, Any], component_mask: Any = None) -> TimeSeries:
         transform, window = params["fixed"]["window_transform"], params["fixed"]["window"]
+        chosen = np.ones(series.width, bool) if component_mask is None else np.asarray(component_mask)
+        if chosen.dtype != bool or chosen.shape != (series.width,) or not chosen.any():
+            raise ModelError(f"component_mask must be {series.width} booleans, one a component, and choose some.")
         readings = series.values().astype(float)
         held = pd.DataFrame(readings).ffill().to_numpy()
-        features = _trailing(transform, readings, held, window)
+        features = _trailing(transform, readings[:, chosen], held[:, chosen], window)
+        readings[:, chosen] = features[..., 0] if params["fixed"]["replace"] else held[:, chosen]
         if params["fixed"]["replace"]:
-            return series.with_values(features[..., 0].astype(series.dtype))
-        names = [f"{component}_{feature}" for component in series.components for feature in transform.features]
-        values = np.hstack([held, features.reshape(len(series), -1)]).astype(series.dtype)
+            return series.with_values(readings.astype(series.dtype))
+        names = [f"{name}_{feature}" for name in series.components[chosen] for feature in transform.features]
+        values = np.hstack([readings, features.reshape(len(series), -1)]).astype(series.dtype)
         return TimeSeries(series.time_index, values, components=[*series.components, *names])
 
     @staticmethod
     def ts_inverse_transform(series: TimeSeries, params: Mapping[str, Any], *args: Any, **kwargs: Any) -> TimeSeries:
-        if params["fixed"]["replace"]:
-            return series
-        originals = series.n_components // (1 + len(params["fixed"]["window_transform"].features))
-        return series[list(series.components[:originals])]
+        features = () if params["fixed"]["replace"] else params["fixed"]["window_transform"].features
+        added = {f"{name}_{feature}" for name in series.components for feature in features}
+        return series[[name for name in series.components if name not in added]]
 
 
 def _trailing(transform: WindowTransform, readings: np.ndarray, held: np.ndarray, window: int) -> np.ndarray:
@@ -77,7 +80,7 @@ def _trailing(transform: WindowTransform, readings: np.ndarray, held: np.ndarray
         rows = ends[:, None] + np.arange(-min(window - 1, ends[0]), 1)
         windows = readings[rows]
         windows[:, 0] = held[rows[:, 0]]
-        filled = fill_gaps(torch.from_numpy(windows)).nan_to_num()
+        filled = torch.from_numpy(fill_gaps(windows)).nan_to_num()
         result[ends] = apply_transform(transform, filled.movedim(1, -1))[..., -1].numpy()
     result[np.isnan(held)] = np.nan
     return result

@@ -1,0 +1,166 @@
+"""The base class for models that are a torch network."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+from darts.utils.likelihood_models.torch import QuantileRegression
+from darts.utils.torch import random_method
+from torch import nn
+
+from slopeplug.errors import ModelError
+from slopeplug.forecasting.columns import station_grid
+from slopeplug.forecasting.contract import State
+from slopeplug.forecasting.darts_api.encoders import with_encodings
+from slopeplug.forecasting.darts_api.series import record_of
+from slopeplug.forecasting.darts_api.torch_model import TorchModel
+from slopeplug.forecasting.harness import Harness
+from slopeplug.forecasting.neural.inputs import Layout, NetworkInput, visible_cycles
+from slopeplug.forecasting.neural.transforms import WindowTransform, create_transform
+from slopeplug.forecasting.records import Record, Windows
+from slopeplug.forecasting.scaling import Scaling
+from slopeplug.forecasting.training import Recipe
+
+
+class NetworkModel(TorchModel):
+    """A Darts `TorchForecastingModel` that takes raw millimetres with gaps. A subclass writes `build_network`.
+
+    It cleans, fills and normalises each window, runs the window transform, sums the network's increments, and takes
+    the absolute error over real readings.
+
+    Parameters
+    ----------
+    transform, transform_settings
+        A window transform, by name or as an object, whose outputs reach the network as `features`.
+    known_covariates
+        The future covariates that really are known at the origin, such as a rain forecast. Others are refused.
+    **kwargs
+        The training settings of `Recipe`, and those of Darts' torch models. `likelihood=QuantileRegression(...)`
+        gives quantiles.
+    """
+
+    clock_days: float = 3
+    """The least training span, in days, on which the network is told the time of day."""
+
+    def __init__(
+        self,
+        input_chunk_length: int,
+        output_chunk_length: int,
+        *,
+        transform: str | WindowTransform | None = None,
+        transform_settings: Mapping[str, Any] | None = None,
+        known_covariates: Sequence[str] = (),
+        **kwargs: Any,
+    ) -> None:
+        if min(input_chunk_length, output_chunk_length) < 1:
+            raise ModelError("Chunk lengths must be at least 1.")
+        if kwargs.get("use_reversible_instance_norm") or kwargs.get("output_chunk_shift"):
+            raise ModelError("These models normalise each window themselves: drop the instance norm or output shift.")
+        if not isinstance(kwargs.get("likelihood"), QuantileRegression | None):
+            raise ModelError("The only likelihood that these models take is QuantileRegression.")
+        lengths = {"input_chunk_length": input_chunk_length, "output_chunk_length": output_chunk_length}
+        self.recipe, settings = Recipe.split({**lengths, "output_chunk_shift": 0, **kwargs})
+        super().__init__(**self._extract_torch_model_params(**settings))
+        self.pl_module_params = self._extract_pl_module_params(**settings)
+        self.quantiles = (0.5,) if self.likelihood is None else tuple(self.likelihood.quantiles)
+        self.transform, self.transform_settings = transform, dict(transform_settings or {})
+        self.known_covariates = [known_covariates] if isinstance(known_covariates, str) else list(known_covariates)
+        self.window_transform()
+
+    @abstractmethod
+    def build_network(self, layout: Layout) -> nn.Module:
+        """A new network. It is also called on loading, so it may depend only on `layout` and the settings."""
+
+    def select_weather(self, records: Sequence[Record]) -> Sequence[str]:
+        """The covariates to use, judged on the training records. By default, all."""
+        return records[0].variables
+
+    def prime_network(self, network: nn.Module, records: Sequence[Record]) -> None:
+        """Fill the network's buffers from the training records, once, before the first step."""
+
+    def window_transform(self) -> WindowTransform | None:
+        return None if self.transform is None else create_transform(self.transform, **self.transform_settings)
+
+    @property
+    def fitted_layout(self) -> Layout:
+        if self.layout is None:
+            raise ModelError(f"This {type(self).__name__} has not been fitted, nor loaded without skip_checks.")
+        return self.layout
+
+    columns = property(lambda self: self.layout.columns if self.layout else ())  # type: ignore[assignment]
+    variables = property(lambda self: self.fitted_layout.weather)  # type: ignore[assignment]
+    known_variables = property(lambda self: self.fitted_layout.known)  # type: ignore[assignment]
+
+    @property
+    def network(self) -> Any:
+        """The fitted network."""
+        return self.fitted_layout and self.model.harness.network
+
+    def newest_window(self, series: Any, past_covariates: Any = None, future_covariates: Any = None) -> Windows:
+        """The window that ends with `series`, as a batch of one."""
+        record = record_of(self, series, past_covariates, future_covariates)
+        return record.windows(np.array([len(record.times) - 1]), self.window_length)
+
+    def network_input(self, windows: Windows) -> NetworkInput:
+        """What the network is given for these windows: for looking inside it."""
+        arranged = with_encodings(self, windows).arranged(self)
+        return self.model.harness.inputs(arranged)[0]
+
+    @random_method
+    def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
+        self.encoders = self.initialize_encoders()
+        spans = ([with_encodings(self, record) for record in span] for span in (records, validation) if span)
+        self.fit_from_dataset(*map(self._windows, spans))
+
+    def forecast(self, windows: Windows) -> np.ndarray:
+        return super().forecast(with_encodings(self, windows))
+
+    def forecast_windows(self, windows: Windows) -> np.ndarray:
+        module, size = self.model, 4 * self.batch_size
+        if self.trainer is None or not self.trainer.predicting:
+            module.to(self._lone_trainer().strategy.root_device)
+        batches = (windows[first : first + size] for first in range(0, len(windows), size))
+        found = np.concatenate([module.harness.forecast_mm(batch, dropout=module.mc_dropout) for batch in batches])
+        return found if len(self.quantiles) > 1 else found[..., 0]
+
+    def rescale(self, records: Sequence[Record]) -> None:
+        self.model.harness.rescale(Scaling.of([with_encodings(self, record).arranged(self) for record in records]))
+
+    def export_state(self) -> State:
+        facts, weights = {"layout": asdict(self.fitted_layout)}, self.model.harness.state_dict()
+        return State(facts, {name: tensor.numpy(force=True).copy() for name, tensor in weights.items()})
+
+    def restore_state(self, state: State) -> None:
+        fields: Any = {name: tuple(it) if isinstance(it, list) else it for name, it in state.facts["layout"].items()}
+        self.layout, self.encoders = Layout(**fields), self.initialize_encoders()
+        self._revive({name: torch.tensor(array) for name, array in state.arrays.items()})
+
+    def _harness(self) -> Harness:
+        return Harness(self.build_network(self.fitted_layout), self.fitted_layout, self.window_transform())
+
+    def _learn(self, records: Sequence[Record]) -> Harness:
+        first, transform = records[0], self.window_transform()
+        stations, columns = station_grid(first.columns) if self.joint else (("",), first.columns)
+        self.saw_weather = bool(first.variables)
+        self.layout = Layout(
+            lookback=self.input_chunk_length,
+            horizon=self.output_chunk_length,
+            columns=columns,
+            stations=stations,
+            weather=first.variables,
+            known=first.known_variables,
+            cycles=visible_cycles(max((record.times for record in records), key=len), self.clock_days),
+            features=0 if transform is None else len(transform.features),
+            quantiles=len(self.quantiles),
+        )
+        weather = self.select_weather([record.arranged(self) for record in records])
+        self.layout = replace(self.layout, weather=tuple(weather))
+        records, harness = [record.arranged(self) for record in records], self._harness()
+        harness.rescale(Scaling.of(records))
+        self.prime_network(harness.network, records)
+        return harness

@@ -1,0 +1,1 @@
+"""The torch side of a forecast: normalised windows, window transforms, and what a network is given."""

@@ -1,0 +1,26 @@
+"""Gaps filled from within one window."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from slopeplug.signal.compiling import compiled
+
+
+def fill_gaps(windows: np.ndarray) -> np.ndarray:
+    """Interpolate between each window's readings, and hold them outwards to its ends. Time is the second axis.
+
+    >>> fill_gaps(np.array([[np.nan, 1.0, np.nan, 3.0, np.nan]]))
+    array([[1., 1., 2., 3., 3.]])
+    """
+    filled = np.array(np.moveaxis(windows, 1, -1), float, order="C")
+    _fill(filled.reshape(-1, windows.shape[1]))
+    return np.moveaxis(filled, -1, 1)
+
+
+@compiled()
+def _fill(series: np.ndarray) -> None:
+    for values in series:
+        gaps = np.isnan(values)
+        if gaps.any() and not gaps.all():
+            values[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), values[~gaps])
