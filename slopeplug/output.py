@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import csv
+import io
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,20 +12,32 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from slopeplug.spelling import iso_utc
 
+SIGNIFICANT_DIGITS = 10
+ROWS_AT_ONCE = 2**18
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft path beside `path`, and move the draft into place if the block succeeds."""
+    """Yield a draft path beside `path`, and if the block succeeds sync the draft to disk and move it into place."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
+        if os.name == "posix":  # Windows cannot open a folder
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -35,17 +50,33 @@ def write_text(path: Path, text: str) -> None:
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Replace `path` atomically with the table's columns: times as ISO 8601 UTC, formulas defused."""
-    cells = table.apply(_as_cells) if len(table) else table
-    with replacing(path) as draft:
-        cells.rename(columns=_defuse).to_csv(draft, index=False, float_format="%.10g", lineterminator="\n")
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.write(f"{','.join(map(_cell, table.columns))}\n".encode())
+        for start in range(0, len(table), ROWS_AT_ONCE):
+            columns = [_cells(column) for _, column in table.iloc[start : start + ROWS_AT_ONCE].items()]
+            lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
+            file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer())
+            file.write(b"\n")
 
 
-def _as_cells(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return column
+def _cells(column: pd.Series) -> pa.Array:
+    if pd.api.types.is_float_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+        with np.errstate(all="ignore"):
+            digits = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.abs(values)))
+            scale = 10.0**digits
+            rounded = np.where((digits >= 0) & (digits <= 22), np.rint(values * scale) / scale, values)
+        return pa.array(rounded, from_pandas=True).cast(pa.string())
     codes, distinct = pd.factorize(column)
-    spelled = [iso_utc(cell) if isinstance(cell, pd.Timestamp) else _defuse(cell) for cell in distinct]
-    return pd.Series(np.array([*spelled, ""], dtype=object)[codes], index=column.index)
+    return pa.array([_cell(value) for value in distinct], pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, pd.Timestamp):
+        return iso_utc(value)
+    line = io.StringIO()
+    csv.writer(line).writerow([_defuse(value), ""])
+    return line.getvalue().removesuffix(",\r\n")
 
 
 def _defuse(cell: object) -> object:

@@ -1,8 +1,11 @@
 """What the commands share: common arguments, and printing that never reads users' text as markup."""
 
+import io
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -13,16 +16,34 @@ OutFolder = Annotated[Path, typer.Option("--out", help="The folder to write to."
 DEFAULT_OUT = Path("slopeplug-out")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit here."""
+        raise BrokenPipeError
+
+
 def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def say(message: str) -> None:
-    console().print(message, soft_wrap=True)
+    _print(message, soft_wrap=True)
 
 
 def complain(message: str) -> None:
-    console(stderr=True).print(message, style="red", soft_wrap=True)
+    _print(message, stderr=True, style="red", soft_wrap=True)
+
+
+def _print(content: str | Table, *, stderr: bool = False, **style: Any) -> None:
+    """A closed pipe, a full log or a narrow encoding costs only the words: the command goes on to its exit code."""
+    stream = sys.stderr if stderr else sys.stdout
+    try:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+        console(stderr=stderr).print(content, **style)
+    except OSError:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
@@ -32,4 +53,4 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]],
         table.add_column(name, justify="left" if position < text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    console().print(table)
+    _print(table)

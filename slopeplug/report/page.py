@@ -23,7 +23,12 @@ DEFAULT_FIGURE_HEIGHT_PX = 380
 
 
 def write_page(path: Path, template_name: str, **context: Any) -> None:
-    """Render a template of slopeplug/report/templates, and replace `path` with it atomically."""
+    """Replace `path` atomically with a rendered page."""
+    write_text(path, render_page(template_name, **context))
+
+
+def render_page(template_name: str, **context: Any) -> str:
+    """A template of slopeplug/report/templates, filled in."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("slopeplug.report"),
         autoescape=True,
@@ -33,7 +38,7 @@ def write_page(path: Path, template_name: str, **context: Any) -> None:
     )
     templates.filters.update(figure=embed_figure, number=number)
     templates.globals["plotly_js"] = lambda: Markup(get_plotlyjs())
-    write_text(path, templates.get_template(template_name).render(**context))
+    return templates.get_template(template_name).render(**context)
 
 
 def embed_figure(figure: go.Figure | dict[str, Any], description: str = "") -> Markup:

@@ -15,9 +15,8 @@ from slopeplug.report.panels import FAILURE_WASH, LEVEL_COLOURS, Stack
 from slopeplug.site.site import Site
 from slopeplug.warning import wording
 from slopeplug.warning.health import OK
-from slopeplug.warning.history import GREEN, LEVELS
-from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS, read_settings
+from slopeplug.warning.timeline import GREEN, LEVELS, file_notes
 
 MOST_FIGURES = 200
 MOST_PRINTED = 12
@@ -54,7 +53,7 @@ class StationReplay:
         return float((self.timeline["health"] == OK).mean())
 
     def days_at(self, level: str) -> float:
-        step_days = self.timeline["time"].diff().fillna(pd.Timedelta(0)).median() / DAY
+        step_days = self.timeline["time"].diff().fillna(pd.Timedelta(0)).median() / pd.Timedelta(days=1)
         return float((self.timeline["level"] == level).sum() * step_days)
 
 
@@ -62,13 +61,15 @@ def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[
     """Write the report of a `slopeplug.warning.replay` table, and return its stations, worst first."""
     stations = [StationReplay.of(name, rows) for name, rows in timeline.groupby("station", observed=True)]
     stations.sort(key=lambda each: (LEVELS.index(each.worst), len(each.onsets)), reverse=True)
+    settings = read_settings(site, strict=False)
     write_page(
         path,
         "replay.html",
         site=site,
         stations=stations,
         figures={each.station: _figure(site, each) for each in stations[:MOST_FIGURES]},
-        rules=read_settings(site).rules,
+        rules=settings.rules,
+        notes=file_notes(site, settings),
         most_printed=MOST_PRINTED,
         most_spells=MOST_SPELLS,
         clock=wording.Clock.of(site),
@@ -79,7 +80,7 @@ def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[
 
 def _figure(site: Site, station: StationReplay) -> dict[str, Any]:
     stack, timeline = Stack(wording.Clock.of(site)), station.timeline
-    panels.add_displacement(stack, site.readings(station.station))
+    panels.add_displacement(stack, site.observations.table(station.station))
     panels.add_velocity(stack, timeline["velocity"], "Velocity, mm/day")
     if len(station.alarms):
         heights = pd.Series(timeline["level"].cat.codes - LEVELS.index(ALARMS[0]) + 1).clip(lower=0)

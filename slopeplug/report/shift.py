@@ -1,31 +1,27 @@
-"""What the hourly job leaves behind: status.json, forecast.csv and the shift report."""
+"""The shift report: how the site stands now, on one page."""
 
 from __future__ import annotations
 
-import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from slopeplug.output import write_csv, write_text
-from slopeplug.report.page import write_page
+from slopeplug.report.page import render_page
 from slopeplug.report.shift_figures import plan_figure, station_figure
-from slopeplug.spelling import listed
+from slopeplug.site.inspection.findings import Finding
 from slopeplug.warning import wording
-from slopeplug.warning.health import OK, RELOCATED
-from slopeplug.warning.history import LEVELS
-from slopeplug.warning.record import DAY
-from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.status import SiteStatus, StationStatus
-from slopeplug.warning.wording import Clock, duration
+from slopeplug.warning.status import SiteStatus
+from slopeplug.warning.summary import as_of_text, headline, movement_text
+from slopeplug.warning.timeline import LEVELS
 
 FORECAST_COLUMNS = ["model", "origin", "station", "component", "lead", "time", "forecast", "lower", "upper"]
 MOST_FIGURES = 200
 FEWEST_PRINTED = 6
 MOST_EDITS = 100
+MOST_FINDINGS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +34,8 @@ class ForecastRun:
     track_record: pd.DataFrame | None = None
     """Recent scores: model, mae, rmse, skill, coverage, n."""
     notes: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    """What `check` finds in the record that the scores come from."""
     error: str | None = None
 
     @property
@@ -45,38 +43,30 @@ class ForecastRun:
         return "failed" if self.error else "pending" if self.table is None else "ok"
 
 
-def write_shift(folder: Path, status: SiteStatus, run: ForecastRun) -> None:
-    """Replace each output atomically. A failed run empties forecast.csv, so an old one cannot pass for new."""
-    if run.state != "pending":
-        table = pd.DataFrame(columns=FORECAST_COLUMNS) if run.table is None else run.table
-        write_csv(folder / "forecast.csv", table)
-    outcome = {"state": run.state, "model": run.model, "error": run.error, "notes": list(run.notes)}
-    content = json.dumps(status.to_dict() | {"forecast": outcome}, indent=2, ensure_ascii=False, allow_nan=False)
-    write_text(folder / "status.json", content + "\n")
-    write_shift_report(folder / "report.html", status, run)
-
-
-def write_shift_report(path: Path, status: SiteStatus, run: ForecastRun) -> None:
-    site, clock = status.site, Clock.of(status.site)
+def shift_report(status: SiteStatus, run: ForecastRun) -> str:
+    """The whole page, as HTML."""
+    site, clock, timeline = status.site, status.clock, status.timeline
     forecasts = {} if run.table is None else dict(iter(run.table.groupby("station", observed=True)))
-    figures = {
-        each.station: station_figure(status, each, forecasts.get(each.station))
-        for each in status.stations[:MOST_FIGURES]
-        if len(each.recent)
-    }
+    drawn = {each.station: each for each in status.stations[:MOST_FIGURES] if each.station in timeline.readings.numbers}
+    figures, spikes = {}, {}
+    for name in sorted(drawn, key=timeline.readings.numbers.__getitem__):  # batch by batch
+        figures[name] = station_figure(status, drawn[name], forecasts.get(name))
+        spikes[name] = pd.DatetimeIndex(timeline.history(name).spikes(name))
     counts = Counter(each.level for each in status.stations)
-    write_page(
-        path,
+    return render_page(
         "shift.html",
         site=site,
         status=status,
         run=run,
         as_of=as_of_text(status),
-        headline=_headline(status, clock),
+        headline=headline(status),
         counts={level: counts[level] for level in reversed(LEVELS) if counts[level]},
         movement={each.station: movement_text(each, clock) for each in status.stations},
         plan=plan_figure(status),
-        figures=figures,
+        figures={name: figure for name, figure in figures.items() if figure},
+        spikes={name: times for name, times in spikes.items() if len(times)},
+        findings=sorted(run.findings, key=lambda finding: finding.kind != "interpolated"),
+        most_findings=MOST_FINDINGS,
         fewest_printed=FEWEST_PRINTED,
         verdict=_verdict(run),
         edits=site.edits.tail(MOST_EDITS),
@@ -85,43 +75,9 @@ def write_shift_report(path: Path, status: SiteStatus, run: ForecastRun) -> None
     )
 
 
-def as_of_text(status: SiteStatus) -> str:
-    zone = status.site.timezone
-    pattern = "%Y-%m-%d %H:%M:%S" if "%S" in Clock.of(status.site).pattern else "%Y-%m-%d %H:%M"
-    return f"{Clock(zone, pattern)(status.as_of)} {zone}"
-
-
-def movement_text(station: StationStatus, clock: Clock) -> list[str]:
-    """The onset and the failure window, or why there is none. Empty unless the station is accelerating."""
-    if not station.accelerating:
-        return []
-    state = station.state
-    since = f"since {clock(state['onset'])}"
-    onset = f"Sped up {since}, now easing." if state["easing"] else f"Accelerating {since}."
-    if not station.has_failure_window:
-        return [onset, f"No failure window: {state['withheld']}."]
-    if station.imminent:
-        expected = station.recent["failure_estimate"].dropna().tail(1)
-        when = "".join(f", {clock(time)}," for time in expected)
-        return [onset, f"Treat failure as imminent: its estimated time{when} has passed with no newer reading."]
-    left = duration((state["failure_estimate"] - state["last_reading"]) / DAY)
-    window = f"between {clock(state['failure_earliest'])} and {clock(state['failure_latest'])}"
-    return [onset, f"If this goes on, failure {window}; most likely {left} after the last reading."]
-
-
-def _headline(status: SiteStatus, clock: Clock) -> dict[str, str]:
-    """The few facts that a reader with no time must see."""
-    stations = status.stations
-    groups = {f"At {level}": [each for each in stations if each.level == level] for level in reversed(ALARMS)}
-    groups["Accelerating"] = [each for each in stations if each.accelerating and not each.state["easing"]]
-    groups["Sped up, now easing"] = [each for each in stations if each.accelerating and each.state["easing"]]
-    if failing := [each for each in stations if each.has_failure_window]:
-        earliest = min(each.state["failure_earliest"] for each in failing)
-        groups[f"Could fail from {'now' if earliest <= status.as_of else clock(earliest)}"] = failing
-    groups["Forecast to reach a higher level"] = [each for each in stations if each.advisories]
-    groups["Data not to be relied on"] = [each for each in stations if each.health not in (OK, RELOCATED)]
-    lines = {what: listed(each.station for each in members) for what, members in groups.items() if members}
-    return lines or {"Nothing to report": "no acceleration is detected, and every station is reporting"}
+def notice(status: Mapping[str, Any], cause: str) -> str:
+    """A small page that stands in for the report: why there is none, and the levels in the content of status.json."""
+    return render_page("notice.html", status=status, cause=cause, site={"simulated": status.get("simulated")})
 
 
 def _verdict(run: ForecastRun) -> str:
@@ -132,4 +88,6 @@ def _verdict(run: ForecastRun) -> str:
         return "This model has no track record here yet."
     share = float(next(iter(skill)))
     how = f"{abs(share):.0%} {'smaller' if share > 0 else 'larger'} than" if abs(share) >= 0.005 else "the same as"
-    return f"On recent readings that it had not seen, its error was {how} that of assuming no further movement."
+    flattered = any(finding.kind == "interpolated" for finding in run.findings)
+    caveat = " But the readings look interpolated, which makes any model look better than it is." * flattered
+    return f"On recent readings that it had not seen, its error was {how} that of assuming no further movement.{caveat}"

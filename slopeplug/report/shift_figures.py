@@ -10,9 +10,10 @@ import pandas as pd
 from slopeplug.report import panels
 from slopeplug.report.page import plot_label
 from slopeplug.report.panels import FAILURE_INK, FAILURE_WASH, INK, LEVEL_COLOURS, Stack
+from slopeplug.site.site import Site
 from slopeplug.warning.record import DAY
-from slopeplug.warning.status import SiteStatus, StationStatus, recent_start
-from slopeplug.warning.wording import Clock, amount, duration
+from slopeplug.warning.status import SiteStatus, StationStatus
+from slopeplug.warning.wording import amount, duration
 
 LEVEL_SYMBOLS = {
     "red": "square",
@@ -27,12 +28,23 @@ LABELS_IN_A_CROWD = 3
 LONGEST_ARROW_SHARE = 0.25
 
 
-def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.DataFrame | None) -> dict[str, Any]:
-    site, recent, state = status.site, station.recent, station.state
-    start, last = min(recent_start(site), recent.index[0]), site.times[-1]
-    stack = Stack(Clock.of(site))
-    panels.add_displacement(stack, site.readings(station.station).loc[start:], forecast)
-    _add_velocity(stack, station)
+def recent_start(site: Site) -> pd.Timestamp:
+    """Where the span that is worth drawing begins."""
+    return site.times[-min(len(site.times), max(4 * site.lookback, 8 * site.horizon))]
+
+
+def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.DataFrame | None) -> dict[str, Any] | None:
+    """A station's recent span, which reaches back past any onset; None if it has no readings there."""
+    site, state, name = status.site, station.state, station.station
+    start, last = recent_start(site), status.newest_reading
+    if station.accelerating:
+        start = min(start, state["onset"] - (last - state["onset"]) / 3)
+    recent = status.timeline.history(name).table(name, start)
+    if recent.empty:
+        return None
+    stack = Stack(status.clock)
+    panels.add_displacement(stack, status.timeline.readings.table(name).loc[start:], forecast)
+    _add_velocity(stack, station, recent)
     _add_inverse_velocity(stack, recent)
     panels.add_time_left(stack, recent)
     panels.add_totals(stack, site, start)
@@ -49,9 +61,9 @@ def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.Data
     return stack.figure(start, end)
 
 
-def _add_velocity(stack: Stack, station: StationStatus) -> None:
+def _add_velocity(stack: Stack, station: StationStatus, recent: pd.DataFrame) -> None:
     """With the thresholds of rules on this very window, if near enough to leave the curve readable."""
-    velocity, window_days = station.recent["velocity"], station.recent["window_days"].iloc[-1]
+    velocity, window_days = recent["velocity"], recent["window_days"].iloc[-1]
     thresholds = {
         rule.enter * rule.scale: rule.level
         for rule in station.rules
@@ -72,7 +84,9 @@ def _add_inverse_velocity(stack: Stack, recent: pd.DataFrame) -> None:
     """At the middle of each window, and only where the station is surely moving."""
     moving = recent[recent["velocity"] > 3 * recent["velocity_error"]]
     if len(moving) > 1:
-        inverse = (1 / moving["velocity"]).set_axis(moving.index - (moving["window_days"] / 2 * DAY).to_numpy())
+        inverse = (1 / moving["velocity"]).set_axis(
+            moving.index - pd.to_timedelta(moving["window_days"].to_numpy() / 2, "D")
+        )
         top = float(min(inverse.max(), 2 * inverse.quantile(0.75)))
         stack.panel("Inverse velocity, day/mm", 90, range=[0, 1.05 * top], exponentformat="power")
         stack.plot(inverse, "inverse velocity", mode="markers", marker={"color": INK, "size": 3})
@@ -86,7 +100,9 @@ def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
     placed = [each for each in status.stations if each.station in places.index]
     start, crowded = recent_start(site), len(placed) > CROWD
     size_px = 8 if crowded else 12
-    moved_mm = pd.DataFrame([_moved_mm(site.readings(name).loc[start:]) for name in places.index], places.index)
+    moved_mm = pd.DataFrame(
+        [_moved_mm(status.timeline.readings.table(name).loc[start:]) for name in places.index], places.index
+    )
     longest_mm = np.linalg.norm(moved_mm, axis=1).max()
     data, caption = [], "Local coordinates, north up."
     if longest_mm > 0:

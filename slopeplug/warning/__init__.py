@@ -1,11 +1,6 @@
 """Velocity, onset of acceleration, time of failure, trigger rules and data health. None of it needs torch.
 
-In reading order:
-
-    a station's readings    record, health
-    what they show          velocity, onset, failure
-    the site's rules        settings, rules, advisories
-    what stood when         history, status, wording
+`assess` gives a site's status at one time, and `replay` at every time. Both read the readings at their own times.
 """
 
 import lazy_loader

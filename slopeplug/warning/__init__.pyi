@@ -1,12 +1,8 @@
 from .advisories import Advisory as Advisory
-from .history import LEVELS as LEVELS
-from .history import replay as replay
-from .history import station_histories as station_histories
-from .record import Record as Record
+from .health import HEALTH as HEALTH
 from .settings import EXAMPLE_RULES as EXAMPLE_RULES
 from .status import SiteStatus as SiteStatus
 from .status import StationStatus as StationStatus
 from .status import assess as assess
-from .velocity import acceleration as acceleration
-from .velocity import speed as speed
-from .velocity import tangent_angle_degrees as tangent_angle_degrees
+from .timeline import LEVELS as LEVELS
+from .timeline import replay as replay

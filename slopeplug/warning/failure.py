@@ -3,135 +3,173 @@
 If 1/v falls on a line to zero at t_f, then d(t) = c - ln(t_f - t) / A. Fitting that curve to the readings is
 the same model as fitting the line to 1/v, but it never divides by a noisy velocity, and it cannot give a time
 before the newest reading. It is fitted over the last 16, 32, 64, ... readings since the onset.
+
+Any acceleration can be given a date in this way, and most end without failure. So a date also needs evidence: see
+`_verdict`.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from slopeplug.warning.onset import Acceleration, along
+from slopeplug.signal.compiling import compiled
+from slopeplug.warning.curves import fit_fukuzono, shape_evidence
+from slopeplug.warning.ladder import Ladder, noise_of
 from slopeplug.warning.record import Record
 
 BINS = 16
 FEWEST_BINS = 6
-ITERATIONS = 8
-LARGEST_RELATIVE_ERROR = 0.25
-"""A fit counts when 1/v is falling at four standard errors."""
 WINDOW_SIGMAS = 2.5
 LEAST_RELATIVE_ERROR = 0.1
-FURTHEST_REACH = 5.0
-"""No failure is placed further ahead than this many times the span that was fitted."""
-READINGS_AT_ONCE = 4096
 
-NO_ONSET = "no onset of acceleration"
-TOO_FEW = "too few readings since the onset"
-LOGGED_STEP = "too few readings since a logged step"
-NOT_FALLING = "inverse velocity is not clearly falling"
+SOME_EVIDENCE, CLEAR_EVIDENCE, OVERWHELMING_EVIDENCE = 1.0, 4.0, 25.0
+"""Of a failing curve against an exponential: one, two and five standard errors."""
+BEYOND_SURVIVED = 1.2
+ADVANCED_SPEED_UP = 3.5
+QUICK_DAYS = 3.0
+"""A time left that is too short for a season, and too short to wait for evidence."""
+
+WITHHELD = (
+    "",
+    "no onset of acceleration",
+    "too few readings since the onset",
+    "too few readings since a logged step",
+    "inverse velocity is not clearly falling",
+    "the station has been as fast before without failing",
+    "the acceleration is not clearly of the failing kind",
+    "the newest readings cannot be relied on",
+)
+"""Why there is no window."""
+GIVEN, NO_ONSET, TOO_FEW, LOGGED_STEP, NOT_FALLING, SURVIVED, NOT_FAILING, DOUBTFUL = range(len(WITHHELD))
 
 
-@dataclass(frozen=True)
-class FailureWindow:
-    """At each reading: the days from it to the earliest, likeliest and latest failure, or why not."""
+@compiled()
+def find_failure_windows(
+    ladder: Ladder,
+    rungs: int,
+    record: Record,
+    station: int,
+    episodes: tuple[np.ndarray, np.ndarray, np.ndarray],
+    days_left: np.ndarray,
+    withheld: np.ndarray,
+) -> None:
+    """At each reading of a station's episodes, set the (earliest, likeliest, latest) `days_left`, or why `withheld`.
 
-    days_left: np.ndarray
-    """(reading, 3), NaN where withheld."""
-    withheld: np.ndarray
-
-
-def failure_window(record: Record, acceleration: Acceleration, after_step: np.ndarray) -> FailureWindow:
-    """The failure window at each reading. No fit reaches back past the readings in `after_step`.
-
-    >>> import pandas as pd
-    >>> from slopeplug.warning.onset import find_acceleration
-    >>> moved = -50 * np.log(1 - np.arange(90) / 100)  # fails on day 100
-    >>> record = Record.from_readings(pd.DataFrame(moved, pd.date_range("2024-01-01", periods=90)))
-    >>> window = failure_window(record, find_acceleration(record), after_step=np.array([], dtype=int))
-    >>> round(89 + float(window.days_left[-1, 1]), 1)
-    100.0
+    No fit reaches back past a logged step. A window stands unchanged through readings that cannot be relied on.
     """
-    index = np.arange(len(record))
-    steps = np.append(0, np.sort(after_step))
-    start = np.maximum(acceleration.onset, steps[np.searchsorted(steps, index, side="right") - 1])
-    withheld = np.full(len(record), NOT_FALLING, dtype=object)
-    too_few = index - start + 1 < FEWEST_BINS
-    withheld[too_few] = TOO_FEW
-    withheld[too_few & (start > acceleration.onset)] = LOGGED_STEP
-    withheld[acceleration.onset < 0] = NO_ONSET
-
-    days_left = np.full((len(record), 3), np.nan)
-    wanted = np.flatnonzero((withheld == NOT_FALLING) & ~acceleration.easing)
-    noises = {1: record.noise_mm, **acceleration.noise_mm}
-    totals = np.cumsum(np.pad(np.c_[record.days, record.clean_mm], ((1, 0), (0, 0))), axis=0)
-    for chunk in range(0, len(wanted), READINGS_AT_ONCE):
-        now = wanted[chunk : chunk + READINGS_AT_ONCE]
-        fits = np.full((2, len(noises), len(now)), np.nan)
-        for rung, (size, noise_mm) in enumerate(noises.items()):
-            able = now - start[now] + 1 >= FEWEST_BINS * size
-            if able.any():
-                fits[:, rung, able] = _fit_span(record, totals, now[able], start[now[able]], size, noise_mm)
-        days_left[now] = _combine(*fits)
-    withheld[np.isfinite(days_left[:, 1])] = ""
-    return FailureWindow(days_left, withheld)
-
-
-def _fit_span(
-    record: Record, totals: np.ndarray, now: np.ndarray, start: np.ndarray, size: int, noise_mm: np.ndarray
-) -> np.ndarray:
-    """The days left and their relative error, from the means of the latest bins of `size` readings."""
-    edges = now[:, None] + 1 - size * np.arange(BINS + 1)
-    used = edges[:, 1:] >= start[:, None]
-    means = -np.diff(totals[np.maximum(edges, 0)], axis=1) / size
-    positions = means[..., 1:]
-    for back in (0, 1):
-        pending = record.known_mm(now - back, now) - record.clean_mm[now - back]
-        positions[:, back // size] += pending / size
-    age_days = np.where(used, np.maximum(record.days[now, None] - means[..., 0], 0), 0)
-    oldest = positions[np.arange(len(now)), used.sum(axis=1) - 1]
-    weights = along(positions[:, 0] - oldest, noise_mm[now])
-    moved_mm = np.einsum("rbc,rc->rb", positions - positions[:, :1], weights)
-    bin_noise_mm = np.linalg.norm(noise_mm[now] * weights, axis=1) / np.sqrt(size)
-    blur = (size**2 - 1) / 24 * record.interval_days[now, None] ** 2
-    return _fit_curve(age_days, moved_mm, used, blur, bin_noise_mm)
+    onset, easing, survived = episodes
+    start, stop = record.bounds[station], record.bounds[station + 1]
+    sums = _running_sums(record, start, stop)
+    bins, weights = np.empty((2, BINS)), np.empty(len(record.mm))
+    step = start
+    for at in range(start, stop):
+        step = at if record.logged[at] else step
+        if onset[at] < 0:
+            continue
+        count = at - max(onset[at], step) + 1
+        if record.doubtful[at]:
+            withheld[at] = GIVEN if withheld[at - 1] == GIVEN else DOUBTFUL
+            for edge in range(3):
+                days_left[edge, at] = days_left[edge, at - 1] - (record.days[at] - record.days[at - 1])
+            continue
+        withheld[at] = NOT_FALLING if count >= FEWEST_BINS else LOGGED_STEP if step > onset[at] else TOO_FEW
+        if withheld[at] != NOT_FALLING or easing[at]:
+            continue
+        earliest, latest, total, log_left, speed = np.inf, 0.0, 0.0, 0.0, 0.0
+        best_evidence, longest_evidence, speed_up = -np.inf, 0.0, 0.0
+        for rung in range(-1, rungs):
+            size = 1 << (rung + 1)
+            used = min(count // size, BINS)
+            if used < FEWEST_BINS:
+                break
+            age_days, mm = bins[0, :used], bins[1, :used]
+            noise_mm = _bin(ladder, record, start, at, rung, sums, age_days, mm, weights)
+            blur = (size**2 - 1) / 24 * ((age_days[1] - age_days[0]) / size) ** 2
+            left, error, gain_mm, misfit = fit_fukuzono(age_days, mm, blur, noise_mm)
+            if np.isnan(left):
+                continue
+            margin, weight = WINDOW_SIGMAS * max(error, LEAST_RELATIVE_ERROR), error**-2
+            earliest, latest = min(earliest, left / (1 + margin)), max(latest, left / (1 - margin))
+            total, log_left, speed = total + weight, log_left + weight * np.log(left), speed + weight * gain_mm / left
+            longest_evidence = shape_evidence(age_days, mm, blur, noise_mm, left, misfit)
+            best_evidence, speed_up = max(best_evidence, longest_evidence), max(speed_up, 1 + age_days[-1] / left)
+        if total:
+            left = np.exp(log_left / total)
+            withheld[at] = _verdict(left, speed / total / survived[at], speed_up, best_evidence, longest_evidence)
+            if withheld[at] == GIVEN:
+                days_left[0, at], days_left[1, at], days_left[2, at] = earliest, left, latest
 
 
-def _fit_curve(
-    age_days: np.ndarray, moved_mm: np.ndarray, used: np.ndarray, blur: np.ndarray, noise_mm: np.ndarray
-) -> np.ndarray:
-    """Gauss-Newton on ln(days left), a row a fit. `blur` is half the variance of the times within a bin."""
-    count = used.sum(axis=1, keepdims=True)
+@compiled()
+def _verdict(left_days: float, over_survived: float, speed_up: float, best: float, longest: float) -> int:
+    """Whether an acceleration is of the failing kind: `GIVEN`, or why not.
 
-    def centred(values: np.ndarray) -> np.ndarray:
-        return (values - (values * used).sum(axis=1, keepdims=True) / count) * used
-
-    def dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return np.einsum("rb,rb->r", left, right)[:, None]
-
-    moved_mm = centred(moved_mm)
-    span_days = age_days.max(axis=1, keepdims=True)
-    left_days = span_days / 2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for _ in range(ITERATIONS):
-            to_go = left_days + age_days
-            curve, change = centred(blur / to_go**2 - np.log(to_go)), centred(-left_days / to_go)
-            change -= curve * dot(curve, change) / dot(curve, curve)
-            gain_mm = dot(curve, moved_mm) / dot(curve, curve)
-            step = dot(change, moved_mm) / dot(change, change) / gain_mm
-            left_days = np.clip(left_days * np.exp(np.clip(step, -1, 1)), 1e-3 * span_days, 1e2 * span_days)
-        misfit = moved_mm - gain_mm * curve
-        scatter_mm = np.maximum(np.sqrt(dot(misfit, misfit) / (count - 3)), noise_mm[:, None])
-        error = scatter_mm / np.sqrt(dot(change, change)) / gain_mm
-    sound = (error > 0) & (error < LARGEST_RELATIVE_ERROR) & (np.abs(step) < 0.05)
-    sound &= left_days < FURTHEST_REACH * span_days
-    return np.where(sound, [left_days, error], np.nan)[..., 0]
+    `over_survived` is the ratio of its speed to the highest that the station has survived, and `speed_up` that to its
+    speed at the start of the fits. `best` and `longest` are the `shape_evidence` of the best and of the longest fit.
+    """
+    if best >= OVERWHELMING_EVIDENCE:
+        return GIVEN
+    if over_survived < BEYOND_SURVIVED:
+        return SURVIVED
+    quick = left_days <= QUICK_DAYS and best >= 0
+    advanced = speed_up >= ADVANCED_SPEED_UP and best >= SOME_EVIDENCE and longest >= 0
+    return GIVEN if quick or advanced or best >= CLEAR_EVIDENCE else NOT_FAILING
 
 
-def _combine(left_days: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """The window holds every span's own; the estimate is their geometric mean, weighted by precision."""
-    weight = np.nan_to_num(error**-2)
-    with np.errstate(invalid="ignore"):
-        estimate = np.exp(np.nansum(weight * np.log(left_days), axis=0) / weight.sum(axis=0))
-    margin = WINDOW_SIGMAS * np.maximum(error, LEAST_RELATIVE_ERROR)
-    earliest, latest = np.fmin.reduce(left_days / (1 + margin)), np.fmax.reduce(left_days / (1 - margin))
-    return np.c_[earliest, estimate, latest]
+@compiled()
+def _running_sums(record: Record, start: int, stop: int) -> np.ndarray:
+    """(axis and then time, reading + 1): the sum of the station's values before each reading."""
+    sums = np.zeros((len(record.mm) + 1, stop - start + 1))
+    for series in range(len(sums)):
+        values = record.mm[series] if series < len(record.mm) else record.days
+        for at in range(stop - start):
+            sums[series, at + 1] = sums[series, at] + values[start + at]
+    return sums
+
+
+@compiled()
+def _bin(
+    ladder: Ladder,
+    record: Record,
+    start: int,
+    now: int,
+    rung: int,
+    sums: np.ndarray,
+    age_days: np.ndarray,
+    mm: np.ndarray,
+    weights: np.ndarray,
+) -> float:
+    """Set the age and the mean position of each of the latest windows of a rung, newest first.
+
+    Rung -1 has single readings. Position is along the movement, trusting quiet axes most. Returns a bin's noise in mm.
+    """
+    size, end, used = 1 << (rung + 1), now - start + 1, len(mm)
+    length = scale = variance = 0.0
+    for axis in range(len(weights)):
+        noise_mm = noise_of(ladder, record, start, rung, axis, end - 1)
+        moved = _mean(record, sums, axis, start, now, end, size) - _mean(
+            record, sums, axis, start, now, end - (used - 1) * size, size
+        )
+        weights[axis] = moved / noise_mm**2
+        length, scale, variance = (
+            length + moved**2,
+            scale + weights[axis] * moved,
+            variance + (weights[axis] * noise_mm) ** 2,
+        )
+    factor = np.sqrt(length) / max(scale, 1e-300)
+    for number in range(used):
+        edge = end - number * size
+        age_days[number] = max(record.days[now] - (sums[-1, edge] - sums[-1, edge - size]) / size, 0.0)
+        mm[number] = 0.0
+        for axis, weight in enumerate(weights):
+            mm[number] += factor * weight * _mean(record, sums, axis, start, now, edge, size)
+    return factor * np.sqrt(variance / size)
+
+
+@compiled(inline="always")
+def _mean(record: Record, sums: np.ndarray, axis: int, start: int, now: int, edge: int, size: int) -> float:
+    """The mean of an axis over the `size` readings before `edge`, as they were known at `now`."""
+    total = sums[axis, edge] - sums[axis, edge - size]
+    for at in range(max(start + edge - size, now - 1), start + edge):
+        total += record.spike_mm[axis, at] if at + record.spike_waits[axis, at] > now else 0.0
+    return total / size

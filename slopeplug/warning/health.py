@@ -2,46 +2,97 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from slopeplug.warning.record import NEGLIGIBLE_MM
+from slopeplug.signal.cadence import cadence
+from slopeplug.signal.compiling import compiled
+from slopeplug.warning import sensors
+from slopeplug.warning.batches import forward_filled
 
-HEALTH = ("relocated", "no data", "stale", "frozen", "sparse", "ok")
+HEALTH = ("relocated", "no data", "stale", "frozen", "axis lost", "rescaled", "no reference", "sparse", "ok")
 """The first that holds is the one reported."""
-RELOCATED, NO_DATA, STALE, FROZEN, SPARSE, OK = HEALTH
+RELOCATED, NO_DATA, STALE, FROZEN, AXIS_LOST, RESCALED, NO_REFERENCE, SPARSE, OK = HEALTH
 
 MISSED_READINGS = 3
 SHORTEST_STALE_DAYS = 1 / 1440
-COARSE_INSTRUMENT = 0.25
-SUSPECT_CHANCE = 1e-2
-FROZEN_CHANCE = 1e-9
-FEWEST_FROZEN_REPEATS = 4
+LATE_INTERVALS = 1.5
+EDGE_DAYS = 1e-9
+"""Keeps a time that lies exactly on the edge of a window inside it: a tenth of a millisecond."""
 
 
-def stale_after_days(interval_days: np.ndarray) -> np.ndarray:
-    """Three usual intervals, and at least a minute."""
-    return np.fmax(MISSED_READINGS * interval_days, SHORTEST_STALE_DAYS)
+@dataclass(frozen=True, eq=False)
+class Health:
+    """What each reading tells of its instrument."""
+
+    usable: np.ndarray
+    """(axis, reading): whether the axis was read, and is no suspect repeat or missed shot."""
+    fault: np.ndarray
+    """The position in `HEALTH` of the first fault that the reading shows, or of `OK`."""
+    axes: np.ndarray
+    """(axis, reading): the axes that have that fault."""
+    doubtful: np.ndarray
+    """Whether the reading may understate the movement. It can then set a rule, but not clear one."""
+    stale_after_days: np.ndarray
 
 
-def repeated_readings(readings_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the (reading, component) rows are suspect repeats, and which belong to a frozen instrument.
+@compiled(inline="always")
+def watched(interval_days: float, usual_days: float) -> float:
+    """How much of an interval between two readings counts as watched: all of it or, of an outage, the usual length."""
+    return usual_days if interval_days > MISSED_READINGS * usual_days + EDGE_DAYS else interval_days
 
-    Noise shows as changes of direction, and a coarse resolution as repeats. Their counts so far give the chance
-    p of a repeat, and p^n of n in a row. An instrument that often repeats itself may do so for weeks at rest,
-    and is never called frozen.
 
-    >>> noisy = np.random.default_rng(0).normal(size=(300, 1))
-    >>> noisy[280:] = noisy[279]
-    >>> [bool(repeated_readings(readings)[1][-1]) for readings in (noisy, (noisy / 3).round())]
-    [True, False]
+def in_steps(interval_days: np.ndarray, step_days: float) -> np.ndarray:
+    """Intervals rounded to whole steps of the site, and at least one: files may arrive only once a step."""
+    return np.fmax(np.rint(interval_days / step_days), 1) * step_days
+
+
+def stale_after_days(interval_days: np.ndarray, declared_days: float | None = None) -> np.ndarray:
+    """The age at which data are stale: as declared, or else three usual intervals and at least a minute."""
+    usual = np.fmax(MISSED_READINGS * interval_days, SHORTEST_STALE_DAYS)
+    return usual if declared_days is None else np.full_like(usual, declared_days)
+
+
+def judge_health(
+    bounds: np.ndarray,
+    days: np.ndarray,
+    *,
+    mm: np.ndarray,
+    raw_mm: np.ndarray,
+    noise_mm: np.ndarray,
+    logged: np.ndarray,
+    unreferenced: np.ndarray,
+    step_days: float,
+    declared_stale_days: float | None,
+) -> Health:
+    """The health of a batch of stations at each reading, from that reading and earlier ones.
+
+    `mm`, `raw_mm` and `noise_mm` are (axis, reading). `logged` marks the first reading after each logged step.
     """
-    change = np.nan_to_num(np.diff(readings_mm, axis=0, prepend=readings_mm[:1]))
-    repeat = (np.abs(change) < NEGLIGIBLE_MM).all(axis=1)
-    repeat[:1] = False
-    index = np.arange(len(repeat))
-    run = index - np.maximum.accumulate(np.where(repeat, 0, index))
-    reversals = np.cumsum((change * np.roll(change, 1, axis=0) < 0).any(axis=1))
-    runs_before = np.cumsum(run == 1) - repeat
-    chance = (runs_before + 1) / (runs_before + reversals + 2)
-    run_chance = np.where(chance < COARSE_INSTRUMENT, chance**run, 1.0)
-    return run_chance < SUSPECT_CHANCE, (run_chance < FROZEN_CHANCE) & (run >= FEWEST_FROZEN_REPEATS)
+    repeats = sensors.find_repeats(bounds, days, raw_mm, noise_mm)
+    rescaled = sensors.find_rescaling(bounds, days, raw_mm, mm, noise_mm, logged)
+    missed_shot = rescaled & (raw_mm == 0)
+    read = np.isfinite(mm) & ~missed_shot
+
+    interval_days = in_steps(cadence(bounds, days, np.ones(len(days), bool))[0], step_days)
+    late, lost = np.zeros((2, *mm.shape), bool)
+    for axis in np.flatnonzero(~read.all(axis=1)):
+        usual_days, age_days = cadence(bounds, days, read[axis])
+        usual_days = in_steps(usual_days, step_days)
+        late[axis] = age_days > LATE_INTERVALS * usual_days
+        lost[axis] = age_days > stale_after_days(usual_days, declared_stale_days) + EDGE_DAYS
+
+    def standing(flags: np.ndarray) -> np.ndarray:
+        """An axis that a reading lacks is as it was."""
+        return forward_filled(bounds, np.where(np.isnan(mm), np.nan, flags)) == 1 if flags.any() else flags
+
+    frozen, rescaled = standing(repeats == sensors.FROZEN), standing(rescaled)
+    faults = {FROZEN: frozen, AXIS_LOST: lost, RESCALED: rescaled, NO_REFERENCE: unreferenced[None]}
+    fault, axes = np.full(len(days), HEALTH.index(OK), np.int8), np.zeros(mm.shape, bool)
+    for name, flags in reversed(faults.items()):
+        rows = np.flatnonzero(flags.any(axis=0))
+        fault[rows], axes[:, rows] = HEALTH.index(name), flags[:, rows]
+    doubtful = (fault != HEALTH.index(OK)) | (late | (repeats != sensors.SOUND)).any(axis=0)
+    usable = read & (repeats == sensors.SOUND)
+    return Health(usable, fault, axes, doubtful, stale_after_days(interval_days, declared_stale_days))

@@ -1,149 +1,143 @@
-"""The warnings that stood at every past time. Live status is the same code, read at one time."""
+"""The warnings of a batch of stations at each of their readings, and so at any time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
-from slopeplug.warning import health, velocity
-from slopeplug.warning.failure import NO_ONSET, failure_window
-from slopeplug.warning.onset import find_acceleration
-from slopeplug.warning.record import DAY, Record, latest, usual_interval_days
-from slopeplug.warning.rules import (
-    MOVEMENT,
-    Trace,
-    follow,
-    follow_movement,
-    follow_total,
-    steady_creep_mm_per_day,
-)
-from slopeplug.warning.settings import ALARMS, Rule, WarningSettings, read_settings
+from slopeplug.warning import velocity
+from slopeplug.warning.batches import latest_rows, take
+from slopeplug.warning.failure import NO_ONSET
+from slopeplug.warning.health import EDGE_DAYS, HEALTH, NO_DATA, OK, RELOCATED, SPARSE, STALE, Health
+from slopeplug.warning.measures import Measures
+from slopeplug.warning.record import DAY, build_record, rows_after, step_days
+from slopeplug.warning.settings import WarningSettings
 
-NOT_SET, UNKNOWN, GREEN = "not set", "unknown", "green"
-LEVELS = (NOT_SET, GREEN, UNKNOWN, *ALARMS)
-"""From the least to the most pressing."""
 FAILURE = ["failure_earliest", "failure_estimate", "failure_latest"]
-TIMELINE = ["time", "station", "level", "health", "velocity", "onset", *FAILURE]
+NO_TIME = np.datetime64("NaT", "us")
+
+Column = Callable[[Measures, np.ndarray], np.ndarray]
+
+
+def _failure_time(edge: int) -> Column:
+    def column(measures: Measures, rows: np.ndarray) -> np.ndarray:
+        seconds = np.round(take(measures.episodes.days_left[edge], rows) * 86400)
+        return take(measures.times, rows, NO_TIME) + np.where(seconds == 0, 1, seconds).astype("timedelta64[s]")
+
+    return column
+
+
+COLUMNS: dict[str, Column] = {
+    "velocity": lambda m, rows: take(m.speed().trusted(), rows),
+    "velocity_error": lambda m, rows: take(m.speed().error, rows),
+    "window_days": lambda m, rows: take(m.window_days, rows),
+    "acceleration": lambda m, rows: take(m.acceleration.trusted(), rows),
+    "acceleration_error": lambda m, rows: take(m.acceleration.error, rows),
+    "tangent_angle": lambda m, rows: take(
+        velocity.tangent_angle_degrees(m.speed().trusted(), m.creep_mm_per_day), rows
+    ),
+    "onset": lambda m, rows: take(m.times, take(m.episodes.onset, rows, -1), NO_TIME),
+    "easing": lambda m, rows: take(m.episodes.easing, rows, False),
+    **{name: _failure_time(edge) for edge, name in enumerate(FAILURE)},
+    "withheld": lambda m, rows: take(m.episodes.withheld, rows, NO_ONSET),
+    "slip_mm": lambda m, rows: take(m.slips[0], rows, 0),
+    "slip_time": lambda m, rows: take(m.times, take(m.slips[1], rows, -1), NO_TIME),
+    "offset_mm": lambda m, rows: take(m.estimated_offsets[0], rows, 0),
+    "offset_time": lambda m, rows: take(m.times, take(m.estimated_offsets[1], rows, -1), NO_TIME),
+    "offset_unseen": lambda m, rows: take(m.estimated_offsets[2], rows, False),
+}
+"""What is measured at given readings of a record, by name. The reading -1 gives what stands before the first."""
 
 
 @dataclass(frozen=True, eq=False)
-class StationHistory:
-    station: str
-    record: Record
-    """The readings that count: suspect repeats are left out, so that a frozen station cannot seem to stop."""
-    measures: pd.DataFrame
-    """A row for each reading of `record`, from that reading and earlier ones."""
-    arrivals: pd.DataFrame
-    """A row for every reading: frozen, stale_after_days."""
-    traces: Sequence[Trace]
-    relocated: pd.Timestamp
-    """When the instrument was moved away, or NaT."""
+class History:
+    """A batch of stations. With no new reading a station's measures hold, and only its health changes."""
 
-    def at(self, times: pd.DatetimeIndex) -> pd.DataFrame:
-        """The state at any times. With no new reading it holds, and only its health changes."""
-        state = self.measures.reindex(times, method="ffill")
-        arrival = self.arrivals.assign(time=self.arrivals.index).reindex(times, method="ffill")
-        age_days = (times - arrival["time"]) / DAY
-        relocated = times >= self.relocated
-        stale = age_days > arrival["stale_after_days"] + velocity.EDGE_DAYS
-        faults = [relocated, age_days.isna(), stale, arrival["frozen"] == 1, state["covered"] != 1]
-        fault = np.select(faults, range(len(faults)), len(faults))
-        level = self._level(times, healthy=fault == len(faults))
-        # The spot is no longer watched, and the station that follows it starts afresh.
-        level[relocated] = LEVELS.index(NOT_SET)
-        state.loc[relocated] = np.nan
-        return state.assign(
-            level=pd.Categorical.from_codes(level, LEVELS, ordered=True),
-            health=pd.Categorical.from_codes(fault, health.HEALTH),
-            last_reading=arrival["time"],
-            withheld=state["withheld"].fillna(NO_ONSET),
-            # A time that has passed with no newer reading means "now".
-            **{edge: state[edge].mask(state[edge] < times, times) for edge in FAILURE},
-        )
+    readings: Readings
+    health: Health
+    """At each of `readings`."""
+    measures: Measures
+    """At those of them that can be relied on, so that a stuck instrument cannot seem to stop."""
+    relocated: np.ndarray
+    """When each station's instrument was moved away, or NaT."""
 
-    def _level(self, times: pd.DatetimeIndex, healthy: np.ndarray) -> np.ndarray:
-        """The highest rule that is set. Green needs healthy data, and every rule that applies judged."""
-        alarm, green = np.zeros(len(times), dtype=int), healthy.copy()
-        watched = np.zeros(len(times), dtype=bool)
-        for trace in self.traces:
-            alarm = np.maximum(alarm, trace.active_at(times) * LEVELS.index(trace.rule.level))
-            green &= trace.judged_at(times) | ~trace.applies_at(times)
-            watched |= trace.applies_at(times)
-        calm = np.where(green & watched, LEVELS.index(GREEN), LEVELS.index(UNKNOWN))
-        return np.maximum(alarm, calm if self.traces else LEVELS.index(NOT_SET))
-
-
-def station_histories(site: Site) -> Iterator[StationHistory]:
-    """Each station's history, one at a time."""
-    settings = read_settings(site)
-    weather = pd.concat([site.weather, site.later_weather]) if len(site.later_weather) else site.weather
-    totals = {id(r): follow_total(r, weather[r.covariate]) for r in settings.rules if r.covariate}
-    as_read = site.displacement if site.raw is None else site.raw
-    for station in site.stations:
-        readings = site.readings(station).dropna(how="all")
-        suspect, frozen = health.repeated_readings(as_read[station].loc[readings.index].to_numpy(float))
-        stale_after = settings.stale_after_days or health.stale_after_days(usual_interval_days(readings.index))
-        arrivals = pd.DataFrame({"frozen": frozen * 1.0, "stale_after_days": stale_after}, readings.index)
-        record = Record.from_readings(readings[~suspect])
-        measures = _measure(record, settings, site.logged_steps(station))
-        traces = [
-            totals.get(id(rule)) or _follow(rule, record, measures, settings) for rule in settings.rules_for(station)
+    @classmethod
+    def of(cls, site: Site, readings: Readings, settings: WarningSettings) -> Self:
+        """The history of some of a site's stations."""
+        steps = [(name, event.time) for event in site.events if event.kind == "offset" for name in event.stations]
+        record, health = build_record(readings, step_days(site), steps, settings.stale_after_days)
+        after = rows_after(readings, [(station, time) for station, time, _ in site.estimated_offsets])
+        offsets = [
+            (int(row), size_mm)
+            for at, (_, _, size_mm) in zip(after, site.estimated_offsets, strict=True)
+            if at >= 0 and (row := np.searchsorted(record.rows, at)) not in record.bounds
         ]
-        moves = (e.time for e in site.events if e.kind == "relocation" and e.stations[0] == station)
-        relocated = next((time for time in moves if time > readings.index.min()), pd.NaT)
-        yield StationHistory(station, record, measures, arrivals, traces, relocated)
+        relocated = np.full(len(readings.stations), NO_TIME)
+        for event in reversed(site.events):
+            station = event.stations[0]
+            here = event.kind == "relocation" and station in readings.numbers
+            if here and (readings.times[readings.rows(station)][:1] < event.time).any():
+                relocated[readings.numbers[station]] = event.time
+        return cls(readings, health, Measures(record, readings.times[record.rows], settings, offsets), relocated)
 
+    @cached_property
+    def _known(self) -> np.ndarray:
+        return self.readings.known[self.measures.record.rows]
 
-def replay(site: Site) -> pd.DataFrame:
-    """The warnings at every grid time, each from the readings up to that time: a row a time and station.
+    def rows_at(self, instants: np.ndarray) -> np.ndarray:
+        """(station, instant): the reading of `measures` that stands, or -1 if none does or the instrument was moved."""
+        rows = latest_rows(self.measures.record.bounds, self._known, instants)
+        return np.where(instants >= self.relocated[:, None], -1, rows)
 
-    >>> from slopeplug import simulate_site
-    >>> site = simulate_site(seed=0, stations=1, failure=True)
-    >>> last = replay(site).iloc[-1]
-    >>> bool(last["failure_earliest"] < site.failure_time < last["failure_latest"])
-    True
-    """
-    stations = pd.CategoricalDtype(site.stations)
-    parts = [
-        history.at(site.times)[TIMELINE[2:]].assign(station=pd.Series(history.station, site.times, stations))
-        for history in station_histories(site)
-    ]
-    return pd.concat(parts).sort_index(kind="stable").reset_index(names="time")[TIMELINE]
+    def at(self, instants: np.ndarray, names: Iterable[str]) -> dict[str, np.ndarray]:
+        """(station, instant) arrays: the named `COLUMNS`, and health, last_reading, age_days and imminent."""
+        rows, newest = self.rows_at(instants), latest_rows(self.readings.bounds, self.readings.known, instants)
+        taken, age = take(self.readings.times, newest, NO_TIME), instants - take(self.readings.known, newest, NO_TIME)
+        fault = take(self.health.fault, newest, HEALTH.index(OK))
+        health = np.select(
+            [
+                instants >= self.relocated[:, None],
+                newest < 0,
+                age / DAY > take(self.health.stale_after_days, newest) + EDGE_DAYS,
+                fault != HEALTH.index(OK),
+                ~take(self.measures.speed().covered, rows, False),
+            ],
+            [*(np.int8(HEALTH.index(name)) for name in (RELOCATED, NO_DATA, STALE)), fault, HEALTH.index(SPARSE)],
+            HEALTH.index(OK),
+        )
+        state = {name: COLUMNS[name](self.measures, rows) for name in names}
+        now = taken + age  # on the readings' own clock, which for dates stands at midnight all day
+        imminent = state["failure_estimate"] <= now
+        # A time that has passed with no newer reading means "now".
+        state |= {edge: np.where(state[edge] < now, now, state[edge]) for edge in FAILURE}
+        return state | {"health": health, "last_reading": taken, "age_days": age / DAY, "imminent": imminent}
 
+    def table(self, station: str, start: pd.Timestamp) -> pd.DataFrame:
+        """One station's velocity and failure window at each reading from `start` on."""
+        bounds, number = self.measures.record.bounds, self.readings.numbers[station]
+        rows = np.arange(bounds[number], bounds[number + 1])
+        rows = rows[self.measures.times[rows] >= start.to_datetime64()]
+        names = ["velocity", "velocity_error", "window_days", *FAILURE]
+        return pd.DataFrame({name: COLUMNS[name](self.measures, rows) for name in names}, self.measures.times[rows])
 
-def _measure(record: Record, settings: WarningSettings, steps: Sequence[pd.Timestamp]) -> pd.DataFrame:
-    window_days = settings.velocity_window_days or velocity.default_window_days(record.interval_days)
-    speed, gain = velocity.speed(record, window_days), velocity.acceleration(record, 2 * window_days)
-    episodes = find_acceleration(record)
-    failure = failure_window(record, episodes, record.times.searchsorted(pd.DatetimeIndex(steps)))
-    left = np.maximum(np.round(failure.days_left.T * 86400), 1).astype("timedelta64[s]")
-    creep = steady_creep_mm_per_day(record, settings)
-    columns = {
-        "velocity": speed.trusted(),
-        "velocity_error": speed.error,
-        "window_days": window_days,
-        "covered": speed.covered * 1.0,
-        "acceleration": gain.trusted(),
-        "acceleration_error": gain.error,
-        "tangent_angle": velocity.tangent_angle_degrees(speed.trusted(), creep),
-        "onset": latest(record.times, episodes.onset, "NaT"),
-        "easing": episodes.easing * 1.0,
-        **{edge: record.times + seconds for edge, seconds in zip(FAILURE, left, strict=True)},
-        "withheld": failure.withheld,
-    }
-    return pd.DataFrame(columns, record.times)
+    def spikes(self, station: str) -> np.ndarray:
+        """The times of one station's spikes."""
+        record, number = self.measures.record, self.readings.numbers[station]
+        rows = slice(record.bounds[number], record.bounds[number + 1])
+        return self.measures.times[rows][record.spike_waits[:, rows].any(axis=0)]
 
-
-def _follow(rule: Rule, record: Record, measures: pd.DataFrame, settings: WarningSettings) -> Trace:
-    if rule.quantity in MOVEMENT:
-        return follow_movement(rule, record, settings)
-    accelerating = measures["onset"].notna().to_numpy()
-    value = accelerating * 1.0
-    if rule.quantity == "time_to_failure":
-        # While an onset stands, a withheld window leaves the rule as it was; only the onset's end clears it.
-        value = np.where(accelerating, (measures["failure_earliest"] - record.times) / DAY, np.inf)
-    return follow(rule, record.times, value, np.arange(len(record)) >= velocity.FEWEST_FOR_NOISE)
+    def faulty_axes(self, station: str) -> list[str]:
+        """The axes that have the fault of one station's newest reading."""
+        flags = self.health.axes[:, self.readings.rows(station).stop - 1]
+        return [
+            axis
+            for axis, flag in zip(self.readings.components[self.readings.numbers[station]], flags, strict=False)
+            if flag
+        ]

@@ -1,213 +1,327 @@
 """The onset and end of acceleration, with nothing to configure.
 
-Velocity is taken over windows of 2, 4, 8, ... readings, so that some window suits any grid step and any pace.
-In each, the baseline is the median of the windows before, and the noise is learnt from how far the station
-has strayed from its baseline. Noise and daily cycles stray both ways and acceleration only one way, so the
-smaller side is used. An onset needs two windows in a row above the baseline, which no step or spike can give.
+An onset is a velocity well above its baseline, on any rung of the station's `Ladder`, that no step, spike or cycle can
+have brought about. It starts an episode, which is followed until the speed falls back or has long been level.
 """
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
-
 import numpy as np
-import pandas as pd
 
-from slopeplug.warning.record import Record, latest
-from slopeplug.warning.velocity import trend
+from slopeplug.signal.compiling import compiled
+from slopeplug.warning.ladder import (
+    BASELINE,
+    BASELINE_WINDOWS,
+    FASTEST_DOWN,
+    FASTEST_UP,
+    LEVERAGE,
+    NOISE,
+    SETTLED,
+    SPARSE_DAYS,
+    VELOCITY,
+    Ladder,
+    noise_of,
+    noise_step,
+    tile_of,
+    window_of,
+)
+from slopeplug.warning.record import Record, known_mm
 
-LONGEST_WINDOW = 2**14
 ALWAYS_USED_WINDOW = 8
 SEASON_DAYS = 92
 """Longer windows would take the seasons for acceleration; only sparse surveys need them."""
-BASELINE_WINDOWS = 16
-FEWEST_BASELINE_WINDOWS = 2
-NOISE_WINDOWS = 256
-FEWEST_NOISE_WINDOWS = 8
-AMPLE_NOISE_WINDOWS = 32
-ONE_SIGMA_TAIL = 0.159
+LONGEST_STEP_TEST = 32
 
 NEWER_SIGMAS = 4.5
 OLDER_SIGMAS = 2.5
+ALONE_SIGMAS = 5.5
+"""For one window of daily readings, with no fast one before it."""
+SPARSE_SIGMAS = 3.5
+"""Sparse readings give chance far fewer tries a year."""
+STEPLESS_SIGMAS = 3.0
 SLOWING_SIGMAS = 2.0
 EASING_SIGMAS = 3.0
 PART_SIGMAS = 1.0
 SPEED_UP = 1.5
 """The least ratio to the baseline that counts as acceleration, however precise the instrument."""
+BEYOND_REVERSIBLE = 2.0
+"""The least ratio to the speed at which the station has moved the other way, as it does with heat and cold."""
+BEYOND_RETRACING = 6.0
+"""The same, while the station is only going back to where it has been before."""
+RETRACING_DAYS, RETRACING_SAMPLES = 3 * 365, 256
 FURTHER_GAIN = 1.2
 ONSET_WINDOWS = 8
 
-
-@dataclass(frozen=True)
-class Scale:
-    """Velocity over windows of one length. Arrays are (reading, component), and use nothing later."""
-
-    readings: int
-    velocity: np.ndarray
-    previous: np.ndarray
-    """The velocity of the window before."""
-    baseline: np.ndarray
-    error: np.ndarray
-    noise_mm: np.ndarray
-    """The white noise that would make the velocity stray as much as it does."""
-
-    def projection(self, reading: int | slice) -> np.ndarray:
-        """Weights that turn a vector into its part along the gain in velocity, trusting quiet axes most."""
-        return along(self.velocity[reading] - self.baseline[reading], self.error[reading])
-
-    def speed(self, reading: int, weights: np.ndarray) -> tuple[float, float]:
-        """The velocity's part along a projection, and its error."""
-        error = self.error[reading] * weights
-        return self.velocity[reading] @ weights, math.sqrt(error @ error)
+CLEAR, FIRING, RISING = 1, 2, 3
+"""A rung stands clear of its baseline; does so surely; and is also clearly faster than a window ago."""
 
 
-@dataclass(frozen=True)
-class Acceleration:
-    """At each reading: the reading at which the current acceleration began, or -1, and if it is easing."""
+@compiled()
+def find_episodes(
+    ladder: Ladder,
+    rungs: int,
+    record: Record,
+    station: int,
+    onset: np.ndarray,
+    easing: np.ndarray,
+    survived: np.ndarray,
+) -> None:
+    """Follow each of a station's episodes from the reading that revealed it to the one that ended it.
 
-    onset: np.ndarray
-    easing: np.ndarray
-    noise_mm: dict[int, np.ndarray]
-    """`Scale.noise_mm` by window length."""
-
-
-def along(direction: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """The least-squares weights that measure movement along `direction`, given each component's error."""
-    weights = direction / error**2
-    length = np.linalg.norm(direction, axis=-1, keepdims=True)
-    return weights * length / np.fmax((weights * direction).sum(axis=-1, keepdims=True), 1e-300)
-
-
-def find_acceleration(record: Record) -> Acceleration:
-    """Follow every episode of acceleration from the reading that revealed it to the one that ended it.
-
-    >>> days = np.arange(200.0)
-    >>> moved = 0.5 * days + 0.1 * np.maximum(days - 150, 0) ** 2 + np.random.default_rng(0).normal(size=200)
-    >>> record = Record.from_readings(pd.DataFrame(moved, pd.date_range("2024-01-01", periods=200)))
-    >>> onset = find_acceleration(record).onset
-    >>> bool((onset[:150] < 0).all()), bool(145 <= onset[-1] <= 160)
-    (True, True)
+    At each of its readings, `onset` is given the row at which the episode began, `easing` whether the speed is past
+    its peak, and `survived` the highest speed of the episodes before, in mm/day.
     """
-    scales = _ladder(record)
-    onset, easing = np.full(len(record), -1), np.zeros(len(record), dtype=bool)
-    firing, rising = np.zeros((2, len(record), len(scales)), dtype=bool)
-    for rung, scale in enumerate(scales):
-        firing[:, rung], rising[:, rung] = _speeding_up(scale, scales[max(rung - 2, 0) : rung])
-        if scale.readings > ALWAYS_USED_WINDOW:
-            firing[:, rung] &= scale.readings * record.interval_days <= SEASON_DAYS
-    ended, final_speed = 0, 0.0
-    for raised, rung in np.argwhere(firing).tolist():
-        if _is_new(scales[rung], raised, ended, final_speed):
-            began = _turning_point(record, scales[rung], raised, ended)
-            ended, final_speed = _follow(scales, rising, rung, began, raised, easing)
-            onset[raised:ended] = began
-    return Acceleration(onset, easing, {scale.readings: scale.noise_mm for scale in scales})
+    start, stop = record.bounds[station], record.bounds[station + 1]
+    weights = np.empty(len(record.mm))
+    states = _rung_states(ladder, rungs, record, start, stop, weights)
+    ended, final_speed, fastest = 0, 0.0, 0.0
+    for raised in range(stop - start):
+        for rung in range(rungs):
+            if states[raised, rung] < FIRING or raised < ended + window_of(rung):
+                continue
+            baseline = _aim(ladder, record, start, rung, raised, weights)
+            if _is_new(ladder, record, start, rung, raised, ended, final_speed, weights):
+                began = _turning_point(ladder, record, start, rung, raised, ended, baseline, weights)
+                ended, final_speed, peak = _follow(
+                    ladder, record, start, states, rung, began, raised, baseline, weights, easing[start:stop]
+                )
+                for at in range(start + raised, start + ended):
+                    onset[at], survived[at] = start + began, fastest
+                fastest = max(fastest, peak)
 
 
-def _ladder(record: Record) -> list[Scale]:
-    scales: list[Scale] = []
-    readings, noise_mm = 2, record.noise_mm
-    while readings <= min(len(record), LONGEST_WINDOW):
-        scales.append(_scale(record, readings, noise_mm))
-        readings, noise_mm = 2 * readings, scales[-1].noise_mm
-    return scales
+@compiled()
+def _baseline(ladder: Ladder, record: Record, start: int, rung: int, axis: int, at: int) -> float:
+    """A rung's baseline. Sparse surveys take years to give one, so until then theirs is the mean pace before."""
+    baseline = ladder.usual[rung, axis, BASELINE, tile_of(rung, at)]
+    before = at - window_of(rung)
+    if np.isnan(baseline) and before >= ALWAYS_USED_WINDOW and _is_sparse(record, start, rung, at):
+        while window_of(rung + 1) <= before + 1 and rung + 1 < len(ladder.lines):
+            rung += 1
+        return ladder.lines[rung, axis, SETTLED, before]
+    return baseline
 
 
-def _scale(record: Record, readings: int, finer_noise_mm: np.ndarray) -> Scale:
-    index = np.arange(len(record))
-    first = np.maximum(index - readings + 1, 0)
-    live, settled = trend(record, first), trend(record, first, hindsight=True)
-    # A window that spans an outage is long, but is given no more credit than a regular one.
-    regular_days = record.interval_days * np.sqrt(readings * (readings**2 - 1) / 12)
-    leverage_days = np.minimum(live.leverage_days, regular_days)[:, None]
-
-    tiles = slice(readings - 1, None, readings)
-    past = pd.DataFrame(settled.velocity_mm_per_day[tiles])
-    baselines = past.rolling(BASELINE_WINDOWS, min_periods=FEWEST_BASELINE_WINDOWS).median()
-    strays = ((past - baselines.shift(2)) * leverage_days[tiles]).rolling(NOISE_WINDOWS, FEWEST_NOISE_WINDOWS)
-    stray_mm = np.minimum(-strays.quantile(ONE_SIGMA_TAIL), strays.quantile(1 - ONE_SIGMA_TAIL))
-
-    tile = (index + 1) // readings - 3
-    # Until a scale has a history of its own, assume flicker noise, as is usual for GNSS, rather than white.
-    least_mm = finer_noise_mm * np.where((tile < AMPLE_NOISE_WINDOWS) & (readings > 2), np.sqrt(2), 1)[:, None]
-    noise_mm = np.fmax(latest(stray_mm, tile), least_mm)
-    previous = latest(settled.velocity_mm_per_day, index - readings)
-    baseline = latest(baselines, tile)
-    return Scale(readings, live.velocity_mm_per_day, previous, baseline, noise_mm / leverage_days, noise_mm)
-
-
-def _speeding_up(scale: Scale, finer: list[Scale]) -> tuple[np.ndarray, np.ndarray]:
-    """Where both windows stand clear of the baseline, twice running; and where the newer is clearly faster too."""
-    weights = scale.projection(slice(None))
-
-    def part(vectors: np.ndarray) -> np.ndarray:
-        return np.einsum("rc,rc->r", vectors, weights)
-
-    def error(of: Scale) -> np.ndarray:
-        return np.linalg.norm(of.error * weights, axis=1)
-
-    newer, older, baseline = part(scale.velocity), part(scale.previous), np.maximum(part(scale.baseline), 0)
-    sigma = error(scale)
-    clear = (newer - baseline > NEWER_SIGMAS * sigma) & (older - baseline > OLDER_SIGMAS * sigma)
-    clear &= np.linalg.norm(scale.velocity, axis=1) > SPEED_UP * np.linalg.norm(scale.baseline, axis=1)
-    # Two steps, or a surge that is over, can tilt both windows; but then their parts are not all moving.
-    for shorter in finer:
-        allowance = PART_SIGMAS * error(shorter)
-        clear &= part(shorter.velocity) + allowance > (newer + baseline) / 2
-        clear &= part(shorter.previous) + allowance > (older + baseline) / 2
-    clear &= np.append(False, clear[:-1])
-    return clear, clear & (newer - older > NEWER_SIGMAS * sigma) & (newer > FURTHER_GAIN * older)
-
-
-def _is_new(scale: Scale, raised: int, ended: int, final_speed: float) -> bool:
-    """While the baseline still remembers the time before the last episode, only a further rise is news."""
-    if raised < ended + scale.readings:
+@compiled(inline="always")
+def _is_sparse(record: Record, start: int, rung: int, at: int) -> bool:
+    window, days = window_of(rung), record.days
+    if not 2 < window <= min(LONGEST_STEP_TEST, at + 1) or record.interval_days[start + at] <= SPARSE_DAYS:
         return False
-    if raised > ended + BASELINE_WINDOWS * scale.readings:
-        return True
-    weights = scale.projection(raised)
-    since = [scale.speed(at, weights) for at in range(ended + scale.readings, raised, scale.readings)]
-    slowest = min([final_speed, *(speed + SLOWING_SIGMAS * sigma for speed, sigma in since)])
-    return scale.speed(raised, weights)[0] > FURTHER_GAIN * slowest
+    return days[start + at] - days[start + at - window + 1] > SPARSE_DAYS * (window - 1)
 
 
-def _turning_point(record: Record, scale: Scale, raised: int, earliest: int) -> int:
-    """The last reading before the station outran a pace between its baseline and the older window's."""
-    weights = scale.projection(raised)
-    pace = 0.75 * max(scale.baseline[raised] @ weights, 0) + 0.25 * scale.previous[raised] @ weights
-    start = max(raised - ONSET_WINDOWS * scale.readings, earliest)
-    span = slice(start, raised - scale.readings + 1)
-    return start + int(np.argmin(record.clean_mm[span] @ weights - pace * record.days[span]))
+@compiled(inline="always")
+def _error(ladder: Ladder, record: Record, start: int, rung: int, axis: int, at: int) -> float:
+    noise_mm = noise_of(ladder, record, start, rung, axis, at)
+    return noise_mm / ladder.lines[rung, axis, LEVERAGE, at]
 
 
-def _follow(
-    scales: list[Scale], rising: np.ndarray, rung: int, began: int, raised: int, easing: np.ndarray
-) -> tuple[int, float]:
-    """The reading at which the episode ends and the most that the speed then is, marking `easing` on the way.
+@compiled()
+def _aim(ladder: Ladder, record: Record, start: int, rung: int, at: int, weights: np.ndarray) -> float:
+    """Set the least-squares weights that measure movement along the gain in velocity, trusting quiet axes most.
 
-    It ends when the speed is halfway back to the baseline, as a ratio, or has stood level for twice as long as it rose.
-    The window grows with the episode, so that a long one is not ended by a short pause.
+    Returns the baseline's part along it, or 0 if that is against it.
     """
-    weights = scales[rung].projection(raised)
-    baseline = max(scales[rung].baseline[raised] @ weights, 0)
-    peak, mark, gained = 0.0, 0.0, raised
-    for reading in range(raised, len(rising)):
-        while rung + 1 < len(scales) and 4 * scales[rung + 1].readings <= reading - began:
+    length = scale = baseline = 0.0
+    for axis in range(len(weights)):
+        usual = _baseline(ladder, record, start, rung, axis, at)
+        gain = ladder.lines[rung, axis, VELOCITY, at] - usual
+        weights[axis] = gain / _error(ladder, record, start, rung, axis, at) ** 2
+        length, scale, baseline = length + gain**2, scale + weights[axis] * gain, baseline + weights[axis] * usual
+    factor = np.sqrt(length) / max(scale, 1e-300)
+    for axis in range(len(weights)):
+        weights[axis] *= factor
+    return max(baseline * factor, 0.0)
+
+
+@compiled()
+def _along(
+    ladder: Ladder, record: Record, start: int, rung: int, at: int, weights: np.ndarray
+) -> tuple[float, float, float]:
+    """Along `weights`: the velocity of the window that ends at a reading, that of the window before, and the error."""
+    newer = older = variance = 0.0
+    for axis, weight in enumerate(weights):
+        newer += weight * ladder.lines[rung, axis, VELOCITY, at]
+        older += weight * ladder.lines[rung, axis, SETTLED, at - window_of(rung)] if at >= window_of(rung) else np.nan
+        variance += (weight * _error(ladder, record, start, rung, axis, at)) ** 2
+    return newer, older, np.sqrt(variance)
+
+
+@compiled()
+def _rung_states(ladder: Ladder, rungs: int, record: Record, start: int, stop: int, weights: np.ndarray) -> np.ndarray:
+    """(reading, rung): 0, `CLEAR`, `FIRING` or `RISING`."""
+    states = np.zeros((stop - start, rungs), np.int8)
+    lines, usual, days, interval_days = ladder.lines, ladder.usual, record.days, record.interval_days
+    noise_mm, score = record.noise_mm[:, start:stop].copy(), np.empty(stop - start)
+    for rung in range(rungs):
+        window = window_of(rung)
+        # The gain in units of its error, for all readings at once: few pass, and only those are looked into.
+        score.fill(0.0)
+        for axis in range(len(weights)):
+            for at in range(stop - start):
+                tile = tile_of(rung, at)
+                noise_mm[axis, at] = noise_step(
+                    usual[rung, axis, NOISE, tile], noise_mm[axis, at], rung, tile, interval_days[start + at]
+                )
+                gain = lines[rung, axis, VELOCITY, at] - usual[rung, axis, BASELINE, tile]
+                score[at] += (gain * lines[rung, axis, LEVERAGE, at] / noise_mm[axis, at]) ** 2
+        for at in range(window, stop - start):
+            dense = interval_days[start + at] <= SPARSE_DAYS
+            if score[at] <= SPARSE_SIGMAS**2 or (dense and not score[at] > NEWER_SIGMAS**2):
+                continue
+            span_days = min(window * interval_days[start + at], days[start + at] - days[start + at - window])
+            if window <= ALWAYS_USED_WINDOW or span_days <= SEASON_DAYS:
+                states[at, rung] = _state(ladder, record, start, rung, at, states[at - 1, rung] > 0, weights)
+    return states
+
+
+@compiled()
+def _state(ladder: Ladder, record: Record, start: int, rung: int, at: int, was_clear: bool, weights: np.ndarray) -> int:
+    baseline = _aim(ladder, record, start, rung, at, weights)
+    newer, older, sigma = _along(ladder, record, start, rung, at, weights)
+    speed = usual_speed = reversible = 0.0
+    window = window_of(rung)
+    sparse = int(_is_sparse(record, start, rung, at))
+    for axis, weight in enumerate(weights):
+        speed += ladder.lines[rung, axis, VELOCITY, at] ** 2
+        usual_speed += _baseline(ladder, record, start, rung, axis, at) ** 2
+        way = FASTEST_DOWN if weight > 0 else FASTEST_UP
+        reversible += (weight * ladder.usual[rung - sparse, axis, way, tile_of(rung - sparse, at)]) ** 2
+    if not (
+        newer - baseline > (SPARSE_SIGMAS if sparse else NEWER_SIGMAS) * sigma and speed > SPEED_UP**2 * usual_speed
+    ):
+        return 0
+    beyond = (newer - baseline) / np.sqrt(reversible)
+    if beyond <= BEYOND_REVERSIBLE or (beyond <= BEYOND_RETRACING and _is_retracing(record, start, rung, at, weights)):
+        return 0
+    # Two steps, or a surge that is over, can tilt a window; but then its parts are not all moving.
+    sustained = older - baseline > OLDER_SIGMAS * sigma
+    for finer in range(max(rung - 2, 0), rung):
+        part, part_before, part_sigma = _along(ladder, record, start, finer, at, weights)
+        if not part + PART_SIGMAS * part_sigma > (newer + baseline) / 2:
+            return 0
+        sustained &= part_before + PART_SIGMAS * part_sigma > (older + baseline) / 2
+    daily = record.interval_days[start + at] >= 1 and window >= ALWAYS_USED_WINDOW
+    alone = sparse or (daily and newer - baseline > ALONE_SIGMAS * sigma)
+    if alone and not sustained and window <= LONGEST_STEP_TEST:
+        sustained = _is_no_step(record, start + at, window, baseline, weights)
+    if sustained and (was_clear or sparse):
+        return RISING if newer - older > NEWER_SIGMAS * sigma and newer > FURTHER_GAIN * older else FIRING
+    return CLEAR if sustained else 0
+
+
+@compiled()
+def _is_retracing(record: Record, start: int, rung: int, at: int, weights: np.ndarray) -> bool:
+    """Whether the station was further along `weights` than it is now, at some time before the last two windows."""
+    now = start + at
+    for then in range(now - 2 * window_of(rung), start - 1, -max(at // RETRACING_SAMPLES, 1)):
+        ahead = 0.0
+        for axis, weight in enumerate(weights):
+            ahead += weight * (record.mm[axis, then] - record.mm[axis, now] - record.spike_mm[axis, now])
+        if ahead > 0 and record.days[now] - record.days[then] <= RETRACING_DAYS:
+            return True
+    return False
+
+
+@compiled()
+def _is_no_step(record: Record, last: int, window: int, baseline: float, weights: np.ndarray) -> bool:
+    """Whether a window is still clearly faster than the baseline with one step allowed anywhere in it."""
+    days, moved, variance = record.days[last - window + 1 : last + 1], np.zeros(window), 0.0
+    for axis, weight in enumerate(weights):
+        variance += (weight * record.noise_mm[axis, last]) ** 2
+        for at in range(window):
+            row = last - window + 1 + at
+            moved[at] += weight * known_mm(record.mm[axis], record.spike_mm[axis], record.spike_waits[axis], row, last)
+    for cut in range(1, window):
+        spread = moment = 0.0
+        for low, high in ((0, cut), (cut, window)):
+            middle = days[low:high].mean()
+            for at in range(low, high):
+                spread, moment = spread + (days[at] - middle) ** 2, moment + (days[at] - middle) * moved[at]
+        if not moment / spread - baseline > max(
+            STEPLESS_SIGMAS * np.sqrt(variance / spread), (SPEED_UP - 1) * baseline
+        ):
+            return False
+    return True
+
+
+@compiled()
+def _is_new(
+    ladder: Ladder, record: Record, start: int, rung: int, raised: int, ended: int, slowest: float, weights: np.ndarray
+) -> bool:
+    """While the baseline still remembers the time before the last episode, only a further rise is news."""
+    window = window_of(rung)
+    if raised > ended + BASELINE_WINDOWS * window:
+        return True
+    for at in range(ended + window, raised, window):
+        speed, _, sigma = _along(ladder, record, start, rung, at, weights)
+        slowest = min(slowest, speed + SLOWING_SIGMAS * sigma)
+    return _along(ladder, record, start, rung, raised, weights)[0] > FURTHER_GAIN * slowest
+
+
+@compiled()
+def _turning_point(
+    ladder: Ladder,
+    record: Record,
+    start: int,
+    rung: int,
+    raised: int,
+    earliest: int,
+    baseline: float,
+    weights: np.ndarray,
+) -> int:
+    """The last reading before the station outran a pace between its baseline and that of its first fast window."""
+    newer, older, sigma = _along(ladder, record, start, rung, raised, weights)
+    window = window_of(rung)
+    single = _is_sparse(record, start, rung, raised) or not older - baseline > OLDER_SIGMAS * sigma
+    pace = 0.75 * baseline + 0.25 * (newer if single else older)
+    began, least = earliest, np.inf
+    for at in range(max(raised - ONSET_WINDOWS * window, earliest), raised + 1 - (2 if single else window)):
+        lead = -pace * record.days[start + at]
+        for axis, weight in enumerate(weights):
+            lead += weight * record.mm[axis, start + at]
+        if lead < least:
+            began, least = at, lead
+    return began
+
+
+@compiled()
+def _follow(
+    ladder: Ladder,
+    record: Record,
+    start: int,
+    states: np.ndarray,
+    rung: int,
+    began: int,
+    raised: int,
+    baseline: float,
+    weights: np.ndarray,
+    easing: np.ndarray,
+) -> tuple[int, float, float]:
+    """The reading at which an episode ends, the most that the speed then is, and its highest speed.
+
+    It ends when the speed has fallen to the geometric mean of its highest and the baseline, or has not gained for
+    twice as long as it took to rise. The window grows with the episode, so that a long one is not ended by a short
+    pause. A reading that may understate the movement neither ends nor eases it.
+    """
+    peak = highest = mark = 0.0
+    gained = raised
+    for at in range(raised, len(states)):
+        while rung + 1 < states.shape[1] and 4 * window_of(rung + 1) <= at - began:
             rung, peak = rung + 1, 0.0
-        speed, sigma = scales[rung].speed(reading, weights)
-        peak = max(peak, speed)
+        speed, _, sigma = _along(ladder, record, start, rung, at, weights)
+        peak, highest = max(peak, speed), max(highest, speed)
         if speed > FURTHER_GAIN * mark:
-            mark, gained = speed, reading
-        if rising[reading, :rung].any():
+            mark, gained = speed, at
+        rising = record.doubtful[start + at]
+        for finer in range(rung):
+            rising |= states[at, finer] == RISING
+        if rising:
             continue
         at_most = speed + SLOWING_SIGMAS * sigma
-        if at_most < math.sqrt(mark * max(baseline, sigma)) or reading - gained > 2 * (gained - began):
-            return reading, at_most
-        easing[reading] = _slowing(scales[max(rung - 2, 0) : rung + 1], reading, weights, peak)
-    return len(rising), math.inf
-
-
-def _slowing(scales: list[Scale], reading: int, weights: np.ndarray, reference: float) -> bool:
-    speeds = (scale.speed(reading, weights) for scale in scales)
-    return any(speed + EASING_SIGMAS * sigma < reference for speed, sigma in speeds)
+        if at_most < np.sqrt(mark * max(baseline, sigma)) or at - gained > 2 * (gained - began):
+            return at, at_most, highest
+        for finer in range(max(rung - 2, 0), rung + 1):
+            speed, _, sigma = _along(ladder, record, start, finer, at, weights)
+            easing[at] |= speed + EASING_SIGMAS * sigma < peak
+    return len(states), np.inf, highest

@@ -1,92 +1,157 @@
-"""One station's readings, as the warnings see them: in order, without gaps, and with their noise."""
+"""The readings that the warnings rest on: those of sound instruments, with spikes mended and the daily cycle known."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
+from slopeplug.signal.cadence import cadence
+from slopeplug.signal.compiling import compiled
+from slopeplug.signal.cycles import daily_cycles
+from slopeplug.signal.noise import off_chord, trailing_noise
+from slopeplug.signal.spikes import TRAILING_READINGS, mark_spikes
+from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
-from slopeplug.site.spikes import trailing_spikes
+from slopeplug.warning.batches import first_rows
+from slopeplug.warning.health import Health, in_steps, judge_health
 
-DAY = pd.Timedelta(days=1)
-NEGLIGIBLE_MM = 1e-6
-NOISE_MEMORY = 256
-INTERVAL_MEMORY = 25
-MEDIAN_ABSOLUTE_NORMAL = 0.6745
+DAY = np.timedelta64(86400, "s")
 
 
-@dataclass(frozen=True, eq=False)
-class Record:
-    """Arrays are (reading,) or (reading, component). A spike is known at most two readings after it."""
+class Record(NamedTuple):
+    """A batch of stations. Arrays are (reading,) or (axis, reading), and hold nothing learnt later, spikes aside."""
 
-    times: pd.DatetimeIndex
-    raw_mm: np.ndarray
-    clean_mm: np.ndarray
-    """With spikes mended. A row may be used only from two readings later; until then see `known_mm`."""
-    spike_known_at: np.ndarray
-    """The reading that showed this one to be a spike, or -1."""
+    bounds: np.ndarray
+    rows: np.ndarray
+    """Each reading's row in the `Readings` that it came from."""
+    days: np.ndarray
+    """Time since the station's first reading."""
+    interval_days: np.ndarray
+    """The usual time between readings, in whole steps of the site."""
+    read: np.ndarray
+    """Whether the reading has this axis. If not, the axis keeps its last value."""
+    mm: np.ndarray
+    """Movement since the first reading, less spikes and the daily cycle. Spikes are known up to two readings late."""
+    cycle_mm: np.ndarray
+    spike_mm: np.ndarray
+    spike_waits: np.ndarray
+    """How many readings later a spike was shown to be one; 0 for other readings."""
+    noise_mm: np.ndarray
+    tail_noise_mm: np.ndarray
+    """The noise as its larger errors show it."""
+    doubtful: np.ndarray
+    """Whether the reading may understate the movement."""
+    logged: np.ndarray
+    """Whether the reading is the first after a logged step."""
 
-    @classmethod
-    def from_readings(cls, readings: pd.DataFrame) -> Record:
-        """From a table in mm with gaps. A component missing from a reading keeps its last value."""
-        present = readings.dropna(how="all").ffill()
-        start = present.bfill().head(1).to_numpy(float)
-        raw = np.ascontiguousarray(np.nan_to_num(present.to_numpy(float) - start))
-        known_at = trailing_spikes(raw.T).T
-        mended = pd.DataFrame(np.where(known_at < 0, raw, np.nan)).interpolate()
-        return cls(present.index, raw, np.array(mended, order="C"), np.ascontiguousarray(known_at))
 
-    def __len__(self) -> int:
-        return len(self.times)
+def build_record(
+    readings: Readings,
+    step_days: float,
+    steps: Iterable[tuple[str, pd.Timestamp]] = (),
+    stale_after_days: float | None = None,
+) -> tuple[Record, Health]:
+    """The record of a batch of stations, and the health of each of its `readings`.
 
-    @cached_property
-    def days(self) -> np.ndarray:
-        """Time since the first reading."""
-        return np.array((self.times - self.times.min()) / DAY, dtype=float)
+    Parameters
+    ----------
+    step_days
+        The site's step.
+    steps
+        The station and time of each logged step.
+    stale_after_days
+        The age at which an axis is lost, if the site declares one.
+    """
+    bounds = readings.bounds.astype(np.int64)
+    days = (readings.times - readings.times[first_rows(bounds)]) / DAY
+    mm, raw_mm = (np.ascontiguousarray(values.T, float) for values in (readings.mm, readings.raw_mm))
+    noise_mm, tail_noise_mm = trailing_noise(bounds, days, mm)
+    logged = rows_after(readings, steps)
+    logged = np.bincount(logged[logged >= 0], minlength=len(days)) > 0
+    health = judge_health(
+        bounds,
+        days,
+        mm=mm,
+        raw_mm=raw_mm,
+        noise_mm=noise_mm,
+        logged=logged,
+        unreferenced=readings.unreferenced,
+        step_days=step_days,
+        declared_stale_days=stale_after_days,
+    )
 
-    @cached_property
-    def interval_days(self) -> np.ndarray:
-        """The usual time between readings."""
-        return usual_interval_days(self.times)
+    rows = np.flatnonzero(health.usable.any(axis=0))
+    bounds, days, read = np.searchsorted(rows, bounds), days[rows], health.usable.take(rows, axis=1)
+    mm = _held(bounds, mm.take(rows, axis=1), read)
+    waits = np.zeros(mm.shape, np.int32)
+    mark_spikes(bounds, days, mm, TRAILING_READINGS, waits)
+    spike_mm = _spike_sizes(days, mm, waits)
+    mm -= spike_mm
+    cycle_mm = daily_cycles(bounds, days, mm, read)
+    record = Record(
+        bounds=bounds,
+        rows=rows,
+        days=days,
+        interval_days=in_steps(cadence(bounds, days, np.ones(len(days), bool))[0], step_days),
+        read=read,
+        mm=mm - cycle_mm,
+        cycle_mm=cycle_mm,
+        spike_mm=spike_mm,
+        spike_waits=waits,
+        noise_mm=noise_mm.take(rows, axis=1),
+        tail_noise_mm=tail_noise_mm.take(rows, axis=1),
+        doubtful=health.doubtful[rows],
+        logged=np.diff(logged.cumsum()[rows], prepend=0) > 0,
+    )
+    return record, health
 
-    @cached_property
-    def noise_mm(self) -> np.ndarray:
-        """The standard deviation of one reading, from the median miss of the chord through its neighbours.
 
-        Exact hits are left out, so a coarse instrument at rest has the noise of its resolution and not zero.
-        """
-        share = (np.diff(self.days)[:-1] / (self.days[2:] - self.days[:-2]))[:, None]
-        chord = (1 - share) * self.raw_mm[:-2] + share * self.raw_mm[2:]
-        miss = np.abs(self.raw_mm[1:-1] - chord) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-        typical = pd.DataFrame(miss, range(2, len(self))).apply(
-            lambda column: column[column > NEGLIGIBLE_MM].rolling(NOISE_MEMORY, min_periods=1).median()
-        )
-        noise = typical.reindex(range(len(self))).ffill().to_numpy(float) / MEDIAN_ABSOLUTE_NORMAL
-        return np.fmax(noise, NEGLIGIBLE_MM)
-
-    def known_mm(self, reading: np.ndarray, seen_from: np.ndarray) -> np.ndarray:
-        """Readings as they were known at later ones: a spike stands until it has been shown to be one."""
-        pending = self.spike_known_at[reading] > seen_from[..., None]
-        return np.where(pending, self.raw_mm[reading], self.clean_mm[reading])
+def rows_after(readings: Readings, moments: Iterable[tuple[str, pd.Timestamp]]) -> np.ndarray:
+    """For each station and time, the row of its first reading from then on; -1 if it has none, or is not here."""
+    found = []
+    for station, time in moments:
+        rows = readings.rows(station) if station in readings.numbers else slice(0, 0)
+        row = rows.start + np.searchsorted(readings.times[rows], time.to_datetime64())
+        found.append(row if row < rows.stop else -1)
+    return np.array(found, np.int64)
 
 
 def step_days(site: Site) -> float:
     """The length of the grid's first step."""
-    return (site.times[0] + site.times.freq - site.times[0]) / DAY
+    return (site.times[0] + site.times.freq - site.times[0]) / pd.Timedelta(days=1)
 
 
-def usual_interval_days(times: pd.DatetimeIndex) -> np.ndarray:
-    """At each time, the median of the latest intervals. It is NaN at the first."""
-    intervals = pd.Series(times).diff() / DAY
-    return intervals.rolling(INTERVAL_MEMORY, min_periods=1).quantile(0.5, interpolation="lower").to_numpy()
+@compiled(inline="always")
+def known_mm(mm: np.ndarray, spike_mm: np.ndarray, waits: np.ndarray, at: int, now: int) -> float:
+    """One axis' value at a reading, as it was known at a later one: a spike stands until it is shown to be one."""
+    return mm[at] + spike_mm[at] if at + waits[at] > now else mm[at]
 
 
-def latest(values: ArrayLike, index: np.ndarray, missing: object = np.nan) -> np.ndarray:
-    """`values[index]` along the first axis, with `missing` where the index is negative: nothing yet."""
-    values = np.asarray(values)
-    padded = np.concatenate([values, np.full((1, *values.shape[1:]), missing, dtype=values.dtype)])
-    return padded[np.maximum(index, -1)]
+@compiled()
+def _held(bounds: np.ndarray, mm: np.ndarray, read: np.ndarray) -> np.ndarray:
+    """Movement from each axis' first value, held where the axis was not read."""
+    held = np.empty(mm.shape)
+    for axis in range(len(mm)):
+        for station in range(len(bounds) - 1):
+            origin, moved = np.nan, 0.0
+            for at in range(bounds[station], bounds[station + 1]):
+                if read[axis, at]:
+                    origin = mm[axis, at] if np.isnan(origin) else origin
+                    moved = mm[axis, at] - origin
+                held[axis, at] = moved
+    return held
+
+
+@compiled()
+def _spike_sizes(days: np.ndarray, mm: np.ndarray, waits: np.ndarray) -> np.ndarray:
+    """How far each spike lies off the line between the good readings on either side."""
+    sizes = np.zeros(mm.shape)
+    for axis in range(len(mm)):
+        for at in range(len(days)):
+            if waits[axis, at]:
+                before = at - 1 - (waits[axis, at - 1] > 0)
+                sizes[axis, at] = off_chord(days, mm[axis], before, at, at + waits[axis, at])
+    return sizes

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -14,6 +17,7 @@ from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.parsing.headings import station_key
 from slopeplug.site.settings import Time
 from slopeplug.site.site import Site
+from slopeplug.spelling import listed
 from slopeplug.warning.record import step_days
 
 ALARMS = ("yellow", "orange", "red")
@@ -104,6 +108,13 @@ class Rule(BaseModel):
         """1 where more is worse, -1 where less is."""
         return -1 if self.quantity == "time_to_failure" else 1
 
+    def covers(self, stations: Sequence[str]) -> np.ndarray:
+        """Whether the rule is for each of these stations."""
+        if self.stations is None:
+            return np.ones(len(stations), bool)
+        named = set(map(station_key, self.stations))
+        return np.array([station_key(station) in named for station in stations], bool)
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         units = UNITS[self.quantity]
@@ -147,13 +158,24 @@ class WarningSettings(BaseModel):
     steady_creep: tuple[Time, Time] | None = None
     """The span that gives v0 for the tangent angle. `read_settings` turns it into UTC."""
 
-    def rules_for(self, station: str) -> list[Rule]:
-        key = station_key(station)
-        return [rule for rule in self.rules if rule.stations is None or key in map(station_key, rule.stations)]
+    def absent_stations(self, site: Site) -> dict[str, str]:
+        """The stations that rules name and the site lacks, each with a sentence that says so."""
+        present = {station_key(name): name for name in site.stations}
+        absent: dict[str, str] = {}
+        for number, rule in enumerate(self.rules, start=1):
+            for name in rule.stations or ():
+                if station_key(name) not in present:
+                    close = difflib.get_close_matches(station_key(name), present, 1, cutoff=0.5)
+                    hint = f"Did you mean {present[close[0]]!r}?" if close else f"There are: {listed(site.stations)}."
+                    absent.setdefault(name, f"Rule {number} names the station {name!r}, which no file has. {hint}")
+        return absent
 
 
-def read_settings(site: Site) -> WarningSettings:
-    """The site's warning settings, checked against the site."""
+def read_settings(site: Site, *, strict: bool = True) -> WarningSettings:
+    """The site's warning settings, checked against the site.
+
+    Unless `strict`, a rule may name a station that the site lacks, so that the others can still be judged.
+    """
     try:
         settings = WarningSettings.model_validate(site.warning_settings)
     except ValidationError as error:
@@ -166,6 +188,8 @@ def read_settings(site: Site) -> WarningSettings:
     for number, rule in enumerate(settings.rules, start=1):
         if problem := _misfit(rule, settings, site):
             raise SiteError(f"{site.name}: in [[warnings.rules]] number {number}, {problem}.")
+    if strict and (absent := settings.absent_stations(site)):
+        raise SiteError(f"{site.name}: {' '.join(absent.values())}")
     return settings
 
 

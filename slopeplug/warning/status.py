@@ -2,57 +2,89 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
-from slopeplug.site.parsing.headings import station_key
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning import health
 from slopeplug.warning.advisories import Advisory, advise
-from slopeplug.warning.history import FAILURE, GREEN, LEVELS, StationHistory, station_histories
-from slopeplug.warning.record import DAY, latest
-from slopeplug.warning.settings import ALARMS, Rule, WarningSettings, read_settings
-from slopeplug.warning.wording import Clock, duration, finding, subject
+from slopeplug.warning.failure import NO_ONSET, WITHHELD
+from slopeplug.warning.history import COLUMNS, FAILURE
+from slopeplug.warning.reasons import explain
+from slopeplug.warning.record import DAY
+from slopeplug.warning.rules import RuleState
+from slopeplug.warning.settings import ALARMS, Rule, WarningSettings
+from slopeplug.warning.timeline import GREEN, LEVELS, NOT_SET, UNKNOWN, Timeline, file_notes
+from slopeplug.warning.wording import Clock, duration
 
 STATUS_FORMAT = 1
 MEASURES = ["velocity", "velocity_error", "acceleration", "acceleration_error", "tangent_angle", "onset"]
+NOTHING_MEASURED = {
+    **dict.fromkeys([*COLUMNS, "age_days"], np.nan),
+    **dict.fromkeys(["last_reading", "onset", *FAILURE], pd.NaT),
+    **dict.fromkeys(["easing", "imminent", "slip_mm", "offset_mm"], False),
+    "withheld": WITHHELD[NO_ONSET],
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StationStatus:
+    """One station at one time."""
+
     station: str
     level: str
+    """One of `LEVELS`."""
     health: str
-    state: pd.Series
-    """The row of `StationHistory.at`."""
-    age_days: float
-    imminent: bool
-    """Whether the estimated time of failure has come."""
+    """One of `HEALTH`."""
     reasons: list[str]
-    actions: list[str]
-    rules: list[Rule]
-    recent: pd.DataFrame
-    """The measures of the span worth drawing, which reaches back past any onset."""
-    spikes: pd.DatetimeIndex
+    state: Mapping[str, Any]
+    """What was measured, in mm and days: the `history.COLUMNS`, last_reading, age_days and imminent."""
+    actions: tuple[str, ...] = ()
+    """Those of the rules that set the level."""
+    rules: tuple[Rule, ...] = ()
+    """The rules that cover the station."""
     advisories: tuple[Advisory, ...] = ()
+
+    @classmethod
+    def absent(cls, station: str, level: str, reason: str) -> Self:
+        """A station that ought to be in the files, and is not."""
+        return cls(station=station, level=level, health=health.NO_DATA, reasons=[reason], state=NOTHING_MEASURED)
 
     @property
     def accelerating(self) -> bool:
-        return pd.notna(self.state["onset"])
+        return self.state["onset"] is not pd.NaT
 
     @property
     def has_failure_window(self) -> bool:
-        return pd.notna(self.state["failure_estimate"])
+        return self.state["failure_estimate"] is not pd.NaT
+
+    @property
+    def imminent(self) -> bool:
+        """Whether the estimated time of failure has come."""
+        return self.state["imminent"]
+
+    @property
+    def jumped(self) -> bool:
+        """Whether a slip stands, or an estimated offset that may hold one."""
+        return bool(self.state["slip_mm"] or self.state["offset_mm"])
+
+    @property
+    def judged(self) -> bool:
+        """Whether the level rests on rules and on healthy readings."""
+        return self.health == health.OK and self.level not in (NOT_SET, UNKNOWN)
 
     @property
     def needs_attention(self) -> bool:
         faulty = self.health not in (health.OK, health.RELOCATED)
-        return LEVELS.index(self.level) > LEVELS.index(GREEN) or self.accelerating or faulty or bool(self.advisories)
+        moving = self.accelerating or self.jumped or bool(self.advisories)
+        return LEVELS.index(self.level) > LEVELS.index(GREEN) or moving or faulty
 
     @property
     def urgency(self) -> tuple[float, ...]:
@@ -60,24 +92,29 @@ class StationStatus:
             LEVELS.index(self.level) if self.level in ALARMS else 0,
             self.has_failure_window,
             self.accelerating,
+            self.jumped,
             max((LEVELS.index(advisory.level) for advisory in self.advisories), default=0),
             self.needs_attention,
-            np.nan_to_num(self.state["velocity"], nan=-1),
+            self.state["velocity"] if self.state["velocity"] >= 0 else -1,
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """The station's entry in status.json."""
+        state = self.state
         facts = {
             "station": self.station,
             "level": self.level,
             "health": self.health,
             "reason": " ".join(self.reasons),
             "action": " ".join(self.actions),
-            "last_reading": self.state["last_reading"],
-            "age_hours": self.age_days * 24,
-            "velocity_window_hours": self.state["window_days"] * 24,
-            **self.state[MEASURES + FAILURE],
+            "last_reading": state["last_reading"],
+            "age_hours": state["age_days"] * 24,
+            "velocity_window_hours": state["window_days"] * 24,
+            **{name: state[name] for name in MEASURES + FAILURE},
             "failure_imminent": self.imminent,
-            "failure_withheld": self.state["withheld"] or None,
+            "failure_withheld": state["withheld"] or None,
+            "slip_mm": state["slip_mm"] or None,
+            "offset_mm": state["offset_mm"] or None,
         }
         advisories = [{key: _plain(value) for key, value in vars(each).items()} for each in self.advisories]
         return {key: _plain(value) for key, value in facts.items()} | {"advisories": advisories}
@@ -85,53 +122,88 @@ class StationStatus:
 
 @dataclass(frozen=True, eq=False)
 class SiteStatus:
-    site: Site
+    """A site at one time. `stations` are worst first."""
+
+    timeline: Timeline
     as_of: pd.Timestamp
-    settings: WarningSettings
+    """In UTC. On a site whose readings are dates, the end of a day is shown as its date."""
     stations: list[StationStatus]
 
     def __post_init__(self) -> None:
         self.stations.sort(key=lambda station: station.urgency, reverse=True)
 
     @property
+    def site(self) -> Site:
+        """The site as it was known at the time."""
+        return self.timeline.site
+
+    @property
+    def settings(self) -> WarningSettings:
+        return self.timeline.settings
+
+    @cached_property
+    def clock(self) -> Clock:
+        """Shows times as this site's reports do."""
+        return Clock.of(self.site)
+
+    @property
+    def judged(self) -> bool:
+        """Whether at least half of the stations are judged, and no unread file may hide more."""
+        verdicts = [each.judged for each in self.stations if each.health != health.RELOCATED]
+        return 2 * sum(verdicts) >= max(len(verdicts), 1) and not any(f.hides_stations for f in self.site.faults)
+
+    @property
     def level(self) -> str:
-        return max((station.level for station in self.stations), key=LEVELS.index)
+        """That of the worst station; but unknown, not green, unless the site is `judged`."""
+        worst = max((station.level for station in self.stations), key=LEVELS.index)
+        return UNKNOWN if worst == GREEN and not self.judged else worst
 
     @property
     def notes(self) -> list[str]:
         """What a reader must know of the site as a whole."""
-        notes = []
-        if all(each.health in (health.STALE, health.NO_DATA, health.RELOCATED) for each in self.stations):
-            last = self.site.times[-1]
+        site, notes = self.site, file_notes(self.site, self.settings)
+        silent = all(each.health in (health.STALE, health.NO_DATA, health.RELOCATED) for each in self.stations)
+        if silent and (last := self.newest_reading) is not pd.NaT:
             notes.append(
-                f"The newest reading, {Clock.of(self.site)(last)}, is {duration((self.as_of - last) / DAY)} "
+                f"The newest reading, {self.clock(last)}, is {duration((self.as_of - last) / DAY)} "
                 f"old, so every station is stale. To see the site as it stood then, pass --as-of {iso_utc(last)}."
             )
-        if self.site.postdated:
+        if any(each.health == health.NO_REFERENCE for each in self.stations):
+            notes.append(f"The reference {site.reference} is silent, so the newest readings are not corrected by it.")
+        if site.postdated:
             notes.append(
-                f"Readings stamped later than now were left out ({self.site.postdated:,}), so this may not be the "
+                f"Readings stamped later than now were left out ({site.postdated:,}), so this may not be the "
                 "newest movement. Check the timezone in the site file, and the logger's clock."
             )
         if not self.settings.rules:
             notes.append("The site file has no [[warnings.rules]], so no level is set.")
-        named = {name for rule in self.settings.rules for name in rule.stations or ()}
-        present = set(map(station_key, self.site.stations))
-        if absent := sorted(name for name in named if station_key(name) not in present):
-            notes.append(f"Rules name stations that have no readings; check the spelling: {', '.join(absent)}.")
+        elif 2 * (bare := sum(not each.rules and each.health == health.OK for each in self.stations)) > len(
+            self.stations
+        ):
+            notes.append(f"No rule covers {bare} of the {len(self.stations)} stations, so the site cannot be green.")
         return notes
+
+    @cached_property
+    def newest_reading(self) -> pd.Timestamp:
+        """When the newest reading of any station was taken; NaT if there is none."""
+        times = self.timeline.readings.times
+        return pd.Timestamp(times.max()) if len(times) else pd.NaT
 
     def with_forecast(self, table: pd.DataFrame) -> SiteStatus:
         """The same status, with advisories from a table that has the columns of forecast.csv."""
-        forecasts = dict(iter(table.groupby("station", observed=True)))
-        stations = []
-        for each in self.stations:
-            if each.station in forecasts and each.health in (health.OK, health.SPARSE):
-                higher = [rule for rule in each.rules if LEVELS.index(rule.level) > LEVELS.index(each.level)]
-                readings = self.site.readings(each.station)
-                found = advise(readings, forecasts[each.station], higher, self.settings, self.as_of)
-                each = replace(each, advisories=tuple(found))
-            stations.append(each)
-        return replace(self, stations=stations)
+        sound = {each.station for each in self.stations if each.health in (health.OK, health.SPARSE)}
+        paths = table[table["station"].isin(sound)].pivot(
+            index=["station", "time"], columns="component", values="forecast"
+        )
+        found: dict[str, list[Advisory]] = {}
+        for history in self.timeline.batches() if self.settings.rules else ():
+            found |= advise(history, paths, self.as_of)
+
+        def advised(each: StationStatus) -> StationStatus:
+            higher = tuple(a for a in found[each.station] if LEVELS.index(a.level) > LEVELS.index(each.level))
+            return replace(each, advisories=higher)
+
+        return replace(self, stations=[advised(each) if each.station in found else each for each in self.stations])
 
     def to_dict(self) -> dict[str, Any]:
         """The content of status.json."""
@@ -147,8 +219,17 @@ class SiteStatus:
         }
 
 
-def assess(site: Site, as_of: pd.Timestamp | str | None = None) -> SiteStatus:
-    """The status at `as_of` (UTC unless it names a zone; by default now), from the rows up to that time.
+def assess(site: Site, as_of: pd.Timestamp | str | None = None, *, timezone: str = "UTC") -> SiteStatus:
+    """How a site stands at one time, from the readings known by then.
+
+    Parameters
+    ----------
+    site
+        The site, with its rules in `warning_settings`.
+    as_of
+        The time; by default now.
+    timezone
+        The zone of `as_of`, if it names none.
 
     >>> from slopeplug import simulate_site
     >>> site = simulate_site(seed=0, stations=3, failure=True)
@@ -156,66 +237,49 @@ def assess(site: Site, as_of: pd.Timestamp | str | None = None) -> SiteStatus:
     >>> worst.station, worst.level, worst.health, worst.accelerating
     ('SIM01', 'not set', 'ok', True)
     """
-    as_of = pd.to_datetime(as_of or "now", utc=True).tz_localize(None).as_unit("us")
-    if as_of < site.times[0]:
-        raise SiteError(f"{site.name} has no reading by {as_of} UTC. Its first is at {site.times[0]} UTC.")
-    if as_of < site.times[-1]:
-        site = site.head(site.times.searchsorted(as_of, side="right"))
-    stations = [_station_status(site, history, as_of) for history in station_histories(site)]
-    return SiteStatus(site, as_of, read_settings(site), stations)
+    instant = site.instant(as_of or "now", timezone)
+    if len(known := site.observations.known) and instant < known.min():
+        raise SiteError(
+            f"{site.name} has no reading by {instant} UTC. Its first is at {pd.Timestamp(known.min())} UTC."
+        )
+    timeline = Timeline(site.known_by(instant))
+    states = timeline.at(np.array([instant], "datetime64[us]"), list(COLUMNS))
+    table = pd.DataFrame({name: values[:, 0] for name, values in states.columns.items()})
+    for name, words in (("level", LEVELS), ("health", health.HEALTH), ("withheld", WITHHELD)):
+        table[name] = np.array(words, object)[table[name]]
+    rules, clock, stations = timeline.settings.rules, Clock.of(site), []
+    for number, (name, state) in enumerate(zip(timeline.readings.stations, table.to_dict("records"), strict=True)):
+        own = [
+            (rule, RuleState(*(values[number, 0] for values in now)))
+            for rule, now, covered in zip(rules, states.rules, timeline.covered, strict=True)
+            if covered[number]
+        ]
+        actions = (rule.action for rule, now in own if now.active and rule.level == state["level"] and rule.action)
+        stations.append(
+            StationStatus(
+                station=name,
+                level=state["level"],
+                health=state["health"],
+                reasons=explain(timeline, name, state, own, clock),
+                state=state,
+                actions=tuple(dict.fromkeys(actions)),
+                rules=tuple(rule for rule, _ in own),
+            )
+        )
+    stations += [
+        StationStatus.absent(name, UNKNOWN, why) for name, why in timeline.settings.absent_stations(site).items()
+    ]
+    return SiteStatus(timeline, _shown(site, instant), stations)
 
 
-def recent_start(site: Site) -> pd.Timestamp:
-    """Where the span that is worth drawing begins."""
-    return site.times[-min(len(site.times), max(4 * site.lookback, 8 * site.horizon))]
-
-
-def _station_status(site: Site, history: StationHistory, as_of: pd.Timestamp) -> StationStatus:
-    now = pd.DatetimeIndex([as_of])
-    state = history.at(now).iloc[0]
-    age_days = np.nan if pd.isna(state["last_reading"]) else (as_of - state["last_reading"]) / DAY
-    standing = [t for t in history.traces if t.rule.level == state["level"] and t.active_at(now)[0]]
-    reasons = [finding(trace.rule, latest(trace.value, trace.index_at(now))[0]) for trace in standing]
-    if state["health"] != health.OK:
-        reasons.append(_fault(state["health"], age_days, held=bool(standing)))
-    else:
-        unjudged = [t for t in history.traces if t.applies_at(now)[0] and not t.judged_at(now)[0]]
-        reasons += dict.fromkeys(f"Too few readings for {subject(trace.rule)}." for trace in unjudged)
-        if not all(trace.applies_at(now)[0] for trace in history.traces):
-            reasons.append("No tangent angle: the steady creep is not yet measured, or is within noise of zero.")
-    start = recent_start(site)
-    if pd.notna(state["onset"]):
-        start = min(start, state["onset"] - (site.times[-1] - state["onset"]) / 3)
-    return StationStatus(
-        station=history.station,
-        level=state["level"],
-        health=state["health"],
-        state=state,
-        age_days=age_days,
-        imminent=bool(state["failure_estimate"] <= as_of),
-        reasons=reasons or ["No rule is met." if history.traces else "No rule covers this station."],
-        actions=list(dict.fromkeys(trace.rule.action for trace in standing if trace.rule.action)),
-        rules=[trace.rule for trace in history.traces],
-        recent=history.measures.loc[start:].copy(),
-        spikes=history.record.times[(history.record.spike_known_at >= 0).any(axis=1)],
-    )
-
-
-def _fault(kind: str, age_days: float, *, held: bool) -> str:
-    text = {
-        health.RELOCATED: "The instrument was moved, and goes on under another name.",
-        health.NO_DATA: "No reading yet.",
-        health.STALE: f"No reading for {duration(np.nan_to_num(age_days))}.",
-        health.FROZEN: "The instrument repeats one value, which its usual noise rules out.",
-        health.SPARSE: "Too few recent readings.",
-    }[kind]
-    return f"{text} The last level is held." if held else text
+def _shown(site: Site, instant: pd.Timestamp) -> pd.Timestamp:
+    local = instant.tz_localize("UTC").tz_convert(site.timezone).tz_localize(None)
+    day_ends = local.ceil("s") == local.ceil("D") != local
+    return local.normalize() if site.dated and day_ends else instant.floor("s") if day_ends else instant
 
 
 def _plain(value: Any) -> Any:
     """As JSON has it: null for what is missing, and times in ISO 8601 UTC."""
-    if pd.isna(value):
-        return None
-    if isinstance(value, pd.Timestamp):
-        return iso_utc(value)
-    return float(f"{value:.10g}") if isinstance(value, float) else value
+    if isinstance(value, float):
+        return None if value != value else float(f"{value:.10g}")
+    return None if value is pd.NaT else iso_utc(value) if isinstance(value, pd.Timestamp) else value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from slopeplug.site.site import Site
@@ -20,7 +21,9 @@ class Clock:
 
     @classmethod
     def of(cls, site: Site) -> Clock:
-        if step_days(site) >= 1 and site.times[0] == site.times[0].normalize():
+        if site.dated or (
+            step_days(site) >= 1 and not (site.observations.times.view(np.int64) % (86400 * 10**6)).any()
+        ):
             return cls("UTC", "%Y-%m-%d")  # A row that is a date is that date in every zone.
         pattern = "%Y-%m-%d %H:%M:%S" if step_days(site) < 1 / 1440 else "%Y-%m-%d %H:%M"
         return cls(site.timezone, pattern)

@@ -1,0 +1,47 @@
+"""The hourly job: judge the site, write that down, and only then run the model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slopeplug.errors import SlopeplugError, described
+from slopeplug.monitoring.memory import recall
+from slopeplug.monitoring.outputs import Outputs
+from slopeplug.report.shift import ForecastRun
+from slopeplug.site import Site, load_site
+from slopeplug.site.inspection.findings import inspect_site
+from slopeplug.warning.status import SiteStatus, assess
+
+if TYPE_CHECKING:
+    from slopeplug.forecasting import TrainedModel
+
+
+def judge(site_file: Path, outputs: Outputs, as_of: str | None) -> SiteStatus:
+    """The site's status at `as_of` (in the site's zone; by default now), with faults in its files set aside.
+
+    If the site cannot be judged at all, the outputs that stand are withdrawn, and a `SlopeplugError` says why.
+    """
+    try:
+        site = load_site(site_file, as_of=as_of or "now", strict=False)
+        return recall(assess(site, as_of, timezone=site.timezone), outputs.previous())
+    except Exception as error:
+        outputs.withdraw(described(error))
+        raise SlopeplugError(described(error)) from error
+
+
+def add_forecast(
+    status: SiteStatus, outputs: Outputs, name: str, model: Callable[[Site], str | TrainedModel]
+) -> tuple[SiteStatus, ForecastRun]:
+    """Forecast with the model that `model` gives for the site, and write the outputs again, whether or not it fails."""
+    try:
+        from slopeplug.evaluation.outlook import make_outlook
+
+        outlook = make_outlook(status.site, model(status.site))
+        run = ForecastRun(outlook.model, outlook.table, outlook.track_record, outlook.notes, inspect_site(status.site))
+        status = status.with_forecast(outlook.table)
+    except Exception as error:
+        run = ForecastRun(name, error=described(error))
+    outputs.publish(status, run)
+    return status, run

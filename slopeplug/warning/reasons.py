@@ -1,0 +1,74 @@
+"""Why a station stands as it does, in sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from slopeplug.spelling import listed
+from slopeplug.warning import health
+from slopeplug.warning.rules import RuleState
+from slopeplug.warning.settings import Rule
+from slopeplug.warning.timeline import Timeline
+from slopeplug.warning.wording import Clock, amount, duration, finding, subject
+
+
+def explain(
+    timeline: Timeline, station: str, state: Mapping[str, Any], rules: Sequence[tuple[Rule, RuleState]], clock: Clock
+) -> list[str]:
+    """The sentences for one station, given its state and that of each rule that covers it."""
+    standing = [(rule, now) for rule, now in rules if now.active and rule.level == state["level"]]
+    reasons = [finding(rule, float(now.value)) for rule, now in standing]
+    if state["health"] != health.OK:
+        reasons.append(_fault(timeline, station, state, clock) + " The last level is held." * bool(standing))
+    else:
+        unjudged = [rule for rule, now in rules if now.applies and not now.judged]
+        reasons += dict.fromkeys(f"Too few readings for {subject(rule)}." for rule in unjudged)
+        if not all(now.applies for _, now in rules):
+            reasons.append("No tangent angle: the steady creep is not yet measured, or is within noise of zero.")
+    reasons = reasons or ["No rule is met." if rules else "No rule covers this station."]
+    if state["slip_mm"]:
+        reasons.append(
+            f"Jumped by {amount(state['slip_mm'])} mm in all, last at {clock(state['slip_time'])}: a slip, unless the "
+            "instrument was disturbed."
+        )
+    if state["offset_mm"]:
+        where = " across an outage" if state["offset_unseen"] else ""
+        reasons.append(
+            f"An offset of {amount(state['offset_mm'])} mm was estimated{where} and taken out at "
+            f"{clock(state['offset_time'])}. Some of it may be a slip: survey it, and give the event its size_mm."
+        )
+    return reasons
+
+
+def _fault(timeline: Timeline, station: str, state: Mapping[str, Any], clock: Clock) -> str:
+    kind = state["health"]
+    if kind == health.NO_REFERENCE:
+        return _without_reference(timeline, station, clock)
+    if kind in (health.FROZEN, health.AXIS_LOST, health.RESCALED):
+        axes = listed(timeline.history(station).faulty_axes(station))
+        return {
+            health.FROZEN: f"The instrument repeats one value ({axes}): it is stuck, or at the end of its range.",
+            health.AXIS_LOST: f"An axis is no longer read ({axes}).",
+            health.RESCALED: f"The readings have shrunk ({axes}): the unit has changed, or the instrument was zeroed "
+            "or replaced. Correct the file, or log the event.",
+        }[kind]
+    return {
+        health.RELOCATED: "The instrument was moved, and goes on under another name.",
+        health.NO_DATA: "The files hold no reading of it.",
+        health.STALE: f"No reading for {duration(np.nan_to_num(state['age_days']))}.",
+        health.SPARSE: "Too few recent readings.",
+    }[kind]
+
+
+def _without_reference(timeline: Timeline, station: str, clock: Clock) -> str:
+    readings = timeline.readings.table(station)
+    corrected = np.flatnonzero(~timeline.readings.unreferenced[timeline.readings.rows(station)])
+    since = readings.iloc[corrected[-1] if len(corrected) else 0 :]
+    moved_mm = np.linalg.norm((since.ffill().iloc[-1] - since.bfill().iloc[0]).fillna(0))
+    return (
+        f"The reference {timeline.site.reference} is silent. This station was read until {clock(since.index[-1])}, and "
+        f"has moved {amount(moved_mm)} mm, uncorrected, since {clock(since.index[0])}."
+    )

@@ -1,0 +1,156 @@
+"""Faults of an instrument that go on giving numbers: stuck, pinned at the end of its range, or in another unit.
+
+Each axis is judged on its own, from what the instrument showed and against its own past.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from slopeplug.signal.compiling import compiled
+from slopeplug.signal.noise import FEWEST_FOR_NOISE, NEGLIGIBLE_MM, off_chord
+
+SOUND, SUSPECT, FROZEN = range(3)
+COARSE_INSTRUMENT = 0.25
+"""From this chance of a repeat on, repeats are not independent: the instrument is resting between two marks."""
+SUSPECT_CHANCE, FROZEN_CHANCE = 1e-2, 1e-9
+FEWEST_FROZEN_REPEATS = 4
+MOVING_MARKS, MOVING_SIGMAS = 8, 16
+"""An instrument is surely moving over a stretch of this many marks of its resolution, and of its noise."""
+SUSPECT_MARKS, FROZEN_STRETCHES = 2, 4
+"""How far an instrument that stopped dead should have moved since."""
+LEAST_LATE_SHARE = 0.4
+"""A slope that comes to rest slows down first: under this share of its last movement is in the later half."""
+FEWEST_RESTS, LONGEST_REST_MULTIPLE = 30, 10
+
+JUMP_SIGMAS, JUMP_MULTIPLE = 10, 3
+SHRUNK_SHARE, SHRUNK_READINGS = 0.2, 48
+QUIET_SHARE, QUIET_CHANGES = 0.01, 6
+NOISY_SIGMAS, NOISY_OF_EIGHT = 0.5, 4
+
+
+@compiled()
+def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise_mm: np.ndarray) -> np.ndarray:
+    """Grade each (axis, reading) as `SOUND`, or as a `SUSPECT` or `FROZEN` repeat of the value before.
+
+    A run of repeats is suspect, and then frozen, when any of these holds:
+
+    - The instrument's noise makes it unlikely. Its reversals and repeats so far give the chance p of a repeat, and
+      p^n of n in a row.
+    - The instrument stopped dead from steady or rising speed, as one does at the end of its range.
+    - It is many times longer than any of the instrument's many earlier rests.
+
+    >>> noisy = np.random.default_rng(0).normal(size=(1, 300))
+    >>> noisy[0, 280:] = noisy[0, 279]
+    >>> rest = np.array([0, 300]), np.arange(300.0)
+    >>> [int(find_repeats(*rest, mm, np.ones((1, 300)))[0, -1]) for mm in (noisy, (noisy / 3).round())]
+    [2, 0]
+    """
+    grades = np.zeros(raw_mm.shape, np.int8)
+    changes = np.empty(len(days), np.int64)
+    for axis in range(len(raw_mm)):
+        values = raw_mm[axis]
+        for station in range(len(bounds) - 1):
+            count = run = rests = longest_rest = reversals = longest_wait = 0
+            mark, last_change, chance, pace, moving_mm = np.inf, 0.0, 1.0, 0.0, np.inf
+            for at in range(bounds[station], bounds[station + 1]):
+                if np.isnan(values[at]):
+                    continue
+                change = values[at] - values[changes[count - 1]] if count else np.inf
+                if abs(change) >= NEGLIGIBLE_MM:
+                    reversals += change * last_change < 0 and run == 0
+                    mark, last_change = min(mark, abs(change)), change if count else 0.0
+                    changes[count], count, longest_rest, run = at, count + 1, max(longest_rest, run), 0
+                    continue
+                if run == 0:
+                    chance, rests = (rests + 1) / (rests + reversals + 2), rests + 1
+                    moving_mm = max(MOVING_MARKS * mark, MOVING_SIGMAS * noise_mm[axis, at])
+                    pace, longest_wait = _pace_before_stop(days, values, changes[: count - 1], moving_mm)
+                run += 1
+                run_chance = chance**run if chance < COARSE_INSTRUMENT else 1.0
+                missed_mm = pace * (days[at] - days[changes[count - 1]]) if run >= longest_wait else 0.0
+                overdue = rests > FEWEST_RESTS and run > LONGEST_REST_MULTIPLE * longest_rest
+                stopped = missed_mm >= FROZEN_STRETCHES * moving_mm and run >= 3 * longest_wait
+                if run >= FEWEST_FROZEN_REPEATS and (run_chance < FROZEN_CHANCE or stopped or overdue):
+                    grades[axis, at] = FROZEN
+                elif run_chance < SUSPECT_CHANCE or missed_mm >= SUSPECT_MARKS * mark:
+                    grades[axis, at] = SUSPECT
+    return grades
+
+
+@compiled()
+def _pace_before_stop(days: np.ndarray, mm: np.ndarray, changes: np.ndarray, moving_mm: float) -> tuple[float, int]:
+    """The speed in mm/day up to the last of the rows `changes`, and the most readings between two of them.
+
+    The speed is 0 unless the last `moving_mm` of movement came in several changes, and without slowing down.
+    """
+    back, tried = 3, 0
+    while back < len(changes) and tried < 2:
+        first, last = changes[-1 - back], changes[-1]
+        moved = mm[last] - mm[first]
+        if abs(moved) >= moving_mm:
+            tried += 1
+            half_day, at_half, largest, wait = (days[first] + days[last]) / 2, mm[first], 0.0, 0
+            for at in range(len(changes) - back, len(changes)):
+                old, new = changes[at - 1], changes[at]
+                largest, wait = max(largest, abs(mm[new] - mm[old])), max(wait, new - old)
+                if days[old] <= half_day:
+                    at_half = mm[old] + (mm[new] - mm[old]) * min((half_day - days[old]) / (days[new] - days[old]), 1)
+            if (mm[last] - at_half) / moved >= LEAST_LATE_SHARE and largest <= 0.75 * abs(moved):
+                return abs(moved) / (days[last] - days[first]), wait
+        back *= 2
+    return 0.0, 0
+
+
+@compiled()
+def find_rescaling(
+    bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, mm: np.ndarray, noise_mm: np.ndarray, logged: np.ndarray
+) -> np.ndarray:
+    """Whether each (axis, reading) may be in a larger unit than those before it.
+
+    That is suspected when the value drops to a small share of itself in one jump, or when it changes by far less than
+    the instrument's noise has ever been. It stands until the old noise is back, or a reading is `logged` as a step.
+    """
+    rescaled = np.zeros(mm.shape, np.bool_)
+    for axis in range(len(mm)):
+        values = mm[axis]
+        for station in range(len(bounds) - 1):
+            before = middle = -1
+            count = quiet = noisy = 0
+            old_noise, least_noise, last_miss = 0.0, np.inf, 0.0
+            for at in range(bounds[station], bounds[station + 1]):
+                if logged[at]:
+                    count, quiet, old_noise, least_noise = 0, 0, 0.0, np.inf
+                if np.isnan(values[at]):
+                    continue
+                count += 1
+                if old_noise:
+                    miss = off_chord(days, values, before, middle, at)
+                    # Noise changes sign, which a slope that is speeding up does not.
+                    noisy = (noisy << 1 | (abs(miss) > NOISY_SIGMAS * old_noise and miss * last_miss < 0)) & 255
+                    last_miss = miss
+                    if sum([noisy >> bit & 1 for bit in range(8)]) >= NOISY_OF_EIGHT:
+                        old_noise, quiet = 0.0, 0
+                elif count > FEWEST_FOR_NOISE:
+                    noise, change = noise_mm[axis, middle], abs(values[at] - values[middle])
+                    least_noise = min(least_noise, noise)
+                    if change >= NEGLIGIBLE_MM:
+                        quiet = quiet + 1 if change < QUIET_SHARE * least_noise else 0
+                    jumped = change > JUMP_SIGMAS * noise
+                    if quiet >= QUIET_CHANGES or (jumped and _shrunk(raw_mm[axis], bounds[station], at)):
+                        old_noise, noisy, last_miss = least_noise, 0, 0.0
+                rescaled[axis, at] = old_noise > 0
+                before, middle = middle, at
+    return rescaled
+
+
+@compiled()
+def _shrunk(raw_mm: np.ndarray, start: int, at: int) -> bool:
+    """Whether a value is far nearer to zero than any just before it, by a jump far larger than any between those."""
+    previous, largest = np.nan, 0.0
+    for value in raw_mm[max(start + 1, at - SHRUNK_READINGS) : at]:
+        if abs(raw_mm[at]) >= SHRUNK_SHARE * abs(value):
+            return False
+        if not np.isnan(value):
+            previous, largest = value, np.fmax(largest, abs(value - previous))
+    return abs(raw_mm[at] - previous) > JUMP_MULTIPLE * largest

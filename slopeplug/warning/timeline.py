@@ -1,0 +1,129 @@
+"""A whole site's levels and health at any times. Replay is this at every row, and live status at one instant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.site.site import Site
+from slopeplug.warning.health import HEALTH, OK, RELOCATED
+from slopeplug.warning.history import FAILURE, History
+from slopeplug.warning.record import step_days
+from slopeplug.warning.rules import RuleState, follow_station_rule, follow_total
+from slopeplug.warning.settings import ALARMS, WarningSettings, read_settings
+
+NOT_SET, UNKNOWN, GREEN = "not set", "unknown", "green"
+LEVELS = (NOT_SET, GREEN, UNKNOWN, *ALARMS)
+"""From the least to the most pressing."""
+TIMELINE = ["time", "station", "level", "health", "velocity", "onset", *FAILURE]
+READINGS_A_BATCH = 2**16
+BATCHES_KEPT = 32
+
+
+class States(NamedTuple):
+    """How each station stands at some instants. Every array is (station, instant)."""
+
+    columns: dict[str, np.ndarray]
+    """Those of `History.at`, and the level as its position in `LEVELS`."""
+    rules: list[RuleState]
+    """For each of the site's rules. At a station that it does not cover, a rule is never active and never applies."""
+
+
+class Timeline:
+    """A site's stations in batches, which are worked out when asked for, so that memory follows the batch."""
+
+    def __init__(self, site: Site) -> None:
+        self.site, self.readings = site, site.observations
+        self.settings = read_settings(site, strict=False)
+        self.covered = [rule.covers(self.readings.stations) for rule in self.settings.rules]
+        starts = np.unique(self.readings.bounds[:-1] // READINGS_A_BATCH, return_index=True)[1]
+        self.edges = np.append(starts, len(self.readings.stations))
+        """Batch i has the stations `edges[i]:edges[i + 1]`."""
+        self.batch = lru_cache(BATCHES_KEPT)(self._batch)
+
+    def batches(self) -> Iterator[History]:
+        """Each batch in turn."""
+        return map(self.batch, range(len(self.edges) - 1))
+
+    def history(self, station: str) -> History:
+        """The batch that holds a station."""
+        return self.batch(int(np.searchsorted(self.edges, self.readings.numbers[station], side="right")) - 1)
+
+    def at(self, instants: np.ndarray, names: Sequence[str]) -> States:
+        """The states at rising instants in UTC, with the named columns of `history.COLUMNS`."""
+        rules, names = self.settings.rules, [*dict.fromkeys([*names, *FAILURE, "offset_unseen"])]
+        followed: dict[int, list[RuleState]] = {number: [] for number, rule in enumerate(rules) if not rule.covariate}
+        parts = []
+        for history in self.batches():
+            parts.append(history.at(instants, names))
+            rows = history.rows_at(instants)
+            for number, states in followed.items():
+                states.append(follow_station_rule(rules[number], history.measures).at(rows))
+        columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+        watched, found = columns["health"] != HEALTH.index(RELOCATED), []
+        for number, rule in enumerate(rules):
+            if rule.covariate:
+                state = follow_total(rule, self.site.amounts(rule.covariate), step_days(self.site), instants)
+            else:
+                state = RuleState(*map(np.concatenate, zip(*followed.pop(number), strict=True)))
+            value, active, judged, applies = np.broadcast_arrays(*state, watched)[:4]
+            covered = self.covered[number][:, None] & watched
+            found.append(RuleState(value, active & covered, judged, applies & covered))
+        return States(columns | {"level": self._levels(columns, found)}, found)
+
+    def _levels(self, columns: dict[str, np.ndarray], states: Sequence[RuleState]) -> np.ndarray:
+        """The highest rule that is set. Green needs healthy data, and every rule that applies judged."""
+        health = columns["health"]
+        alarm, watched = np.zeros(health.shape, np.int8), np.zeros(health.shape, bool)
+        green = (health == HEALTH.index(OK)) & ~columns["offset_unseen"]
+        for rule, state in zip(self.settings.rules, states, strict=True):
+            alarm = np.maximum(alarm, state.active * np.int8(LEVELS.index(rule.level)))
+            green &= state.judged | ~state.applies
+            watched |= state.applies
+        covered = np.any([np.zeros(len(health), bool), *self.covered], axis=0)[:, None]
+        calm = np.where(green & watched, np.int8(LEVELS.index(GREEN)), np.int8(LEVELS.index(UNKNOWN)))
+        # Where an instrument was moved the spot is no longer watched, and the station that follows it starts afresh.
+        return np.maximum(alarm, np.where(covered & (health != HEALTH.index(RELOCATED)), calm, LEVELS.index(NOT_SET)))
+
+    def _batch(self, number: int) -> History:
+        readings = self.readings.select(np.arange(self.edges[number], self.edges[number + 1]))
+        return History.of(self.site, readings, self.settings)
+
+
+def file_notes(site: Site, settings: WarningSettings) -> list[str]:
+    """What the warnings had to do without: stations that rules name in vain, and what was left out of the files."""
+    return [*settings.absent_stations(site).values(), *(f"Left out: {fault.message}" for fault in site.faults)]
+
+
+def replay(site: Site) -> pd.DataFrame:
+    """The warnings that stood as each grid row closed, each from the readings known by then.
+
+    Returns
+    -------
+    A row for each time and station, with the columns time, station, level, health, velocity (mm/day), onset,
+    failure_earliest, failure_estimate and failure_latest. Times are UTC.
+
+    >>> from slopeplug import simulate_site
+    >>> site = simulate_site(seed=0, stations=1, failure=True)
+    >>> last = replay(site).iloc[-1]
+    >>> bool(last["failure_earliest"] < site.failure_time < last["failure_latest"])
+    True
+    """
+    timeline = Timeline(site)
+    found = timeline.at(site.row_ends.to_numpy("datetime64[us]"), TIMELINE[4:]).columns
+    columns = {name: found.pop(name).T.ravel() for name in TIMELINE[2:]}
+    stations = timeline.readings.stations
+    return pd.DataFrame(
+        {
+            "time": site.times.repeat(len(stations)),
+            "station": pd.Categorical.from_codes(np.tile(np.arange(len(stations)), len(site.times)), stations),
+            **columns,
+            "level": pd.Categorical.from_codes(columns["level"], LEVELS, ordered=True),
+            "health": pd.Categorical.from_codes(columns["health"], HEALTH),
+        },
+        copy=False,
+    )
