@@ -59,14 +59,21 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
             file.write(b"\n")
 
 
+def significant(values: np.ndarray, digits: int = SIGNIFICANT_DIGITS) -> np.ndarray:
+    """Values rounded to a number of significant digits, though never to tens or more.
+
+    >>> significant(np.array([0.123456, 98765.4, 0.0]), 3).tolist()
+    [0.123, 98765.0, 0.0]
+    """
+    with np.errstate(all="ignore"):
+        decimals = np.maximum(digits - 1 - np.floor(np.log10(np.abs(values))), 0)
+        scale = 10.0**decimals
+        return np.where(decimals <= 22, np.rint(values * scale) / scale, values)
+
+
 def _cells(column: pd.Series) -> pa.Array:
     if pd.api.types.is_float_dtype(column):
-        values = column.to_numpy(float, na_value=np.nan)
-        with np.errstate(all="ignore"):
-            digits = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.abs(values)))
-            scale = 10.0**digits
-            rounded = np.where((digits >= 0) & (digits <= 22), np.rint(values * scale) / scale, values)
-        return pa.array(rounded, from_pandas=True).cast(pa.string())
+        return pa.array(significant(column.to_numpy(float, na_value=np.nan)), from_pandas=True).cast(pa.string())
     codes, distinct = pd.factorize(column)
     return pa.array([_cell(value) for value in distinct], pa.string()).take(pa.array(codes, mask=codes < 0))
 

@@ -1,26 +1,50 @@
 """`slopeplug replay`."""
 
+from typing import Annotated
+
 import typer
 
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, say, show_table
+from slopeplug.errors import SiteError
+
+From = Annotated[
+    str | None, typer.Option("--from", metavar="TIME", help="Report from here; earlier readings still count.")
+]
+To = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Report up to here. A date includes its day.")]
 
 
-def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay") -> None:
-    """Write the warnings that would have stood at each past time."""
+def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From = None, end: To = None) -> None:
+    """Report a period, or the whole record: movement, data availability and the warnings that would have stood."""
+    import pandas as pd
+
     from slopeplug import warning
     from slopeplug.output import write_csv
     from slopeplug.report.replay import write_replay_report
     from slopeplug.site import load_site
+    from slopeplug.site.parsing.clock import Moment
     from slopeplug.warning.settings import read_settings
     from slopeplug.warning.timeline import file_notes
+    from slopeplug.warning.wording import amount
 
+    since, until = (text and Moment.parse(text) for text in (start, end))
     loaded = load_site(site, strict=False)
-    timeline = warning.replay(loaded)
+    first = pd.Timestamp(since.first("UTC" if loaded.dated else loaded.timezone)) if since else loaded.times[0]
+    last = pd.Timestamp(until.last(loaded.timezone)) if until else loaded.row_ends[-1]
+    rows = int(loaded.row_ends.searchsorted(last, side="right"))
+    if not rows or first > loaded.times[rows - 1]:
+        raise SiteError(
+            f"That period holds no row of {loaded.name}, which runs from {loaded.times[0]} to {loaded.times[-1]} UTC."
+        )
+    loaded = loaded.head(rows) if rows < len(loaded.times) else loaded
+    timeline = warning.replay(loaded, first)
     write_csv(out / "timeline.csv", timeline)
     stations = write_replay_report(out / "report.html", loaded, timeline)
-    rows = [(each.station, each.worst, str(len(each.onsets))) for each in stations]
-    title = f"{loaded.name}{' (simulated)' if loaded.simulated else ''}"
-    show_table(title, ["station", "worst level", "onsets"], rows, text_columns=2)
+    show_table(
+        f"{loaded.name}{' (simulated)' if loaded.simulated else ''}",
+        ["station", "worst level", "onsets", "moved (mm)", "data ok"],
+        [(s.station, s.worst, str(len(s.onsets)), amount(s.moved_mm), f"{s.healthy_share:.1%}") for s in stations],
+        text_columns=2,
+    )
     settings = read_settings(loaded, strict=False)
     for note in file_notes(loaded, settings):
         say(note)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from slopeplug.output import significant
 from slopeplug.report.page import plot_label
 from slopeplug.site.site import Site
 from slopeplug.warning.history import FAILURE
@@ -46,24 +48,25 @@ class Stack:
         self.panels.append((title, height_px, axis))
 
     def plot(self, series: pd.Series, name: str = "", **style: Any) -> None:
-        series = thinned(series)
-        values = [float(f"{value:.6g}") for value in series.to_numpy(float)]
+        values = series.to_numpy(float)
+        kept = thinned(values)
         common = {"name": plot_label(name), "yaxis": self.axis, "showlegend": False, "mode": "lines"}
-        self.data.append({"x": self._x(series.index), "y": values, **common, **style})
+        self.data.append({"x": self._x(series.index.values[kept]), "y": _y(values[kept]), **common, **style})
 
     def band(self, lower: pd.Series, upper: pd.Series, colour: str) -> None:
         """One closed outline for each unbroken stretch."""
-        edges = pd.DataFrame({"lower": lower, "upper": upper}).loc[thinned(upper).index]
+        kept = thinned(upper.to_numpy(float))
+        times, lows, highs = self._x(upper.index.values[kept]), _y(lower.to_numpy()[kept]), _y(upper.to_numpy()[kept])
         x, y = [], []
-        for _, part in edges.dropna().groupby(edges.isna().any(axis=1).cumsum()):
-            x += [*self._x(part.index), *self._x(part.index[::-1]), None]
-            y += [*part["lower"].round(4), *part["upper"].round(4)[::-1], None]
+        for start, stop in zip(*spells(np.isfinite(lower.to_numpy() + upper.to_numpy())[kept]), strict=True):
+            x += [*times[start:stop], *times[start:stop][::-1], None]
+            y += [*lows[start:stop], *highs[start:stop][::-1], None]
         style = {"fill": "toself", "fillcolor": colour, "mode": "lines", "line": {"width": 1, "color": colour}}
         self.data.append({"x": x, "y": y, "yaxis": self.axis, "showlegend": False, "hoverinfo": "skip", **style})
 
     def span(self, start: pd.Timestamp, end: pd.Timestamp, **style: Any) -> None:
         """A line or a box through all panels."""
-        x0, x1 = self._x(pd.DatetimeIndex([start, end]))
+        x0, x1 = self._x(np.array([start, end], "datetime64[us]"))
         kind = {"type": "line"} if start == end else {"type": "rect", "line": {"width": 0}, "layer": "below"}
         self.shapes.append({"x0": x0, "x1": x1, "y0": 0, "y1": 1, "yref": "paper", **kind, **style})
 
@@ -73,7 +76,7 @@ class Stack:
         layout: dict[str, Any] = {
             "height": total_px + 76,
             "margin": {"l": 48, "r": 8, "t": 26, "b": 50},
-            "xaxis": {"type": "date", "anchor": self.axis, "range": self._x(pd.DatetimeIndex([start, end]))},
+            "xaxis": {"type": "date", "anchor": self.axis, "range": self._x(np.array([start, end], "datetime64[us]"))},
             "shapes": self.shapes,
             "annotations": [],
             "bargap": 0,
@@ -89,33 +92,52 @@ class Stack:
             top = domain[0]
         return {"data": self.data, "layout": layout}
 
-    def _x(self, times: pd.DatetimeIndex) -> list[str]:
-        return np.datetime_as_string(self.clock.local(times).to_numpy(), "s").tolist()
+    def _x(self, times: np.ndarray) -> list[str]:
+        return np.datetime_as_string(self.clock.local(times), "s").tolist()
 
 
-def thinned(series: pd.Series) -> pd.Series:
-    """At most about `MOST_POINTS`: the lowest and highest of each stretch, so no peak is lost, and the last."""
-    if len(series) <= MOST_POINTS:
-        return series
-    width = -(-2 * len(series) // MOST_POINTS)
-    rows = np.pad(series.to_numpy(float), (0, -len(series) % width), constant_values=np.nan).reshape(-1, width)
-    extremes = [np.nan_to_num(sign * rows, nan=np.inf).argmin(axis=1) for sign in (1, -1)]
-    kept = np.concatenate(extremes) + np.tile(np.arange(len(rows)) * width, 2)
-    return series.iloc[np.union1d(kept, len(series) - 1)]
+def _y(values: np.ndarray) -> list[float | None]:
+    return [None if value != value else value for value in significant(values, 6).tolist()]
+
+
+def thinned(values: np.ndarray) -> np.ndarray:
+    """The positions to draw, about `MOST_POINTS` at most: the lowest and highest of each stretch, and the last."""
+    if len(values) <= MOST_POINTS:
+        return np.arange(len(values))
+    width = -(-2 * len(values) // MOST_POINTS)
+    rows = np.append(values, np.full(-len(values) % width, np.nan)).reshape(-1, width)
+    extremes = [np.fmin(sign * rows, np.inf).argmin(axis=1) for sign in (1, -1)]
+    return np.union1d(extremes + np.arange(len(rows)) * width, len(values) - 1)
+
+
+def spells(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of one label other than zero starts, and where it stops.
+
+    >>> spells(np.array([0, 7, 7, 8, 0]))
+    (array([1, 3]), array([3, 4]))
+    """
+    edges = np.flatnonzero(np.append(labels, 0) != np.append(0, labels))
+    kept = labels[edges[:-1]] != 0
+    return edges[:-1][kept], edges[1:][kept]
 
 
 def add_displacement(stack: Stack, readings: pd.DataFrame, forecast: pd.DataFrame | None = None) -> None:
     """The readings as they were taken, from zero at the start of the span, and the forecast with its band."""
     stack.panel("Displacement, mm", 170)
-    for component, colour, symbol in zip(readings, COMPONENT_COLOURS, COMPONENT_SYMBOLS, strict=False):
-        read = readings[component].dropna()
-        zero_mm = read.head(3).median()
+    for (component, read), colour, symbol in zip(readings.items(), COMPONENT_COLOURS, COMPONENT_SYMBOLS, strict=False):
+        values = read.to_numpy()
+        first = values[np.isfinite(values)][:3]
+        zero_mm = np.median(first) if len(first) else np.nan
         marker = {"color": f"rgb({colour})", "size": 3, "symbol": symbol}
         stack.plot(read - zero_mm, component, mode="markers", marker=marker, showlegend=True)
         if forecast is not None:
-            own = forecast[forecast["component"] == component].set_index("time")
-            stack.band(own["lower"] - zero_mm, own["upper"] - zero_mm, f"rgba({colour}, 0.22)")
-            stack.plot(own["forecast"] - zero_mm, f"{component} forecast", line={"color": marker["color"]})
+            own = forecast["component"].to_numpy() == component
+            lower, middle, upper = (
+                pd.Series(forecast[name].to_numpy()[own] - zero_mm, forecast["time"].to_numpy()[own])
+                for name in ("lower", "forecast", "upper")
+            )
+            stack.band(lower, upper, f"rgba({colour}, 0.22)")
+            stack.plot(middle, f"{component} forecast", line={"color": marker["color"]})
 
 
 def add_velocity(stack: Stack, velocity: pd.Series, title: str, least_top: float = 0) -> None:
@@ -125,10 +147,12 @@ def add_velocity(stack: Stack, velocity: pd.Series, title: str, least_top: float
 
 def add_time_left(stack: Stack, measures: pd.DataFrame) -> None:
     """The history of the failure window: a real approach to failure narrows as it runs down to zero."""
-    left_days = measures[FAILURE].apply(lambda edge: (edge - measures.index) / DAY)
-    typical_days = left_days["failure_estimate"].median()
-    if np.isnan(typical_days):
+    if not measures["failure_estimate"].count():
         return
+    left_days = {
+        edge: pd.Series((measures[edge].values - measures.index.values) / DAY, measures.index) for edge in FAILURE
+    }
+    typical_days = left_days["failure_estimate"].median()
     unit, per_day = ("days", 1) if typical_days > 2 else ("h", 24) if typical_days > 0.1 else ("min", 1440)
     earliest, estimate, latest = (left_days[edge] * per_day for edge in FAILURE)
     top = float(min(latest.max(), 3 * estimate.quantile(0.9)))
@@ -137,12 +161,19 @@ def add_time_left(stack: Stack, measures: pd.DataFrame) -> None:
     stack.plot(estimate, "time left", mode="markers", marker={"color": FAILURE_INK, "size": 3})
 
 
-def add_totals(stack: Stack, site: Site, start: pd.Timestamp) -> None:
-    """Rain and the like, summed over as many steps as keeps the bars visible."""
+def summed_totals(site: Site, start: pd.Timestamp, end: pd.Timestamp | None = None) -> dict[str, pd.Series]:
+    """Rain and the like by the title of its panel, summed over as many steps as keeps the bars visible."""
+    found = {}
     for name in site.totals:
-        amounts = site.weather[name].loc[start:]
+        amounts = site.weather[name].loc[start:end]
         steps = -(-len(amounts) // MOST_BARS)
         groups = (np.arange(len(amounts)) - len(amounts)) // steps
         sums = amounts.groupby(groups).sum(min_count=1).set_axis(amounts.index.to_series().groupby(groups).max())
-        stack.panel(f"{sentence(name)} per {duration(steps * step_days(site))}", 50, rangemode="tozero", nticks=3)
-        stack.plot(sums, name, type="bar", marker={"color": "#5b9bd0"})
+        found[f"{sentence(name)} per {duration(steps * step_days(site))}"] = sums
+    return found
+
+
+def add_totals(stack: Stack, totals: Mapping[str, pd.Series]) -> None:
+    for title, sums in totals.items():
+        stack.panel(title, 50, rangemode="tozero", nticks=3)
+        stack.plot(sums, str(sums.name), type="bar", marker={"color": "#5b9bd0"})

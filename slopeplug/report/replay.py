@@ -1,10 +1,10 @@
-"""The replay report: when each level and each onset would have stood."""
+"""The replay report: a period's movement, alarms, onsets and data availability."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,85 +14,132 @@ from slopeplug.report.page import write_page
 from slopeplug.report.panels import FAILURE_WASH, LEVEL_COLOURS, Stack
 from slopeplug.site.site import Site
 from slopeplug.warning import wording
-from slopeplug.warning.health import OK
+from slopeplug.warning.health import HEALTH, OK
+from slopeplug.warning.record import step_days
 from slopeplug.warning.settings import ALARMS, read_settings
 from slopeplug.warning.timeline import GREEN, LEVELS, file_notes
 
 MOST_FIGURES = 200
 MOST_PRINTED = 12
 MOST_SPELLS = 30
+FIRST_ALARM = LEVELS.index(ALARMS[0])
+
+
+class Spell(NamedTuple):
+    """An unbroken run of rows with an alarm, or with one onset."""
+
+    start: np.datetime64
+    end: np.datetime64
+    level: str
+    """The worst."""
+    peak_mm_per_day: float
+    onset: np.datetime64
+    windows: int
+    """How many of its rows gave a failure window."""
 
 
 @dataclass(frozen=True, eq=False)
 class StationReplay:
+    """One station through the period."""
+
     station: str
-    timeline: pd.DataFrame
-    """Indexed by time."""
-    alarms: pd.DataFrame
-    """A row for each spell at yellow or above: start, end, level (its worst), peak (velocity)."""
-    onsets: pd.DataFrame
-    """A row for each onset: start, end, onset, peak, windows (the rows that gave a failure window)."""
+    worst: str
+    """The worst alarm; failing that, green if the station was ever known to be."""
+    alarms: list[Spell]
+    onsets: list[Spell]
+    days_at: dict[str, float]
+    """By level."""
+    healthy_share: float
+    moved_mm: float
+    """From the last reading before the period, or else its first, to its last."""
+    peak_mm_per_day: float
 
     @classmethod
-    def of(cls, station: str, timeline: pd.DataFrame) -> StationReplay:
-        alarmed = timeline["level"].isin(ALARMS)
-        rows = timeline.set_index("time", drop=False)
-        spell = {"start": ("time", "min"), "end": ("time", "max"), "peak": ("velocity", "max")}
-        alarms = timeline[alarmed].groupby((~alarmed).cumsum()).agg(**spell, level=("level", "max"))
-        onsets = timeline.groupby("onset").agg(**spell, windows=("failure_estimate", "count")).reset_index()
-        return cls(station, rows, alarms, onsets)
+    def of(cls, site: Site, station: str, timeline: pd.DataFrame) -> StationReplay:
+        """From the station's rows of a `replay` table."""
+        times, onset, velocity = (timeline[name].to_numpy() for name in ("time", "onset", "velocity"))
+        level, dated = timeline["level"].array.codes, ~np.isnat(timeline["failure_estimate"].to_numpy())
 
-    @property
-    def worst(self) -> str:
-        """The worst alarm; failing that, green if the station was ever known to be."""
-        levels = self.timeline["level"]
-        return GREEN if self.alarms.empty and (levels == GREEN).any() else levels.max()
+        def spells(labels: np.ndarray) -> list[Spell]:
+            return [
+                Spell(
+                    times[a],
+                    times[b - 1],
+                    LEVELS[level[a:b].max()],
+                    np.fmax.reduce(velocity[a:b]),
+                    onset[a],
+                    dated[a:b].sum(),
+                )
+                for a, b in zip(*panels.spells(labels), strict=True)
+            ]
 
-    @property
-    def healthy_share(self) -> float:
-        return float((self.timeline["health"] == OK).mean())
-
-    def days_at(self, level: str) -> float:
-        step_days = self.timeline["time"].diff().fillna(pd.Timedelta(0)).median() / pd.Timedelta(days=1)
-        return float((self.timeline["level"] == level).sum() * step_days)
+        counts = np.bincount(level, minlength=len(LEVELS))
+        calm = level.max() < FIRST_ALARM and counts[LEVELS.index(GREEN)]
+        return cls(
+            station=station,
+            worst=GREEN if calm else LEVELS[level.max()],
+            alarms=spells(level >= FIRST_ALARM),
+            onsets=spells(np.where(np.isnat(onset), 0, onset.view(np.int64) | 1)),
+            days_at=dict(zip(LEVELS, counts * step_days(site), strict=True)),
+            healthy_share=float(np.mean(timeline["health"].array.codes == HEALTH.index(OK))),
+            moved_mm=_moved_mm(site, station, times[0]),
+            peak_mm_per_day=np.fmax.reduce(velocity),
+        )
 
 
 def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[StationReplay]:
     """Write the report of a `slopeplug.warning.replay` table, and return its stations, worst first."""
-    stations = [StationReplay.of(name, rows) for name, rows in timeline.groupby("station", observed=True)]
+    names = timeline["station"].cat.categories
+    rows = {name: timeline.iloc[number :: len(names)] for number, name in enumerate(names)}
+    stations = [StationReplay.of(site, name, own) for name, own in rows.items()]
     stations.sort(key=lambda each: (LEVELS.index(each.worst), len(each.onsets)), reverse=True)
-    settings = read_settings(site, strict=False)
+    settings, clock, start = read_settings(site, strict=False), wording.Clock.of(site), timeline["time"].iloc[0]
+    totals = panels.summed_totals(site, start)
     write_page(
         path,
         "replay.html",
         site=site,
+        start=start,
         stations=stations,
-        figures={each.station: _figure(site, each) for each in stations[:MOST_FIGURES]},
+        figures={
+            each.station: _figure(site, each, rows[each.station], clock, totals) for each in stations[:MOST_FIGURES]
+        },
         rules=settings.rules,
         notes=file_notes(site, settings),
+        totals={name: site.weather[name].loc[start:].sum(min_count=1) for name in site.totals},
         most_printed=MOST_PRINTED,
         most_spells=MOST_SPELLS,
-        clock=wording.Clock.of(site),
+        clock=clock,
         words=wording,
     )
     return stations
 
 
-def _figure(site: Site, station: StationReplay) -> dict[str, Any]:
-    stack, timeline = Stack(wording.Clock.of(site)), station.timeline
-    panels.add_displacement(stack, site.observations.table(station.station))
+def _moved_mm(site: Site, station: str, start: np.datetime64) -> float:
+    rows = site.observations.rows(station)
+    before = max(int(np.searchsorted(site.observations.times[rows], start)) - 1, 0)
+    axes = [values[np.isfinite(values)] for values in site.observations.mm[rows][before:].T]
+    moved = [values[-1] - values[0] for values in axes if len(values) > 1]
+    return float(np.linalg.norm(moved)) if moved else np.nan
+
+
+def _figure(
+    site: Site, station: StationReplay, timeline: pd.DataFrame, clock: wording.Clock, totals: dict[str, pd.Series]
+) -> dict[str, Any]:
+    stack, timeline = Stack(clock), timeline.set_index("time")
+    start, end = timeline.index[[0, -1]]
+    panels.add_displacement(stack, site.observations.table(station.station).loc[start - site.times.freq :])
     panels.add_velocity(stack, timeline["velocity"], "Velocity, mm/day")
-    if len(station.alarms):
-        heights = pd.Series(timeline["level"].cat.codes - LEVELS.index(ALARMS[0]) + 1).clip(lower=0)
-        stack.panel("Level", 54, tickvals=np.arange(1, 4), ticktext=ALARMS, range=[0, 3.1])
-        for height, level in reversed(list(enumerate(ALARMS, start=1))):
+    if station.alarms:
+        heights = timeline["level"].array.codes - FIRST_ALARM + 1
+        stack.panel("Level", 54, tickvals=[1, 2, 3], ticktext=ALARMS, range=[0, 3.1])
+        for height, level in reversed(list(enumerate(ALARMS[: heights.max()], start=1))):
             colour = LEVEL_COLOURS[level]
             style = {"fill": "tozeroy", "fillcolor": colour, "line": {"color": colour, "width": 1, "shape": "hv"}}
-            if (heights >= height).any():
-                stack.plot((heights >= height) * height, level, hoverinfo="skip", **style)
+            stack.plot(pd.Series((heights >= height) * height, timeline.index), level, hoverinfo="skip", **style)
     panels.add_time_left(stack, timeline)
-    panels.add_totals(stack, site, site.times[0])
-    for number, spell in enumerate(station.onsets.itertuples()):
-        end = spell.end + site.times.freq
-        stack.span(spell.start, end, fillcolor=FAILURE_WASH, name="onset standing", showlegend=not number)
-    return stack.figure(site.times[0], site.times[-1] + (site.times[-1] - site.times[0]) / 100)
+    panels.add_totals(stack, totals)
+    step = np.timedelta64(round(step_days(site) * 86400), "s")
+    for number, spell in enumerate(station.onsets):
+        stack.span(spell.start, spell.end + step, fillcolor=FAILURE_WASH, name="onset standing", showlegend=not number)
+    return stack.figure(start, end + (end - start) / 100)

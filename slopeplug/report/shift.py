@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
 
 from slopeplug.report.page import render_page
+from slopeplug.report.panels import summed_totals
 from slopeplug.report.shift_figures import plan_figure, station_figure
 from slopeplug.site.inspection.findings import Finding
 from slopeplug.warning import wording
@@ -48,9 +50,9 @@ def shift_report(status: SiteStatus, run: ForecastRun) -> str:
     site, clock, timeline = status.site, status.clock, status.timeline
     forecasts = {} if run.table is None else dict(iter(run.table.groupby("station", observed=True)))
     drawn = {each.station: each for each in status.stations[:MOST_FIGURES] if each.station in timeline.readings.numbers}
-    figures, spikes = {}, {}
+    figures, spikes, totals = {}, {}, cache(partial(summed_totals, site))
     for name in sorted(drawn, key=timeline.readings.numbers.__getitem__):  # batch by batch
-        figures[name] = station_figure(status, drawn[name], forecasts.get(name))
+        figures[name] = station_figure(status, drawn[name], forecasts.get(name), totals)
         spikes[name] = pd.DatetimeIndex(timeline.history(name).spikes(name))
     counts = Counter(each.level for each in status.stations)
     return render_page(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,16 @@ def recent_start(site: Site) -> pd.Timestamp:
     return site.times[-min(len(site.times), max(4 * site.lookback, 8 * site.horizon))]
 
 
-def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.DataFrame | None) -> dict[str, Any] | None:
-    """A station's recent span, which reaches back past any onset; None if it has no readings there."""
+def station_figure(
+    status: SiteStatus,
+    station: StationStatus,
+    forecast: pd.DataFrame | None,
+    totals: Callable[[pd.Timestamp], dict[str, pd.Series]],
+) -> dict[str, Any] | None:
+    """A station's recent span, which reaches back past any onset; None if it has no readings there.
+
+    `totals` gives the site's `summed_totals` from a time on.
+    """
     site, state, name = status.site, station.state, station.station
     start, last = recent_start(site), status.newest_reading
     if station.accelerating:
@@ -47,7 +56,7 @@ def station_figure(status: SiteStatus, station: StationStatus, forecast: pd.Data
     _add_velocity(stack, station, recent)
     _add_inverse_velocity(stack, recent)
     panels.add_time_left(stack, recent)
-    panels.add_totals(stack, site, start)
+    panels.add_totals(stack, totals(start))
 
     end = last + (last - start) / 50 if forecast is None else forecast["time"].max()
     stack.span(last, last, line={"color": "#8793a0", "width": 1})

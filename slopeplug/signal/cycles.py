@@ -101,18 +101,22 @@ def _fit(
     if stop - start < FEWEST_READINGS or days[stop - 1] - days[start] < LEAST_SPAN_DAYS:
         return 0, 0.0
     count, middle = 0, (days[start] + days[stop - 1]) / 2
-    system.fill(0.0)
+    terms = np.empty((TERMS + 1, stop - start))
     for at in range(start, stop):
         if usable[at]:
-            count, time = count + 1, days[at] - middle
-            fit[0], fit[1], fit[2], fit[TERMS] = 1.0, time, time * time, mm[at] - mm[start]
+            time = days[at] - middle
+            terms[0, count], terms[1, count], terms[2, count] = 1.0, time, time * time
             for term in range(2 * HARMONICS):
-                fit[3 + term] = waves[at, term]
-            for row in range(TERMS + 1):
-                for column in range(TERMS + 1):
-                    system[row, column] += fit[row] * fit[column]
+                terms[3 + term, count] = waves[at, term]
+            terms[TERMS, count], count = mm[at] - mm[start], count + 1
     if count < max(FEWEST_READINGS, (stop - start) // 2):
         return 0, 0.0
+    for row in range(TERMS + 1):
+        for column in range(row, TERMS + 1):
+            total = 0.0
+            for at in range(count):
+                total += terms[row, at] * terms[column, at]
+            system[row, column] = total
     for term in range(3, TERMS):
         system[term, term] += RIDGE
     for pivot in range(TERMS):

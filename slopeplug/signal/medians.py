@@ -21,23 +21,31 @@ def push(window: np.ndarray, seen: int, value: float) -> int:
     2.0
     """
     size = window.shape[1]
-    slot, at = seen % size, seen
-    if seen >= size:
-        at, width = 0, size
-        while width > 1:
-            half = width // 2
-            at += half * (window[1, at + half] <= window[0, slot])
-            width -= half
+    slot = seen % size
+    old = _rank(window, size, window[0, slot]) if seen >= size else seen
+    new = _rank(window, min(seen, size), value)
     window[0, slot] = value
-    last = min(seen, size - 1)
-    while at > 0 and window[1, np.uintp(at - 1)] > value:
-        window[1, np.uintp(at)] = window[1, np.uintp(at - 1)]
-        at -= 1
-    while at < last and window[1, np.uintp(at + 1)] < value:
-        window[1, np.uintp(at)] = window[1, np.uintp(at + 1)]
-        at += 1
-    window[1, at] = value
+    one = np.uintp(1)  # unsigned positions spare the check for negative ones, and let the shifts be vectorised
+    if new > old:
+        new -= 1
+        for at in range(np.uintp(old), np.uintp(new)):
+            window[1, at] = window[1, at + one]
+    else:
+        for moved in range(np.uintp(old - new)):
+            window[1, np.uintp(old) - moved] = window[1, np.uintp(old) - moved - one]
+    window[1, new] = value
     return seen + 1
+
+
+@compiled(inline="always")
+def _rank(window: np.ndarray, count: int, value: float) -> int:
+    """How many of a window's `count` values are less than this one."""
+    at, width = 0, count
+    while width > 1:
+        half = width >> 1
+        at += half * (window[1, np.uintp(at + half - 1)] < value)
+        width -= half
+    return at + (width > 0 and window[1, np.uintp(at)] < value)
 
 
 @compiled(inline="always")

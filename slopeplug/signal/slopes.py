@@ -33,11 +33,11 @@ def trailing_lines(
     first
         Each window's first row.
     out
-        Takes the result, (quantity, row), NaN where a window has too few readings. It may stop after `SPREAD`.
+        Takes the result, (quantity, row), NaN where a window has too few readings.
         `SLOPE` uses the values as they were known at i. `SETTLED_SLOPE` has all spikes mended, and may be used only
         from row i + 2. `SPREAD` is sum((t - mean t)^2), `MIDDLE` is mean t, and `VARIANCE` is about the line.
 
-    >>> times, none, out = np.arange(4.0), np.zeros(4), np.empty((3, 4))
+    >>> times, none, out = np.arange(4.0), np.zeros(4), np.empty((5, 4))
     >>> trailing_lines(times, times**2, none, none.astype("i4"), none == 0, np.array([0, 0, 0, 1]), out)
     >>> out[SLOPE]
     array([nan,  1.,  2.,  4.])
@@ -76,7 +76,6 @@ def trailing_lines(
                     seen_x += spikes[pending]
                     seen_xx += spikes[pending] * (spikes[pending] + 2 * (values[pending] - values[anchor]))
             out[SLOPE, last] = moment / spread
-        if len(out) > MIDDLE:
-            unexplained = max(seen_xx - seen_x * seen_x / count - moment * out[SLOPE, last], 0.0)
-            out[MIDDLE, last] = times[anchor] + mean_t
-            out[VARIANCE, last] = unexplained / (count - 2) if count > 2 else np.nan
+        unexplained = max(seen_xx - seen_x * seen_x / count - moment * out[SLOPE, last], 0.0)
+        out[MIDDLE, last] = times[anchor] + mean_t
+        out[VARIANCE, last] = unexplained / (count - 2) if count > 2 else np.nan

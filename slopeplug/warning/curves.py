@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
+from slopeplug.signal.noise import off_chord
 
 ITERATIONS = 8
 LARGEST_RELATIVE_ERROR = 0.25
@@ -33,7 +34,11 @@ def fit_fukuzono(
     >>> [round(value, 3) for value in fit_fukuzono(age, -50 * np.log(7 + age), 0.0, 0.1)[::2]]
     [7.0, 50.0]
     """
-    span_days = age_days[-1]
+    span_days, sag_mm = age_days[-1], 0.0
+    for at in range(1, len(mm) - 1):
+        sag_mm -= off_chord(age_days, mm, 0, at, len(mm) - 1) / (len(mm) - 2)
+    if sag_mm < noise_mm / 2:  # too straight to be worth a fit
+        return np.nan, np.nan, np.nan, np.nan
     left, gain_mm, misfit, sensitivity, step = _fit(FUKUZONO, age_days, mm, blur, span_days / 2)
     error = max(np.sqrt(misfit / (len(mm) - 3)), noise_mm) / np.sqrt(sensitivity) / gain_mm
     sound = 0 < error < LARGEST_RELATIVE_ERROR and abs(step) < 0.05 and left < FURTHEST_REACH * span_days

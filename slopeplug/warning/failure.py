@@ -14,7 +14,7 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.warning.curves import fit_fukuzono, shape_evidence
-from slopeplug.warning.ladder import Ladder, noise_of
+from slopeplug.warning.ladder import Ladder
 from slopeplug.warning.record import Record
 
 BINS = 16
@@ -145,31 +145,23 @@ def _bin(
     """
     size, end, used = 1 << (rung + 1), now - start + 1, len(mm)
     length = scale = variance = 0.0
+    means = np.empty((len(weights), used))
     for axis in range(len(weights)):
-        noise_mm = noise_of(ladder, record, start, rung, axis, end - 1)
-        moved = _mean(record, sums, axis, start, now, end, size) - _mean(
-            record, sums, axis, start, now, end - (used - 1) * size, size
-        )
+        for number in range(used):
+            means[axis, number] = (sums[axis, end - number * size] - sums[axis, end - (number + 1) * size]) / size
+        for back in range(2):
+            if record.spike_waits[axis, now - back] > back:  # a spike that is not yet known to be one
+                means[axis, back // size] += record.spike_mm[axis, now - back] / size
+        noise_mm = ladder.noise_mm[rung, axis, end - 1] if rung >= 0 else record.noise_mm[axis, now]
+        moved = means[axis, 0] - means[axis, -1]
         weights[axis] = moved / noise_mm**2
-        length, scale, variance = (
-            length + moved**2,
-            scale + weights[axis] * moved,
-            variance + (weights[axis] * noise_mm) ** 2,
-        )
-    factor = np.sqrt(length) / max(scale, 1e-300)
+        length, scale, variance = length + moved**2, scale + weights[axis] * moved, variance + (moved / noise_mm) ** 2
+    factor, today = np.sqrt(length) / max(scale, 1e-300), record.days[now]
     for number in range(used):
-        edge = end - number * size
-        age_days[number] = max(record.days[now] - (sums[-1, edge] - sums[-1, edge - size]) / size, 0.0)
+        age_days[number] = max(
+            today - (sums[-1, end - number * size] - sums[-1, end - (number + 1) * size]) / size, 0.0
+        )
         mm[number] = 0.0
-        for axis, weight in enumerate(weights):
-            mm[number] += factor * weight * _mean(record, sums, axis, start, now, edge, size)
+        for axis in range(len(weights)):
+            mm[number] += factor * weights[axis] * means[axis, number]
     return factor * np.sqrt(variance / size)
-
-
-@compiled(inline="always")
-def _mean(record: Record, sums: np.ndarray, axis: int, start: int, now: int, edge: int, size: int) -> float:
-    """The mean of an axis over the `size` readings before `edge`, as they were known at `now`."""
-    total = sums[axis, edge] - sums[axis, edge - size]
-    for at in range(max(start + edge - size, now - 1), start + edge):
-        total += record.spike_mm[axis, at] if at + record.spike_waits[axis, at] > now else 0.0
-    return total / size

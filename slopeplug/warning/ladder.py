@@ -12,7 +12,6 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.signal.medians import push, quantile
-from slopeplug.signal.slopes import SETTLED_SLOPE, SLOPE, SPREAD, trailing_lines
 from slopeplug.warning.health import watched
 from slopeplug.warning.record import Record
 
@@ -29,16 +28,20 @@ FLICKER_GROWTH = np.sqrt(2)
 """How noise is taken to grow from one rung to the next, until a rung has tiles enough to show it."""
 MONTH_DAYS, REMEMBERED_MONTHS = 30, 37
 
-VELOCITY, SETTLED, LEVERAGE = SLOPE, SETTLED_SLOPE, SPREAD
 BASELINE, NOISE, FASTEST_UP, FASTEST_DOWN = range(4)
 
 
 class Ladder(NamedTuple):
     """Rung r has windows of 2^(r + 1) readings. Readings and tiles count from the station's first."""
 
-    lines: np.ndarray
-    """(rung, axis, quantity, reading): `VELOCITY` in mm/day; the same `SETTLED`, with spikes mended that are known two
-    readings later; and the `LEVERAGE` in days, by which noise is divided to give its error."""
+    velocity: np.ndarray
+    """(rung, axis, reading): the least-squares slope in mm/day of the window that ends there; NaN until it is full."""
+    settled: np.ndarray
+    """The same with all spikes mended, which may be used only from two readings later."""
+    noise_mm: np.ndarray
+    """(rung, axis, reading): the `NOISE` that the rung has shown, and no less than that of the rung below."""
+    leverage_days: np.ndarray
+    """(rung, reading): noise divided by this is the velocity's error."""
     usual: np.ndarray
     """(rung, axis, quantity, tile), for the window that ends in that tile. `BASELINE` is the median velocity. `NOISE`
     is the white noise in mm that would make velocity stray from it as it does. `FASTEST_UP` and `FASTEST_DOWN` are
@@ -49,8 +52,9 @@ class Ladder(NamedTuple):
 def empty_ladder(record: Record) -> Ladder:
     """Room for the ladder of any one station of a record."""
     longest = int(np.diff(record.bounds).max())
-    shape = (min(max(longest.bit_length() - 1, 0), MOST_RUNGS), len(record.mm))
-    return Ladder(np.empty((*shape, 3, longest)), np.empty((*shape, 4, longest // 2 + 1)))
+    rungs, axes = min(max(longest.bit_length() - 1, 0), MOST_RUNGS), len(record.mm)
+    velocity, settled, noise_mm = np.empty((3, rungs, axes, longest))
+    return Ladder(velocity, settled, noise_mm, np.empty((rungs, longest)), np.empty((rungs, axes, 4, longest // 2 + 1)))
 
 
 @compiled(inline="always")
@@ -64,54 +68,94 @@ def tile_of(rung: int, reading: int) -> int:
     return (reading + 1) >> (rung + 1)
 
 
-@compiled(inline="always")
-def noise_step(shown_mm: float, finer_mm: float, rung: int, tile: int, interval_days: float) -> float:
-    """A rung's noise in mm: what it has shown, and no less than that of the rung below, or of the readings."""
-    unproven = np.isnan(shown_mm) if interval_days > SPARSE_DAYS else tile - 3 < AMPLE_NOISE_WINDOWS
-    return np.fmax(shown_mm, finer_mm * (FLICKER_GROWTH if rung and unproven else 1.0))
-
-
-@compiled(inline="always")
-def noise_of(ladder: Ladder, record: Record, start: int, rung: int, axis: int, reading: int) -> float:
-    """A rung's noise in mm, at the station whose first row is `start`. Rung -1 is that of the readings."""
-    noise_mm, interval_days = record.noise_mm[axis, start + reading], record.interval_days[start + reading]
-    for finer in range(rung + 1):
-        tile = tile_of(finer, reading)
-        noise_mm = noise_step(ladder.usual[finer, axis, NOISE, tile], noise_mm, finer, tile, interval_days)
-    return noise_mm
-
-
 @compiled()
 def fill_ladder(ladder: Ladder, record: Record, station: int) -> int:
     """Work out one station's ladder, and return how many rungs it has."""
-    rows = slice(record.bounds[station], record.bounds[station + 1])
-    days, interval_days = record.days[rows], record.interval_days[rows]
-    first, every = np.empty(len(days), np.int64), np.ones(len(days), np.bool_)
+    start, stop = record.bounds[station], record.bounds[station + 1]
+    days, interval_days, length = record.days[start:stop], record.interval_days[start:stop], stop - start
     # A window that spans an outage is long, but is given no more credit than a regular one.
-    watched_days = np.zeros(len(days))
-    for at in range(1, len(days)):
+    watched_days = np.zeros(length)
+    for at in range(1, length):
         watched_days[at] = watched_days[at - 1] + watched(days[at] - days[at - 1], interval_days[at])
+    # Each window's means, and its sums of products about them: of time, and then of each axis. Row 0 is time.
+    means, moments = np.empty((2, len(record.mm) + 1, length)), np.zeros((2, len(record.mm) + 1, length))
+    for series in range(len(record.mm) + 1):
+        values = record.mm[series - 1][start:stop] if series else days
+        for at in range(length):
+            means[0, series, at] = values[at]
     rung = 0
-    while rung < len(ladder.lines) and window_of(rung) <= len(days):
-        window = window_of(rung)
-        for at in range(len(days)):
-            first[at] = max(at - window + 1, 0)
+    while rung < len(ladder.velocity) and window_of(rung) <= length:
+        window, old, new = window_of(rung), rung % 2, 1 - rung % 2
+        for series in range(len(record.mm) + 1):
+            _join(
+                means[old, 0],
+                means[old, series],
+                moments[old, series],
+                window // 2,
+                means[new, series],
+                moments[new, series],
+            )
+        spread, leverage_days = moments[new, 0], ladder.leverage_days[rung]
         regular = np.sqrt(window * (window**2 - 1) / 12) / (window - 1)
+        for at in range(length):
+            leverage_days[at] = min(
+                np.sqrt(spread[at]), regular * (watched_days[at] - watched_days[max(at - window + 1, 0)])
+            )
         for axis in range(len(record.mm)):
-            lines = ladder.lines[rung, axis]
-            mm, spikes, waits = record.mm[axis][rows], record.spike_mm[axis][rows], record.spike_waits[axis][rows]
-            trailing_lines(days, mm, spikes, waits, every, first, lines)
-            for at in range(len(days)):
-                lines[LEVERAGE, at] = min(
-                    np.sqrt(lines[SPREAD, at]), regular * (watched_days[at] - watched_days[first[at]])
-                )
-            _learn(days, interval_days, lines, window, ladder.usual[rung, axis])
+            velocity, settled, moment = ladder.velocity[rung, axis], ladder.settled[rung, axis], moments[new, axis + 1]
+            spikes, waits = record.spike_mm[axis][start:stop], record.spike_waits[axis][start:stop]
+            for at in range(length):
+                velocity[at] = settled[at] = moment[at] / spread[at]
+            for at in np.flatnonzero(waits):
+                for now in range(at, at + waits[at]):
+                    velocity[now] += spikes[at] * (days[at] - means[new, 0, now]) / spread[now]
+            _learn(days, interval_days, settled, leverage_days, window, ladder.usual[rung, axis])
+            finer_mm = ladder.noise_mm[rung - 1, axis] if rung else record.noise_mm[axis][start:stop]
+            _set_noise(ladder.usual[rung, axis, NOISE], finer_mm, interval_days, rung, ladder.noise_mm[rung, axis])
         rung += 1
     return rung
 
 
 @compiled()
-def _learn(days: np.ndarray, interval_days: np.ndarray, lines: np.ndarray, window: int, usual: np.ndarray) -> None:
+def _join(
+    times: np.ndarray,
+    means: np.ndarray,
+    moments: np.ndarray,
+    half: int,
+    joint_means: np.ndarray,
+    joint_moments: np.ndarray,
+) -> None:
+    """Join each window of `half` readings to the one before it, by Chan's formula for pooled covariance."""
+    for at in range(half):
+        joint_means[at] = joint_moments[at] = np.nan
+    for older in range(np.uintp(len(means) - half)):
+        at = older + np.uintp(half)
+        joint_means[at] = (means[at] + means[older]) / 2
+        joint_moments[at] = (
+            moments[at] + moments[older] + half / 2 * (times[at] - times[older]) * (means[at] - means[older])
+        )
+
+
+@compiled()
+def _set_noise(
+    shown_mm: np.ndarray, finer_mm: np.ndarray, interval_days: np.ndarray, rung: int, noise_mm: np.ndarray
+) -> None:
+    for at in range(len(interval_days)):
+        tile = np.uintp(tile_of(rung, at))
+        unproven = np.isnan(shown_mm[tile]) if interval_days[at] > SPARSE_DAYS else tile < AMPLE_NOISE_WINDOWS + 3
+        least_mm = finer_mm[at] * (FLICKER_GROWTH if rung and unproven else 1.0)
+        noise_mm[at] = shown_mm[tile] if shown_mm[tile] > least_mm else least_mm
+
+
+@compiled()
+def _learn(
+    days: np.ndarray,
+    interval_days: np.ndarray,
+    settled: np.ndarray,
+    leverage_days: np.ndarray,
+    window: int,
+    usual: np.ndarray,
+) -> None:
     """Fill `usual`. Noise strays both ways from the baseline and acceleration one way, so the smaller side is used."""
     tiles = len(days) // window + 1
     velocities, strays = np.empty((2, BASELINE_WINDOWS)), np.empty((2, NOISE_WINDOWS))
@@ -122,8 +166,8 @@ def _learn(days: np.ndarray, interval_days: np.ndarray, lines: np.ndarray, windo
     for tile in range(tiles):
         if tile >= 3:
             end = (tile - 2) * window - 1
-            velocity = lines[SETTLED, end]
-            stray = (velocity - usual[BASELINE, tile - 2]) * lines[LEVERAGE, end]
+            velocity = settled[end]
+            stray = (velocity - usual[BASELINE, tile - 2]) * leverage_days[end]
             if np.isfinite(stray):
                 strayed = push(strays, strayed, stray)
             if strayed >= FEWEST_NOISE_WINDOWS:
@@ -131,8 +175,8 @@ def _learn(days: np.ndarray, interval_days: np.ndarray, lines: np.ndarray, windo
             seen = push(velocities, seen, velocity)
             if seen >= FEWEST_BASELINE_WINDOWS:
                 baseline = quantile(velocities, seen, 0.5)
-            changed = month < days[end] // MONTH_DAYS
-            while month < days[end] // MONTH_DAYS:
+            changed = days[end] >= (month + 1) * MONTH_DAYS
+            while days[end] >= (month + 1) * MONTH_DAYS:
                 month += 1
                 monthly[0, month % REMEMBERED_MONTHS] = monthly[1, month % REMEMBERED_MONTHS] = 0.0
             previous = velocity if interval_days[end] > SPARSE_DAYS and month >= 2 else previous
@@ -143,6 +187,8 @@ def _learn(days: np.ndarray, interval_days: np.ndarray, lines: np.ndarray, windo
                 up, down = _highest(monthly[0], month >= 2), _highest(monthly[1], month >= 2)
             previous = velocity
         usual[BASELINE, tile], usual[NOISE, tile] = baseline, noise
+        if np.isnan(baseline) and tile >= 2 and window >= 4 and interval_days[tile * window - 1] > SPARSE_DAYS:
+            usual[BASELINE, tile] = settled[(tile - 1) * window - 1]  # sparse surveys would take years to give more
         usual[FASTEST_UP, tile], usual[FASTEST_DOWN, tile] = up, down
 
 

@@ -14,14 +14,8 @@ from slopeplug.warning.ladder import (
     BASELINE_WINDOWS,
     FASTEST_DOWN,
     FASTEST_UP,
-    LEVERAGE,
-    NOISE,
-    SETTLED,
     SPARSE_DAYS,
-    VELOCITY,
     Ladder,
-    noise_of,
-    noise_step,
     tile_of,
     window_of,
 )
@@ -79,8 +73,8 @@ def find_episodes(
         for rung in range(rungs):
             if states[raised, rung] < FIRING or raised < ended + window_of(rung):
                 continue
-            baseline = _aim(ladder, record, start, rung, raised, weights)
-            if _is_new(ladder, record, start, rung, raised, ended, final_speed, weights):
+            baseline = _aim(ladder, rung, raised, weights)
+            if _is_new(ladder, rung, raised, ended, final_speed, weights):
                 began = _turning_point(ladder, record, start, rung, raised, ended, baseline, weights)
                 ended, final_speed, peak = _follow(
                     ladder, record, start, states, rung, began, raised, baseline, weights, easing[start:stop]
@@ -88,18 +82,6 @@ def find_episodes(
                 for at in range(start + raised, start + ended):
                     onset[at], survived[at] = start + began, fastest
                 fastest = max(fastest, peak)
-
-
-@compiled()
-def _baseline(ladder: Ladder, record: Record, start: int, rung: int, axis: int, at: int) -> float:
-    """A rung's baseline. Sparse surveys take years to give one, so until then theirs is the mean pace before."""
-    baseline = ladder.usual[rung, axis, BASELINE, tile_of(rung, at)]
-    before = at - window_of(rung)
-    if np.isnan(baseline) and before >= ALWAYS_USED_WINDOW and _is_sparse(record, start, rung, at):
-        while window_of(rung + 1) <= before + 1 and rung + 1 < len(ladder.lines):
-            rung += 1
-        return ladder.lines[rung, axis, SETTLED, before]
-    return baseline
 
 
 @compiled(inline="always")
@@ -110,23 +92,17 @@ def _is_sparse(record: Record, start: int, rung: int, at: int) -> bool:
     return days[start + at] - days[start + at - window + 1] > SPARSE_DAYS * (window - 1)
 
 
-@compiled(inline="always")
-def _error(ladder: Ladder, record: Record, start: int, rung: int, axis: int, at: int) -> float:
-    noise_mm = noise_of(ladder, record, start, rung, axis, at)
-    return noise_mm / ladder.lines[rung, axis, LEVERAGE, at]
-
-
 @compiled()
-def _aim(ladder: Ladder, record: Record, start: int, rung: int, at: int, weights: np.ndarray) -> float:
+def _aim(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> float:
     """Set the least-squares weights that measure movement along the gain in velocity, trusting quiet axes most.
 
     Returns the baseline's part along it, or 0 if that is against it.
     """
     length = scale = baseline = 0.0
     for axis in range(len(weights)):
-        usual = _baseline(ladder, record, start, rung, axis, at)
-        gain = ladder.lines[rung, axis, VELOCITY, at] - usual
-        weights[axis] = gain / _error(ladder, record, start, rung, axis, at) ** 2
+        usual = ladder.usual[rung, axis, BASELINE, tile_of(rung, at)]
+        gain = ladder.velocity[rung, axis, at] - usual
+        weights[axis] = gain / ladder.noise_mm[rung, axis, at] ** 2
         length, scale, baseline = length + gain**2, scale + weights[axis] * gain, baseline + weights[axis] * usual
     factor = np.sqrt(length) / max(scale, 1e-300)
     for axis in range(len(weights)):
@@ -135,56 +111,69 @@ def _aim(ladder: Ladder, record: Record, start: int, rung: int, at: int, weights
 
 
 @compiled()
-def _along(
-    ladder: Ladder, record: Record, start: int, rung: int, at: int, weights: np.ndarray
-) -> tuple[float, float, float]:
+def _along(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> tuple[float, float, float]:
     """Along `weights`: the velocity of the window that ends at a reading, that of the window before, and the error."""
     newer = older = variance = 0.0
     for axis, weight in enumerate(weights):
-        newer += weight * ladder.lines[rung, axis, VELOCITY, at]
-        older += weight * ladder.lines[rung, axis, SETTLED, at - window_of(rung)] if at >= window_of(rung) else np.nan
-        variance += (weight * _error(ladder, record, start, rung, axis, at)) ** 2
-    return newer, older, np.sqrt(variance)
+        newer += weight * ladder.velocity[rung, axis, at]
+        older += weight * ladder.settled[rung, axis, at - window_of(rung)] if at >= window_of(rung) else np.nan
+        variance += (weight * ladder.noise_mm[rung, axis, at]) ** 2
+    return newer, older, np.sqrt(variance) / ladder.leverage_days[rung, at]
 
 
 @compiled()
 def _rung_states(ladder: Ladder, rungs: int, record: Record, start: int, stop: int, weights: np.ndarray) -> np.ndarray:
     """(reading, rung): 0, `CLEAR`, `FIRING` or `RISING`."""
     states = np.zeros((stop - start, rungs), np.int8)
-    lines, usual, days, interval_days = ladder.lines, ladder.usual, record.days, record.interval_days
-    noise_mm, score = record.noise_mm[:, start:stop].copy(), np.empty(stop - start)
+    days, interval_days = record.days, record.interval_days[start:stop]
+    bounds = np.empty((3, stop - start))
+    gain, older_gain, excess = bounds[0], bounds[1], bounds[2]
     for rung in range(rungs):
         window = window_of(rung)
-        # The gain in units of its error, for all readings at once: few pass, and only those are looked into.
-        score.fill(0.0)
+        bounds.fill(0.0)
         for axis in range(len(weights)):
-            for at in range(stop - start):
-                tile = tile_of(rung, at)
-                noise_mm[axis, at] = noise_step(
-                    usual[rung, axis, NOISE, tile], noise_mm[axis, at], rung, tile, interval_days[start + at]
-                )
-                gain = lines[rung, axis, VELOCITY, at] - usual[rung, axis, BASELINE, tile]
-                score[at] += (gain * lines[rung, axis, LEVERAGE, at] / noise_mm[axis, at]) ** 2
+            _add_bounds(ladder, rung, axis, bounds)
         for at in range(window, stop - start):
-            dense = interval_days[start + at] <= SPARSE_DAYS
-            if score[at] <= SPARSE_SIGMAS**2 or (dense and not score[at] > NEWER_SIGMAS**2):
+            if not (gain[at] > SPARSE_SIGMAS**2 and excess[at] > 0):
                 continue
-            span_days = min(window * interval_days[start + at], days[start + at] - days[start + at - window])
+            if interval_days[at] < 1 and not (gain[at] > NEWER_SIGMAS**2 and older_gain[at] > OLDER_SIGMAS**2):
+                continue
+            span_days = min(window * interval_days[at], days[start + at] - days[start + at - window])
             if window <= ALWAYS_USED_WINDOW or span_days <= SEASON_DAYS:
                 states[at, rung] = _state(ladder, record, start, rung, at, states[at - 1, rung] > 0, weights)
     return states
 
 
 @compiled()
+def _add_bounds(ladder: Ladder, rung: int, axis: int, bounds: np.ndarray) -> None:
+    """Add one axis' part to three quick bounds on the tests of `_state`, which few readings pass.
+
+    The first two are at least the squared gains of the newer and the older window, in units of their error. The third
+    is positive where `SPEED_UP` is met.
+    """
+    velocity, settled, usual = ladder.velocity[rung, axis], ladder.settled[rung, axis], ladder.usual[rung, axis]
+    window, leverage_days, noise_mm = window_of(rung), ladder.leverage_days[rung], ladder.noise_mm[rung, axis]
+    for tile in range(1, bounds.shape[1] // window + 1):
+        baseline = usual[BASELINE, tile]
+        for at in range(
+            np.uintp(max(tile * window - 1, window)), np.uintp(min((tile + 1) * window - 1, bounds.shape[1]))
+        ):
+            precision = leverage_days[at] / noise_mm[at]
+            bounds[0, at] += ((velocity[at] - baseline) * precision) ** 2
+            bounds[1, at] += ((settled[at - np.uintp(window)] - baseline) * precision) ** 2
+            bounds[2, at] += velocity[at] ** 2 - (SPEED_UP * baseline) ** 2
+
+
+@compiled()
 def _state(ladder: Ladder, record: Record, start: int, rung: int, at: int, was_clear: bool, weights: np.ndarray) -> int:
-    baseline = _aim(ladder, record, start, rung, at, weights)
-    newer, older, sigma = _along(ladder, record, start, rung, at, weights)
+    baseline = _aim(ladder, rung, at, weights)
+    newer, older, sigma = _along(ladder, rung, at, weights)
     speed = usual_speed = reversible = 0.0
     window = window_of(rung)
     sparse = int(_is_sparse(record, start, rung, at))
     for axis, weight in enumerate(weights):
-        speed += ladder.lines[rung, axis, VELOCITY, at] ** 2
-        usual_speed += _baseline(ladder, record, start, rung, axis, at) ** 2
+        speed += ladder.velocity[rung, axis, at] ** 2
+        usual_speed += ladder.usual[rung, axis, BASELINE, tile_of(rung, at)] ** 2
         way = FASTEST_DOWN if weight > 0 else FASTEST_UP
         reversible += (weight * ladder.usual[rung - sparse, axis, way, tile_of(rung - sparse, at)]) ** 2
     if not (
@@ -197,7 +186,7 @@ def _state(ladder: Ladder, record: Record, start: int, rung: int, at: int, was_c
     # Two steps, or a surge that is over, can tilt a window; but then its parts are not all moving.
     sustained = older - baseline > OLDER_SIGMAS * sigma
     for finer in range(max(rung - 2, 0), rung):
-        part, part_before, part_sigma = _along(ladder, record, start, finer, at, weights)
+        part, part_before, part_sigma = _along(ladder, finer, at, weights)
         if not part + PART_SIGMAS * part_sigma > (newer + baseline) / 2:
             return 0
         sustained &= part_before + PART_SIGMAS * part_sigma > (older + baseline) / 2
@@ -246,17 +235,15 @@ def _is_no_step(record: Record, last: int, window: int, baseline: float, weights
 
 
 @compiled()
-def _is_new(
-    ladder: Ladder, record: Record, start: int, rung: int, raised: int, ended: int, slowest: float, weights: np.ndarray
-) -> bool:
+def _is_new(ladder: Ladder, rung: int, raised: int, ended: int, slowest: float, weights: np.ndarray) -> bool:
     """While the baseline still remembers the time before the last episode, only a further rise is news."""
     window = window_of(rung)
     if raised > ended + BASELINE_WINDOWS * window:
         return True
     for at in range(ended + window, raised, window):
-        speed, _, sigma = _along(ladder, record, start, rung, at, weights)
+        speed, _, sigma = _along(ladder, rung, at, weights)
         slowest = min(slowest, speed + SLOWING_SIGMAS * sigma)
-    return _along(ladder, record, start, rung, raised, weights)[0] > FURTHER_GAIN * slowest
+    return _along(ladder, rung, raised, weights)[0] > FURTHER_GAIN * slowest
 
 
 @compiled()
@@ -271,7 +258,7 @@ def _turning_point(
     weights: np.ndarray,
 ) -> int:
     """The last reading before the station outran a pace between its baseline and that of its first fast window."""
-    newer, older, sigma = _along(ladder, record, start, rung, raised, weights)
+    newer, older, sigma = _along(ladder, rung, raised, weights)
     window = window_of(rung)
     single = _is_sparse(record, start, rung, raised) or not older - baseline > OLDER_SIGMAS * sigma
     pace = 0.75 * baseline + 0.25 * (newer if single else older)
@@ -309,7 +296,7 @@ def _follow(
     for at in range(raised, len(states)):
         while rung + 1 < states.shape[1] and 4 * window_of(rung + 1) <= at - began:
             rung, peak = rung + 1, 0.0
-        speed, _, sigma = _along(ladder, record, start, rung, at, weights)
+        speed, _, sigma = _along(ladder, rung, at, weights)
         peak, highest = max(peak, speed), max(highest, speed)
         if speed > FURTHER_GAIN * mark:
             mark, gained = speed, at
@@ -322,6 +309,6 @@ def _follow(
         if at_most < np.sqrt(mark * max(baseline, sigma)) or at - gained > 2 * (gained - began):
             return at, at_most, highest
         for finer in range(max(rung - 2, 0), rung + 1):
-            speed, _, sigma = _along(ladder, record, start, finer, at, weights)
+            speed, _, sigma = _along(ladder, finer, at, weights)
             easing[at] |= speed + EASING_SIGMAS * sigma < peak
     return len(states), np.inf, highest

@@ -36,14 +36,14 @@ class States(NamedTuple):
 class Timeline:
     """A site's stations in batches, which are worked out when asked for, so that memory follows the batch."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, batches_kept: int = BATCHES_KEPT) -> None:
         self.site, self.readings = site, site.observations
         self.settings = read_settings(site, strict=False)
         self.covered = [rule.covers(self.readings.stations) for rule in self.settings.rules]
         starts = np.unique(self.readings.bounds[:-1] // READINGS_A_BATCH, return_index=True)[1]
         self.edges = np.append(starts, len(self.readings.stations))
         """Batch i has the stations `edges[i]:edges[i + 1]`."""
-        self.batch = lru_cache(BATCHES_KEPT)(self._batch)
+        self.batch = lru_cache(batches_kept)(self._batch)
 
     def batches(self) -> Iterator[History]:
         """Each batch in turn."""
@@ -99,8 +99,15 @@ def file_notes(site: Site, settings: WarningSettings) -> list[str]:
     return [*settings.absent_stations(site).values(), *(f"Left out: {fault.message}" for fault in site.faults)]
 
 
-def replay(site: Site) -> pd.DataFrame:
+def replay(site: Site, start: pd.Timestamp | None = None) -> pd.DataFrame:
     """The warnings that stood as each grid row closed, each from the readings known by then.
+
+    Parameters
+    ----------
+    site
+        The site, with its rules in `warning_settings`.
+    start
+        The first row to give, in UTC. Earlier readings still count.
 
     Returns
     -------
@@ -113,14 +120,15 @@ def replay(site: Site) -> pd.DataFrame:
     >>> bool(last["failure_earliest"] < site.failure_time < last["failure_latest"])
     True
     """
-    timeline = Timeline(site)
-    found = timeline.at(site.row_ends.to_numpy("datetime64[us]"), TIMELINE[4:]).columns
+    timeline = Timeline(site, batches_kept=0)
+    rows = slice(None if start is None else site.times.searchsorted(start), None)
+    times, found = site.times[rows], timeline.at(site.row_ends[rows].to_numpy("datetime64[us]"), TIMELINE[4:]).columns
     columns = {name: found.pop(name).T.ravel() for name in TIMELINE[2:]}
     stations = timeline.readings.stations
     return pd.DataFrame(
         {
-            "time": site.times.repeat(len(stations)),
-            "station": pd.Categorical.from_codes(np.tile(np.arange(len(stations)), len(site.times)), stations),
+            "time": times.repeat(len(stations)),
+            "station": pd.Categorical.from_codes(np.tile(np.arange(len(stations)), len(times)), stations),
             **columns,
             "level": pd.Categorical.from_codes(columns["level"], LEVELS, ordered=True),
             "health": pd.Categorical.from_codes(columns["health"], HEALTH),

@@ -28,11 +28,16 @@ class Clock:
         pattern = "%Y-%m-%d %H:%M:%S" if step_days(site) < 1 / 1440 else "%Y-%m-%d %H:%M"
         return cls(site.timezone, pattern)
 
-    def local(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
-        return times.tz_localize("UTC").tz_convert(self.zone).tz_localize(None)
+    def local(self, times: np.ndarray) -> np.ndarray:
+        """UTC times as the site's clocks show them."""
+        if self.zone == "UTC":
+            return times
+        return pd.DatetimeIndex(times, tz="UTC").tz_convert(self.zone).tz_localize(None).to_numpy()
 
     def __call__(self, time: pd.Timestamp) -> str:
-        return "\N{EN DASH}" if pd.isna(time) else self.local(time).strftime(self.pattern)
+        if pd.isna(time):
+            return "\N{EN DASH}"
+        return pd.Timestamp(time, tz="UTC").tz_convert(self.zone).strftime(self.pattern)
 
 
 def duration(days: float) -> str:
