@@ -75,7 +75,11 @@ def _cells(column: pd.Series) -> pa.Array:
     if pd.api.types.is_float_dtype(column):
         return pa.array(significant(column.to_numpy(float, na_value=np.nan)), from_pandas=True).cast(pa.string())
     codes, distinct = pd.factorize(column)
-    return pa.array([_cell(value) for value in distinct], pa.string()).take(pa.array(codes, mask=codes < 0))
+    if isinstance(distinct, pd.DatetimeIndex) and (distinct == distinct.floor("s")).all():
+        spelled = np.datetime_as_string(distinct.values, "s", "UTC").tolist()
+    else:
+        spelled = [_cell(value) for value in distinct]
+    return pa.array(spelled, pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
 def _cell(value: object) -> str:

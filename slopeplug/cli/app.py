@@ -1,5 +1,6 @@
 """The `slopeplug` command. Command modules import what is slow only when they run."""
 
+import gc
 from typing import Any
 
 import typer
@@ -26,6 +27,7 @@ app = typer.Typer(cls=Commands, no_args_is_help=True, add_completion=False, pret
 @app.callback()
 def main() -> None:
     """Forecast slope displacement from GNSS and weather."""
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
 
 
 app.command()(init.init)

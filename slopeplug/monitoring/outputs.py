@@ -70,7 +70,7 @@ class Outputs:
             if mine and run.state != "pending":
                 self._write_forecast(run.table)
             if mine:
-                self._write_status(content)
+                self.write_status(content)
         if self.overtaken:
             return
         # The page takes longest, and is made outside the lock so that a run stalled in it holds up no other.
@@ -101,7 +101,7 @@ class Outputs:
                     station["health"], station["reason"] = STALE, f"When last judged: {station['reason']}"
             outcome = {"state": "failed", "model": None, "error": cause, "notes": []}
             content |= {"level": unconfirmed(content["level"]), "notes": [note], "error": cause, "forecast": outcome}
-            self._write_status(content)
+            self.write_status(content)
             self._write_notice(content, note)
 
     @contextmanager
@@ -124,7 +124,8 @@ class Outputs:
         finally:
             lock.release()
 
-    def _write_status(self, content: dict[str, Any]) -> None:
+    def write_status(self, content: dict[str, Any]) -> None:
+        """Replace status.json."""
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         self._write("status.json", lambda path: write_text(path, text))
 

@@ -8,7 +8,7 @@ from slopeplug.signal.compiling import compiled
 from slopeplug.signal.medians import push, quantile
 
 NEGLIGIBLE_MM = 1e-6
-NOISE_MEMORY = 256
+NOISE_MEMORY = 128
 FEWEST_FOR_NOISE = 8
 MEDIAN_ABSOLUTE_NORMAL = 0.6745
 NINTH_DECILE_ABSOLUTE_NORMAL = 1.645
@@ -23,8 +23,9 @@ def off_chord(times: np.ndarray, values: np.ndarray, before: int, at: int, after
 
 @compiled()
 def trailing_noise(bounds: np.ndarray, times: np.ndarray, mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The standard deviation of one reading, judged at each reading from the latest `NOISE_MEMORY`.
+    """The standard deviation of one reading, judged at each reading from the latest misses.
 
+    `NOISE_MEMORY` misses are kept. Neighbours share two readings, so once there are that many, every second is taken.
     Exact hits of the chord are left out, so a coarse instrument at rest has the noise of its resolution, not zero.
 
     Parameters
@@ -50,7 +51,7 @@ def trailing_noise(bounds: np.ndarray, times: np.ndarray, mm: np.ndarray) -> tup
     for axis in range(len(mm)):
         values = mm[axis]
         for station in range(len(bounds) - 1):
-            before, middle, seen = -1, -1, 0
+            before, middle, seen, misses = -1, -1, 0, 0
             typical = widest = NEGLIGIBLE_MM
             for at in range(bounds[station], bounds[station + 1]):
                 if np.isfinite(values[at]):
@@ -58,7 +59,8 @@ def trailing_noise(bounds: np.ndarray, times: np.ndarray, mm: np.ndarray) -> tup
                         share = (times[middle] - times[before]) / (times[at] - times[before])
                         miss = abs(off_chord(times, values, before, middle, at))
                         miss /= np.sqrt(1 + share**2 + (1 - share) ** 2)
-                        if miss > NEGLIGIBLE_MM:
+                        misses += miss > NEGLIGIBLE_MM
+                        if miss > NEGLIGIBLE_MM and (seen < NOISE_MEMORY or misses % 2):
                             seen = push(window, seen, miss)
                             typical = quantile(window, seen, 0.5) / MEDIAN_ABSOLUTE_NORMAL
                             widest = quantile(window, seen, 0.9) / NINTH_DECILE_ABSOLUTE_NORMAL

@@ -17,7 +17,7 @@ LARGEST_RELATIVE_ERROR = 0.25
 """A fit counts when 1/v is falling at four standard errors."""
 FURTHEST_REACH = 5.0
 """No failure is placed further ahead than this many times the span that was fitted."""
-FUKUZONO, STEEPER, EXPONENTIAL = range(3)
+FUKUZONO, LATER, EXPONENTIAL = range(3)
 """The curves with n = 1, n = 2 and no finite n."""
 
 
@@ -46,16 +46,19 @@ def fit_fukuzono(
 
 
 @compiled()
-def shape_evidence(
+def compare_curves(
     age_days: np.ndarray, mm: np.ndarray, blur: float, noise_mm: float, left: float, misfit: float
-) -> float:
-    """How much better a curve that fails fits than an exponential, as twice the log of the likelihood ratio.
+) -> tuple[float, float]:
+    """Weigh Fukuzono's curve, whose `left` and `misfit` are given, against the others.
 
-    `left` and `misfit` are those of `fit_fukuzono`.
+    Returns the evidence of failure, and the days left by whichever failing curve fits better. The evidence is how much
+    better that curve fits than an exponential, as twice the log of the likelihood ratio.
     """
-    failing = min(misfit, _fit(STEEPER, age_days, mm, blur, left)[2])
+    time_days, _, later_misfit, _, _ = _fit(LATER, age_days, mm, blur, left)
     endless = _fit(EXPONENTIAL, age_days, mm, blur, left + age_days[-1] / 4)[2]
-    return (endless - failing) / max(min(failing, endless) / (len(mm) - 3), noise_mm**2)
+    if later_misfit < misfit:
+        left, misfit = min(2 * time_days, FURTHEST_REACH * age_days[-1]), later_misfit
+    return (endless - misfit) / max(min(misfit, endless) / (len(mm) - 3), noise_mm**2), left
 
 
 @compiled()
@@ -91,7 +94,7 @@ def _curve(kind: int, age: float, time: float, blur: float) -> tuple[float, floa
     """A curve's position at an age, and its change with ln T, up to a constant and a multiple of the position."""
     if kind == FUKUZONO:
         return blur / (time + age) ** 2 - np.log1p(age / time), age / (time + age)
-    if kind == STEEPER:
+    if kind == LATER:
         share = 1 / (1 + age / (2 * time))
         return share + blur * share**3 / (2 * time**2), share * (1 - share)
     share = np.exp(-age / time)

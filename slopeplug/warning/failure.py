@@ -13,7 +13,7 @@ from __future__ import annotations
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.warning.curves import fit_fukuzono, shape_evidence
+from slopeplug.warning.curves import compare_curves, fit_fukuzono
 from slopeplug.warning.ladder import Ladder
 from slopeplug.warning.record import Record
 
@@ -91,7 +91,8 @@ def find_failure_windows(
             margin, weight = WINDOW_SIGMAS * max(error, LEAST_RELATIVE_ERROR), error**-2
             earliest, latest = min(earliest, left / (1 + margin)), max(latest, left / (1 - margin))
             total, log_left, speed = total + weight, log_left + weight * np.log(left), speed + weight * gain_mm / left
-            longest_evidence = shape_evidence(age_days, mm, blur, noise_mm, left, misfit)
+            longest_evidence, best_left = compare_curves(age_days, mm, blur, noise_mm, left, misfit)
+            latest = max(latest, best_left)
             best_evidence, speed_up = max(best_evidence, longest_evidence), max(speed_up, 1 + age_days[-1] / left)
         if total:
             left = np.exp(log_left / total)
@@ -105,7 +106,7 @@ def _verdict(left_days: float, over_survived: float, speed_up: float, best: floa
     """Whether an acceleration is of the failing kind: `GIVEN`, or why not.
 
     `over_survived` is the ratio of its speed to the highest that the station has survived, and `speed_up` that to its
-    speed at the start of the fits. `best` and `longest` are the `shape_evidence` of the best and of the longest fit.
+    speed at the start of the fits. `best` and `longest` are the evidence of failure in the best and in the longest fit.
     """
     if best >= OVERWHELMING_EVIDENCE:
         return GIVEN

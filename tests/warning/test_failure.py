@@ -66,3 +66,28 @@ def test_a_time_that_passes_in_silence_is_imminent(site_of, fukuzono):
     later = site.times[-1] + pd.Timedelta(days=2)
     station = assess(site, later).stations[0]
     assert (station.imminent, station.health, station.state["failure_estimate"]) == (True, "stale", later)
+
+
+@pytest.mark.parametrize("peak_mm_per_day", [1, 10, 100])
+def test_a_season_that_the_station_has_survived_gets_an_onset_and_no_date(site_of, rng, peak_mm_per_day):
+    days = np.arange(4 * 365)
+    velocity = peak_mm_per_day * (0.1 + np.exp(-0.5 * ((days % 365 - 200) / 25) ** 2))
+    timeline = replay(site_of(np.cumsum(velocity) + rng.normal(0, 0.3, len(days)), "1D"))
+    assert timeline["onset"][195::365].notna().all()
+    assert timeline["failure_estimate"][365:].isna().all()
+
+
+def test_an_exponential_rise_gets_no_date(site_of, rng):
+    days = np.arange(300)
+    site = site_of(np.cumsum(np.exp((days - 200) / 25)) + rng.normal(0, 0.01, 300), "1D")
+    assert replay(site)["failure_estimate"].notna().mean() < 0.02
+    assert assess(site, site.times[-1]).stations[0].state["withheld"].endswith("not clearly of the failing kind")
+
+
+def test_a_failure_after_survived_seasons_is_dated(site_of, rng, fukuzono):
+    days = np.arange(3 * 365)
+    seasons = np.cumsum(5 * np.exp(-0.5 * ((days % 365 - 150) / 25) ** 2))
+    moved = seasons + np.append(np.zeros(len(days) - 100), fukuzono(100, scale_mm=200)) + rng.normal(0, 0.5, len(days))
+    site = site_of(moved, "1D")
+    error, _ = relative_error(site, site.times[-1] + site.times.freq)
+    assert (error[-20:].abs() < 0.3).all()

@@ -56,3 +56,24 @@ def test_a_coarse_instrument_wakes_from_perfect_rest(site_of):
 def test_a_slide_that_starts_at_full_speed_is_seen_within_four_readings(site_of, rng):
     moved = np.cumsum([*np.zeros(200), 800, 400, 200, 100]) + rng.normal(0, 2, 204)
     assert replay(site_of(moved, "1D"))["onset"].notna().iloc[-1]
+
+
+def test_sunny_days_after_dull_ones_raise_no_onset(site_of, rng):
+    sunshine = np.repeat(np.where(rng.random(365) < 0.3, rng.uniform(0.5, 1, 365), 0.1), 24)
+    warmth = np.maximum(np.sin(2 * np.pi * HOURS[:, 0] / 24), 0) ** 2 * sunshine
+    assert replay(site_of(warmth + rng.normal(0, 0.005, len(HOURS))))["onset"][24 * 10 :].isna().all()
+
+
+def test_a_yearly_thermal_cycle_is_learnt_but_a_slide_on_top_of_it_is_seen(site_of, rng):
+    weeks = np.arange(450)
+    moved = 4 * np.sin(2 * np.pi * weeks / 52.2) + 0.3 * np.maximum(weeks - 430, 0) ** 2 + rng.normal(0, 0.2, 450)
+    onset = replay(site_of(moved, "7D"))["onset"]
+    assert onset[110:430].isna().all()
+    assert onset[440:].notna().all()
+
+
+@pytest.mark.parametrize(("gains", "raised"), [((70, 180), True), ((250, 0), False), ((0, 250), False)])
+def test_two_monthly_surveys_show_a_surge_and_one_step_does_not(site_of, rng, gains, raised):
+    moved = np.cumsum([*[4] * 40, *gains]) + rng.normal(0, 2, 42)
+    onset = replay(site_of(moved, "MS"))["onset"]
+    assert (onset[:41].notna().any(), onset.notna().iloc[-1]) == (False, raised)

@@ -7,6 +7,7 @@ import pytest
 from slopeplug.errors import SiteError
 from slopeplug.site import Event
 from slopeplug.warning import assess, replay
+from slopeplug.warning.settings import read_settings
 
 FAST = {"level": "red", "quantity": "velocity", "window": "1h", "enter": 10, "exit": 5, "unit": "mm/h"}
 WET = {"level": "yellow", "quantity": "total", "covariate": "rain", "window": "3h", "enter": 10}
@@ -99,11 +100,13 @@ def test_an_onset_rule_follows_the_onset(site_of, fukuzono):
     assert (timeline["level"] == "yellow").equals(timeline["onset"].notna())
 
 
-def test_a_rule_for_other_stations_leaves_this_one_unset_and_says_so(site_of):
+def test_a_rule_on_a_station_that_no_file_has_is_an_error_and_never_green(site_of):
     site = site_of(at_speeds(20), rules=[FAST | {"stations": ["P2"]}])
     status = assess(site, site.times[-1])
-    assert status.level == "not set"
-    assert "P2" in status.notes[0]
+    assert {each.station: each.level for each in status.stations} == {"P1": "not set", "P2": "unknown"}
+    assert "'P2', which no file has. Did you mean 'P1'?" in status.notes[0]
+    with pytest.raises(SiteError, match="Rule 1 names the station 'P2'"):
+        read_settings(site)
 
 
 def test_a_relocated_station_is_retired(site_of):

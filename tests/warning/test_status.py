@@ -43,7 +43,7 @@ def test_live_status_agrees_with_replay(pit):
         [timeline.groupby(["level", "health"], observed=True).tail(1), timeline.tail(1)]
     ).iterrows():
         state = assess(site, row["time"]).stations[0].state
-        pd.testing.assert_series_equal(state[row.index[2:]], row.iloc[2:], check_names=False)
+        pd.testing.assert_series_equal(pd.Series(state)[row.index[2:]], row.iloc[2:], check_names=False)
 
 
 @pytest.mark.parametrize("moved", [[np.nan, np.nan], [1.0], [1.0, 2.0], [1.0, np.nan, 2.0, 2.0]])

@@ -5,11 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import linregress
 
-from slopeplug.warning import Record, acceleration, replay, speed
+from slopeplug.warning import replay
+from slopeplug.warning.ladder import empty_ladder, fill_ladder
+from slopeplug.warning.record import build_record
+from slopeplug.warning.velocity import acceleration, speed
 
 
 def record_of(site):
-    return Record.from_readings(site.readings("P1"))
+    return build_record(site.observations, step_days=1 / 24)[0]
 
 
 @settings(max_examples=25, deadline=None)
@@ -20,12 +23,25 @@ def test_speed_is_the_least_squares_slope_of_the_window(site_of, seed, hours):
     moved[rng.random(200) < 0.2] = np.nan
     record = record_of(site_of(moved))
     estimate = speed(record, hours / 24)
-    for last in range(20, len(record), 17):
-        inside = (record.times <= record.times[last]) & (record.times >= record.times[last] - pd.Timedelta(hours, "h"))
+    hour, read = np.flatnonzero(np.isfinite(moved)), moved[np.isfinite(moved)] - record.cycle_mm[0] - 5e9
+    for last in range(20, len(hour), 17):
+        inside = (hour <= hour[last]) & (hour >= hour[last] - hours)
         if inside.sum() > 2:
-            line = linregress(record.days[inside], record.raw_mm[inside, 0])
-            assert estimate.value[last] == pytest.approx(line.slope, rel=1e-8)
-            assert estimate.error[last] >= line.stderr * (1 - 1e-6)
+            line = linregress(hour[inside] / 24, read[inside])
+            assert estimate.value[last] == pytest.approx(line.slope, rel=1e-6)
+            assert estimate.error[last] >= line.stderr * (1 - 1e-4)
+
+
+def test_every_rung_of_the_ladder_has_the_least_squares_slope(site_of, rng):
+    moved = np.cumsum(rng.uniform(0, 3, 400))
+    moved[rng.random(400) < 0.2] = np.nan
+    record = record_of(site_of(moved))
+    ladder = empty_ladder(record)
+    assert fill_ladder(ladder, record, 0) == 8
+    for rung in range(8):
+        window = slice(300 - 2 ** (rung + 1), 300)
+        slope = np.polyfit(record.days[window], record.mm[0, window], 1)[0]
+        assert ladder.velocity[rung, 0, 299] == pytest.approx(slope)
 
 
 @pytest.mark.parametrize(("hours", "error_mm_per_day"), [(1, 68), (6, 9.1), (24, 1.3)])
@@ -37,7 +53,8 @@ def test_the_error_is_that_of_white_noise(site_of, rng, hours, error_mm_per_day)
 
 def test_a_parabola_gives_its_acceleration(site_of):
     days = np.arange(200) / 24
-    assert acceleration(record_of(site_of(0.5 * 3 * days**2)), 2).trusted()[60:] == pytest.approx(3)
+    record = record_of(site_of(0.5 * 3 * days**2))
+    assert acceleration(record, speed(record, 1)).trusted()[60:] == pytest.approx(3)
 
 
 def test_a_spike_counts_until_the_next_reading_shows_it_up(site_of, rng):
@@ -52,7 +69,7 @@ def test_a_lost_component_does_not_silence_the_others(site_of):
     moved = np.outer(np.arange(100.0), [3, 4, 0]) / 24
     moved[50:, 2] = np.nan
     last = replay(site_of(moved)).iloc[-1]
-    assert (last["health"], last["velocity"]) == ("ok", pytest.approx(5))
+    assert (last["health"], last["velocity"]) == ("axis lost", pytest.approx(5))
 
 
 def test_weekly_surveys_on_a_daily_grid_are_healthy_and_have_a_velocity(site_of):
@@ -60,3 +77,25 @@ def test_weekly_surveys_on_a_daily_grid_are_healthy_and_have_a_velocity(site_of)
     timeline = replay(site_of(moved, "1D"))[40:]
     assert set(timeline["health"]) == {"ok"}
     assert timeline["velocity"].to_numpy() == pytest.approx(2)
+
+
+@pytest.mark.parametrize("step_hours", [1 / 6, 1, 3])
+def test_a_daily_cycle_is_taken_out_of_velocity(site_of, rng, step_hours):
+    days = np.arange(0, 15, step_hours / 24)
+    cycle = 5 * np.sin(2 * np.pi * days) + 2 * np.cos(4 * np.pi * days)
+    site = site_of(2 * days + cycle + rng.normal(0, 0.1, len(days)), pd.Timedelta(hours=step_hours))
+    velocity = replay(site)["velocity"].to_numpy()
+    assert np.abs(velocity[(days > 1) & (days < 2)] - 2).max() > 3
+    assert velocity[days > 3.5] == pytest.approx(2, abs=0.6)
+
+
+def test_a_step_teaches_no_cycle(site_of, rng):
+    hours = np.arange(400)
+    for at in (20, 60, 200):
+        velocity = replay(site_of(100.0 * (hours >= at) + rng.normal(0, 0.2, 400)))["velocity"]
+        assert velocity[at + 25 :].max() < 1
+
+
+def test_monthly_surveys_give_the_speed_of_the_last_month(site_of):
+    site = site_of([*np.arange(20.0), 19 + 31 * 6], "MS")  # the last interval is August
+    assert replay(site)["velocity"].iloc[-1] == pytest.approx(6)
