@@ -49,11 +49,15 @@ def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MAXRSS_PER_MB
 
 
-def command_cost(*words):
-    """Seconds, CPU seconds and peak MB of a whole command. Call it from a small process: a child starts at its peak."""
+def command_cost(*words, checkout=None):
+    """Seconds, CPU seconds and peak MB of a whole command. Call it from a small process: a child starts at its peak.
+
+    With `checkout`, the command runs the code in that folder.
+    """
+    code = {"PYTHONPATH": os.pathsep.join([str(checkout), str(checkout / "plugins")])} if checkout else {}
     started = time.perf_counter()
     command = [Path(sys.executable).with_name("slopeplug"), *map(str, words)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | code)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:

@@ -1,7 +1,8 @@
 """The warnings on real records and on simulated ones, and what they cost.
 
 python benchmarks/warning_replay.py SITE... [--failure TIME]    real records
-python benchmarks/warning_replay.py [--quick]                   simulated ones, then time and memory
+python benchmarks/warning_replay.py [--quick]                   simulated ones
+python benchmarks/warning_replay.py --cost [--against FOLDER]   time and memory, beside another checkout's
 """
 
 import tempfile
@@ -24,13 +25,19 @@ YEAR_HOURS = 8760
 
 
 def main(
-    files: Annotated[list[Path] | None, typer.Argument()] = None, failure: str | None = None, quick: bool = False
+    files: Annotated[list[Path] | None, typer.Argument()] = None,
+    failure: str | None = None,
+    quick: bool = False,
+    cost: bool = False,
+    against: Path | None = None,
 ) -> None:
     if files:
         sites(files, failure)
-    else:
+    elif not cost:
         simulated(runs=1 if quick else 20)
-        scaling((1,) if quick else (1, 10, 100), days=30 if quick else 730)
+        surges(runs=1 if quick else 20)
+    if cost or quick:
+        scaling((1,) if quick else (1, 10, 100), days=30 if quick else 730, against=against)
 
 
 def sites(files: list[Path], failure: str | None) -> None:
@@ -101,19 +108,42 @@ def simulated(runs: int) -> None:
             )
 
 
-def scaling(sizes: tuple[int, ...], days: int) -> None:
-    """CPU time and peak memory of the whole commands, on a simulated hourly pit."""
+def surges(runs: int) -> None:
+    """Days with a failure window in four yearly surges that each end by themselves."""
+    rng, days = np.random.default_rng(2025), np.arange(4 * 365)[:, None]
+    print("Daily readings with 0.5 mm of noise; creep of 0.1 mm/day, and a bell-shaped surge each year")
+    for width_days in (10, 25, 45):
+        for peak in (1, 5, 50):
+            moved_mm = np.cumsum(0.1 + peak * np.exp(-0.5 * ((days % 365 - 220) / width_days) ** 2), axis=0)
+            timelines = [replay(_site(moved_mm + rng.normal(0, 0.5, days.shape), "1D")) for _ in range(runs)]
+            dated = np.mean([timeline["failure_estimate"].notna() for timeline in timelines], axis=0)
+            print(
+                f"  width {width_days} days, peak {peak} mm/day: a window on {dated[:365].sum():.1f} days of the "
+                f"first, and {dated[365:].sum() / 3:.1f} of each later one"
+            )
+
+
+def scaling(sizes: tuple[int, ...], days: int, against: Path | None) -> None:
+    """CPU time and peak memory of the whole commands on a simulated hourly pit: the better of two runs each."""
     for stations in sizes:
         # Simulated in a process of its own, since a child's peak memory starts from its parent's.
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as pool:
             site_file, as_of = pool.submit(_write_pit, stations, days, folder).result()
-            common = [site_file, "--out", folder]
-            for words in (["replay"], ["forecast", "--model", "drift", "--as-of", as_of]):
-                _, seconds, mb = command_cost(*words, *common)
-                report_mb = (Path(folder) / "report.html").stat().st_size / 1e6
-                print(
-                    f"{stations:3} stations, {words[0]}: {seconds:.1f} CPU s, {mb:.0f} MiB, report {report_mb:.1f} MB"
-                )
+            for checkout in [*([against] if against else []), None]:
+                model, out = Path(folder, f"model-{bool(checkout)}"), Path(folder, f"out-{bool(checkout)}")
+                command_cost("train", site_file, "--out", model, checkout=checkout)
+                commands = {
+                    "replay": ["replay"],
+                    "forecast, drift": ["forecast", "--as-of", as_of, "--model", "drift"],
+                    "forecast, saved auto": ["forecast", "--as-of", as_of, "--model", model],
+                }
+                for name, words in commands.items():
+                    costs = [command_cost(*words, site_file, "--out", out, checkout=checkout)[1:] for _ in range(2)]
+                    seconds, mb = min(costs)
+                    print(
+                        f"{stations:3} stations, {checkout or 'this checkout'}, {name}: {seconds:.1f} CPU s, "
+                        f"{mb:.0f} MiB, report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
+                    )
 
 
 def _write_pit(stations: int, days: int, folder: str) -> tuple[Path, str]:

@@ -36,7 +36,7 @@ def recall(status: SiteStatus, previous: Mapping[str, Any] | None) -> SiteStatus
             level=level,
             health=STALE if now.health == OK else now.health,
             reasons=[lost, *(now.reasons if now.health != OK else ())],
-            actions=tuple(filter(None, [before["action"]])) if held else now.actions,
+            actions=list(filter(None, [before["action"]])) if held else now.actions,
             state={**now.state, "last_reading": last, "age_days": (status.as_of - last) / pd.Timedelta(days=1)},
         )
     return replace(status, stations=list(stations.values()))

@@ -99,7 +99,7 @@ class Outputs:
                 station["level"] = unconfirmed(station["level"])
                 if station["health"] == OK:
                     station["health"], station["reason"] = STALE, f"When last judged: {station['reason']}"
-            outcome = {"state": "failed", "model": None, "error": cause, "notes": []}
+            outcome: dict[str, Any] = {"state": "failed", "model": None, "error": cause, "notes": []}
             content |= {"level": unconfirmed(content["level"]), "notes": [note], "error": cause, "forecast": outcome}
             self.write_status(content)
             self._write_notice(content, note)

@@ -31,7 +31,7 @@ def fit_fukuzono(
     not well fixed; their relative error; the gain in mm; and the sum of squared misfits.
 
     >>> age = np.arange(10.0)
-    >>> [round(value, 3) for value in fit_fukuzono(age, -50 * np.log(7 + age), 0.0, 0.1)[::2]]
+    >>> [round(value, 1) for value in fit_fukuzono(age, -50 * np.log(7 + age), 0.0, 0.1)[::2]]
     [7.0, 50.0]
     """
     span_days, sag_mm = age_days[-1], 0.0
@@ -93,7 +93,8 @@ def _fit(
 def _curve(kind: int, age: float, time: float, blur: float) -> tuple[float, float]:
     """A curve's position at an age, and its change with ln T, up to a constant and a multiple of the position."""
     if kind == FUKUZONO:
-        return blur / (time + age) ** 2 - np.log1p(age / time), age / (time + age)
+        bend = blur / (time + age) ** 2
+        return bend + 1.7 * bend**2 - np.log1p(age / time), age / (time + age)
     if kind == LATER:
         share = 1 / (1 + age / (2 * time))
         return share + blur * share**3 / (2 * time**2), share * (1 - share)

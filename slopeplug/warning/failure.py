@@ -14,6 +14,7 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.warning.curves import compare_curves, fit_fukuzono
+from slopeplug.warning.episodes import Episodes
 from slopeplug.warning.ladder import Ladder
 from slopeplug.warning.record import Record
 
@@ -23,9 +24,10 @@ WINDOW_SIGMAS = 2.5
 LEAST_RELATIVE_ERROR = 0.1
 
 SOME_EVIDENCE, CLEAR_EVIDENCE, OVERWHELMING_EVIDENCE = 1.0, 4.0, 25.0
-"""Of a failing curve against an exponential: one, two and five standard errors."""
+"""Of a failing curve against an exponential: the square of a number of standard errors."""
 BEYOND_SURVIVED = 1.2
-ADVANCED_SPEED_UP = 3.5
+CREEP_MM_PER_DAY = 0.5
+ADVANCED_SPEED_UP, FAR_ADVANCED_SPEED_UP = 3.5, 10.0
 QUICK_DAYS = 3.0
 """A time left that is too short for a season, and too short to wait for evidence."""
 
@@ -49,15 +51,13 @@ def find_failure_windows(
     rungs: int,
     record: Record,
     station: int,
-    episodes: tuple[np.ndarray, np.ndarray, np.ndarray],
-    days_left: np.ndarray,
-    withheld: np.ndarray,
+    found: Episodes,
 ) -> None:
     """At each reading of a station's episodes, set the (earliest, likeliest, latest) `days_left`, or why `withheld`.
 
     No fit reaches back past a logged step. A window stands unchanged through readings that cannot be relied on.
     """
-    onset, easing, survived = episodes
+    _, onset, easing, survived, days_left, withheld = found
     start, stop = record.bounds[station], record.bounds[station + 1]
     sums = _running_sums(record, start, stop)
     bins, weights = np.empty((2, BINS)), np.empty(len(record.mm))
@@ -96,23 +96,23 @@ def find_failure_windows(
             best_evidence, speed_up = max(best_evidence, longest_evidence), max(speed_up, 1 + age_days[-1] / left)
         if total:
             left = np.exp(log_left / total)
-            withheld[at] = _verdict(left, speed / total / survived[at], speed_up, best_evidence, longest_evidence)
+            withheld[at] = _verdict(left, speed / total, survived[at], speed_up, best_evidence, longest_evidence)
             if withheld[at] == GIVEN:
                 days_left[0, at], days_left[1, at], days_left[2, at] = earliest, left, latest
 
 
 @compiled()
-def _verdict(left_days: float, over_survived: float, speed_up: float, best: float, longest: float) -> int:
+def _verdict(left_days: float, speed: float, survived: float, speed_up: float, best: float, longest: float) -> int:
     """Whether an acceleration is of the failing kind: `GIVEN`, or why not.
 
-    `over_survived` is the ratio of its speed to the highest that the station has survived, and `speed_up` that to its
-    speed at the start of the fits. `best` and `longest` are the evidence of failure in the best and in the longest fit.
+    `speed` and the highest that the station has `survived` are in mm/day, and `speed_up` is the ratio of the speed to
+    that at the start of the fits. `best` and `longest` are the evidence of failure in the best and in the longest fit.
     """
-    if best >= OVERWHELMING_EVIDENCE:
-        return GIVEN
-    if over_survived < BEYOND_SURVIVED:
-        return SURVIVED
-    quick = left_days <= QUICK_DAYS and best >= 0
+    if speed < BEYOND_SURVIVED * survived:
+        return GIVEN if longest >= OVERWHELMING_EVIDENCE and speed_up >= FAR_ADVANCED_SPEED_UP else SURVIVED
+    if speed < CREEP_MM_PER_DAY:
+        return GIVEN if best >= OVERWHELMING_EVIDENCE else NOT_FAILING
+    quick = left_days <= QUICK_DAYS and best >= -CLEAR_EVIDENCE
     advanced = speed_up >= ADVANCED_SPEED_UP and best >= SOME_EVIDENCE and longest >= 0
     return GIVEN if quick or advanced or best >= CLEAR_EVIDENCE else NOT_FAILING
 

@@ -106,9 +106,9 @@ def fill_ladder(ladder: Ladder, record: Record, station: int) -> int:
             spikes, waits = record.spike_mm[axis][start:stop], record.spike_waits[axis][start:stop]
             for at in range(length):
                 velocity[at] = settled[at] = moment[at] / spread[at]
-            for at in np.flatnonzero(waits):
-                for now in range(at, at + waits[at]):
-                    velocity[now] += spikes[at] * (days[at] - means[new, 0, now]) / spread[now]
+            for spike in np.flatnonzero(waits):
+                for now in range(spike, spike + waits[spike]):
+                    velocity[now] += spikes[spike] * (days[spike] - means[new, 0, now]) / spread[now]
             _learn(days, interval_days, settled, leverage_days, window, ladder.usual[rung, axis])
             finer_mm = ladder.noise_mm[rung - 1, axis] if rung else record.noise_mm[axis][start:stop]
             _set_noise(ladder.usual[rung, axis, NOISE], finer_mm, interval_days, rung, ladder.noise_mm[rung, axis])
@@ -129,10 +129,10 @@ def _join(
     for at in range(half):
         joint_means[at] = joint_moments[at] = np.nan
     for older in range(np.uintp(len(means) - half)):
-        at = older + np.uintp(half)
-        joint_means[at] = (means[at] + means[older]) / 2
-        joint_moments[at] = (
-            moments[at] + moments[older] + half / 2 * (times[at] - times[older]) * (means[at] - means[older])
+        new = older + np.uintp(half)
+        joint_means[new] = (means[new] + means[older]) / 2
+        joint_moments[new] = (
+            moments[new] + moments[older] + half / 2 * (times[new] - times[older]) * (means[new] - means[older])
         )
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.warning import velocity
+from slopeplug.warning.acceleration import follow_acceleration
 from slopeplug.warning.batches import latest_rows, spread, take
-from slopeplug.warning.episodes import Episodes, follow_acceleration
+from slopeplug.warning.episodes import Episodes
 from slopeplug.warning.health import LATE_INTERVALS
 from slopeplug.warning.record import Record
 from slopeplug.warning.settings import WarningSettings

@@ -1,7 +1,8 @@
-"""The onset and end of acceleration, with nothing to configure.
+"""The onset of acceleration, with nothing to configure.
 
 An onset is a velocity well above its baseline, on any rung of the station's `Ladder`, that no step, spike or cycle can
-have brought about. It starts an episode, which is followed until the speed falls back or has long been level.
+have brought about. A step is ruled out by a second fast window before the first or, where readings are too few to
+wait for that, by a fit that allows for one. A cycle is ruled out by how fast the station has moved the other way.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ import numpy as np
 from slopeplug.signal.compiling import compiled
 from slopeplug.warning.ladder import (
     BASELINE,
-    BASELINE_WINDOWS,
     FASTEST_DOWN,
     FASTEST_UP,
     SPARSE_DAYS,
@@ -33,8 +33,6 @@ ALONE_SIGMAS = 5.5
 SPARSE_SIGMAS = 3.5
 """Sparse readings give chance far fewer tries a year."""
 STEPLESS_SIGMAS = 3.0
-SLOWING_SIGMAS = 2.0
-EASING_SIGMAS = 3.0
 PART_SIGMAS = 1.0
 SPEED_UP = 1.5
 """The least ratio to the baseline that counts as acceleration, however precise the instrument."""
@@ -44,48 +42,13 @@ BEYOND_RETRACING = 6.0
 """The same, while the station is only going back to where it has been before."""
 RETRACING_DAYS, RETRACING_SAMPLES = 3 * 365, 256
 FURTHER_GAIN = 1.2
-ONSET_WINDOWS = 8
 
 CLEAR, FIRING, RISING = 1, 2, 3
 """A rung stands clear of its baseline; does so surely; and is also clearly faster than a window ago."""
 
 
-@compiled()
-def find_episodes(
-    ladder: Ladder,
-    rungs: int,
-    record: Record,
-    station: int,
-    onset: np.ndarray,
-    easing: np.ndarray,
-    survived: np.ndarray,
-) -> None:
-    """Follow each of a station's episodes from the reading that revealed it to the one that ended it.
-
-    At each of its readings, `onset` is given the row at which the episode began, `easing` whether the speed is past
-    its peak, and `survived` the highest speed of the episodes before, in mm/day.
-    """
-    start, stop = record.bounds[station], record.bounds[station + 1]
-    weights = np.empty(len(record.mm))
-    states = _rung_states(ladder, rungs, record, start, stop, weights)
-    ended, final_speed, fastest = 0, 0.0, 0.0
-    for raised in range(stop - start):
-        for rung in range(rungs):
-            if states[raised, rung] < FIRING or raised < ended + window_of(rung):
-                continue
-            baseline = _aim(ladder, rung, raised, weights)
-            if _is_new(ladder, rung, raised, ended, final_speed, weights):
-                began = _turning_point(ladder, record, start, rung, raised, ended, baseline, weights)
-                ended, final_speed, peak = _follow(
-                    ladder, record, start, states, rung, began, raised, baseline, weights, easing[start:stop]
-                )
-                for at in range(start + raised, start + ended):
-                    onset[at], survived[at] = start + began, fastest
-                fastest = max(fastest, peak)
-
-
 @compiled(inline="always")
-def _is_sparse(record: Record, start: int, rung: int, at: int) -> bool:
+def is_sparse(record: Record, start: int, rung: int, at: int) -> bool:
     window, days = window_of(rung), record.days
     if not 2 < window <= min(LONGEST_STEP_TEST, at + 1) or record.interval_days[start + at] <= SPARSE_DAYS:
         return False
@@ -93,7 +56,7 @@ def _is_sparse(record: Record, start: int, rung: int, at: int) -> bool:
 
 
 @compiled()
-def _aim(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> float:
+def aim(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> float:
     """Set the least-squares weights that measure movement along the gain in velocity, trusting quiet axes most.
 
     Returns the baseline's part along it, or 0 if that is against it.
@@ -111,7 +74,7 @@ def _aim(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> float:
 
 
 @compiled()
-def _along(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> tuple[float, float, float]:
+def along(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> tuple[float, float, float]:
     """Along `weights`: the velocity of the window that ends at a reading, that of the window before, and the error."""
     newer = older = variance = 0.0
     for axis, weight in enumerate(weights):
@@ -122,7 +85,7 @@ def _along(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> tuple[flo
 
 
 @compiled()
-def _rung_states(ladder: Ladder, rungs: int, record: Record, start: int, stop: int, weights: np.ndarray) -> np.ndarray:
+def rung_states(ladder: Ladder, rungs: int, record: Record, start: int, stop: int, weights: np.ndarray) -> np.ndarray:
     """(reading, rung): 0, `CLEAR`, `FIRING` or `RISING`."""
     states = np.zeros((stop - start, rungs), np.int8)
     days, interval_days = record.days, record.interval_days[start:stop]
@@ -166,11 +129,11 @@ def _add_bounds(ladder: Ladder, rung: int, axis: int, bounds: np.ndarray) -> Non
 
 @compiled()
 def _state(ladder: Ladder, record: Record, start: int, rung: int, at: int, was_clear: bool, weights: np.ndarray) -> int:
-    baseline = _aim(ladder, rung, at, weights)
-    newer, older, sigma = _along(ladder, rung, at, weights)
+    baseline = aim(ladder, rung, at, weights)
+    newer, older, sigma = along(ladder, rung, at, weights)
     speed = usual_speed = reversible = 0.0
     window = window_of(rung)
-    sparse = int(_is_sparse(record, start, rung, at))
+    sparse = int(is_sparse(record, start, rung, at))
     for axis, weight in enumerate(weights):
         speed += ladder.velocity[rung, axis, at] ** 2
         usual_speed += ladder.usual[rung, axis, BASELINE, tile_of(rung, at)] ** 2
@@ -186,7 +149,7 @@ def _state(ladder: Ladder, record: Record, start: int, rung: int, at: int, was_c
     # Two steps, or a surge that is over, can tilt a window; but then its parts are not all moving.
     sustained = older - baseline > OLDER_SIGMAS * sigma
     for finer in range(max(rung - 2, 0), rung):
-        part, part_before, part_sigma = _along(ladder, finer, at, weights)
+        part, part_before, part_sigma = along(ladder, finer, at, weights)
         if not part + PART_SIGMAS * part_sigma > (newer + baseline) / 2:
             return 0
         sustained &= part_before + PART_SIGMAS * part_sigma > (older + baseline) / 2
@@ -232,83 +195,3 @@ def _is_no_step(record: Record, last: int, window: int, baseline: float, weights
         ):
             return False
     return True
-
-
-@compiled()
-def _is_new(ladder: Ladder, rung: int, raised: int, ended: int, slowest: float, weights: np.ndarray) -> bool:
-    """While the baseline still remembers the time before the last episode, only a further rise is news."""
-    window = window_of(rung)
-    if raised > ended + BASELINE_WINDOWS * window:
-        return True
-    for at in range(ended + window, raised, window):
-        speed, _, sigma = _along(ladder, rung, at, weights)
-        slowest = min(slowest, speed + SLOWING_SIGMAS * sigma)
-    return _along(ladder, rung, raised, weights)[0] > FURTHER_GAIN * slowest
-
-
-@compiled()
-def _turning_point(
-    ladder: Ladder,
-    record: Record,
-    start: int,
-    rung: int,
-    raised: int,
-    earliest: int,
-    baseline: float,
-    weights: np.ndarray,
-) -> int:
-    """The last reading before the station outran a pace between its baseline and that of its first fast window."""
-    newer, older, sigma = _along(ladder, rung, raised, weights)
-    window = window_of(rung)
-    single = _is_sparse(record, start, rung, raised) or not older - baseline > OLDER_SIGMAS * sigma
-    pace = 0.75 * baseline + 0.25 * (newer if single else older)
-    began, least = earliest, np.inf
-    for at in range(max(raised - ONSET_WINDOWS * window, earliest), raised + 1 - (2 if single else window)):
-        lead = -pace * record.days[start + at]
-        for axis, weight in enumerate(weights):
-            lead += weight * record.mm[axis, start + at]
-        if lead < least:
-            began, least = at, lead
-    return began
-
-
-@compiled()
-def _follow(
-    ladder: Ladder,
-    record: Record,
-    start: int,
-    states: np.ndarray,
-    rung: int,
-    began: int,
-    raised: int,
-    baseline: float,
-    weights: np.ndarray,
-    easing: np.ndarray,
-) -> tuple[int, float, float]:
-    """The reading at which an episode ends, the most that the speed then is, and its highest speed.
-
-    It ends when the speed has fallen to the geometric mean of its highest and the baseline, or has not gained for
-    twice as long as it took to rise. The window grows with the episode, so that a long one is not ended by a short
-    pause. A reading that may understate the movement neither ends nor eases it.
-    """
-    peak = highest = mark = 0.0
-    gained = raised
-    for at in range(raised, len(states)):
-        while rung + 1 < states.shape[1] and 4 * window_of(rung + 1) <= at - began:
-            rung, peak = rung + 1, 0.0
-        speed, _, sigma = _along(ladder, rung, at, weights)
-        peak, highest = max(peak, speed), max(highest, speed)
-        if speed > FURTHER_GAIN * mark:
-            mark, gained = speed, at
-        rising = record.doubtful[start + at]
-        for finer in range(rung):
-            rising |= states[at, finer] == RISING
-        if rising:
-            continue
-        at_most = speed + SLOWING_SIGMAS * sigma
-        if at_most < np.sqrt(mark * max(baseline, sigma)) or at - gained > 2 * (gained - began):
-            return at, at_most, highest
-        for finer in range(max(rung - 2, 0), rung + 1):
-            speed, _, sigma = _along(ladder, finer, at, weights)
-            easing[at] |= speed + EASING_SIGMAS * sigma < peak
-    return len(states), np.inf, highest

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -46,7 +46,7 @@ class StationStatus:
     reasons: list[str]
     state: Mapping[str, Any]
     """What was measured, in mm and days: the `history.COLUMNS`, last_reading, age_days and imminent."""
-    actions: tuple[str, ...] = ()
+    actions: list[str] = field(default_factory=list)
     """Those of the rules that set the level."""
     rules: tuple[Rule, ...] = ()
     """The rules that cover the station."""
@@ -262,7 +262,7 @@ def assess(site: Site, as_of: pd.Timestamp | str | None = None, *, timezone: str
                 health=state["health"],
                 reasons=explain(timeline, name, state, own, clock),
                 state=state,
-                actions=tuple(dict.fromkeys(actions)),
+                actions=list(dict.fromkeys(actions)),
                 rules=tuple(rule for rule, _ in own),
             )
         )

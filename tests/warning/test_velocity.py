@@ -83,7 +83,9 @@ def test_weekly_surveys_on_a_daily_grid_are_healthy_and_have_a_velocity(site_of)
 def test_a_daily_cycle_is_taken_out_of_velocity(site_of, rng, step_hours):
     days = np.arange(0, 15, step_hours / 24)
     cycle = 5 * np.sin(2 * np.pi * days) + 2 * np.cos(4 * np.pi * days)
-    site = site_of(2 * days + cycle + rng.normal(0, 0.1, len(days)), pd.Timedelta(hours=step_hours))
+    site = site_of(
+        2 * days + cycle + rng.normal(0, 0.1, len(days)), pd.Timedelta(hours=step_hours), velocity_window="24h"
+    )
     velocity = replay(site)["velocity"].to_numpy()
     assert np.abs(velocity[(days > 1) & (days < 2)] - 2).max() > 3
     assert velocity[days > 3.5] == pytest.approx(2, abs=0.6)
