@@ -12,7 +12,7 @@ import slopeplug
 from slopeplug.evaluation import pooled_scores
 from slopeplug.evaluation.protocol import scored_readings
 from slopeplug.forecasting import SiteForecaster, conformal_bounds
-from slopeplug.report.shift import ForecastRun, write_shift
+from slopeplug.report.shift import ForecastRun, shift_report
 from slopeplug.site import write_site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning import EXAMPLE_RULES, assess, replay
@@ -65,7 +65,7 @@ CASES = {
     ),
     "Intervals and scores of the test span": scoring,
     "Warnings, `replay`": lambda site, folder: partial(replay, site),
-    "Shift report": lambda site, folder: partial(write_shift, folder, assess(site, site.times[-1]), ForecastRun("")),
+    "Shift report": lambda site, folder: partial(shift_report, assess(site, site.times[-1]), ForecastRun("")),
 }
 TEN_STEPS, FEW_WINDOWS = {"n_epochs": 1, "batches_per_epoch": 10, "holdout": 0}, {"training_windows": 640}
 MODELS = {
