@@ -83,10 +83,7 @@ def _iterate(  # type: ignore[no-untyped-def]
         if modes > 5:
             residual, u5, c5, change = _update(residual, u5, c5, change, frequency)
         left = tl.where(tl.sum(change) <= tol * 2 * length, 0, left - 1)
-    first, inside = spectra + window * modes * length + j, j < length
-    tl.store(first, tl.where(flat, signal, u0) * deviation, mask=inside)
-    tl.store(first + length, u1 * deviation, mask=inside & (modes > 1))
-    tl.store(first + 2 * length, u2 * deviation, mask=inside & (modes > 2))
-    tl.store(first + 3 * length, u3 * deviation, mask=inside & (modes > 3))
-    tl.store(first + 4 * length, u4 * deviation, mask=inside & (modes > 4))
-    tl.store(first + 5 * length, u5 * deviation, mask=inside & (modes > 5))
+    flattened = tl.where(flat, signal, u0)
+    for k in tl.static_range(modes):  # Triton 3.2 cannot index a tuple either
+        mode = flattened if k == 0 else u1 if k == 1 else u2 if k == 2 else u3 if k == 3 else u4 if k == 4 else u5
+        tl.store(spectra + (window * modes + k) * length + j, mode * deviation, mask=j < length)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import take
 from slopeplug.forecasting.forecaster import SiteForecaster
 from slopeplug.forecasting.intervals import calibration_origins
@@ -37,7 +36,7 @@ class CalibratedForecaster:
         first = max(calibration_origins(last, site.horizon)[0], last // 2, FEWEST_ROWS - 1)
         if first < last:
             split = validate_from if validate_from and validate_from + site.horizon <= first else None
-            with contextlib.suppress(ModelError):
+            with contextlib.suppress(ValueError):
                 return cls(final, SiteForecaster.fit(site.head(first + 1), model, validate_from=split, **options))
         return cls(final)
 

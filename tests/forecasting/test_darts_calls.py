@@ -173,6 +173,7 @@ def auto():
         (lambda: brief().fit(SERIES, sample_weight=SERIES[:50]), ModelError, "reach its end"),
         (lambda: drift().fit(SERIES).predict(1, target_series=SERIES), TypeError, "target_series"),
         (lambda: drift().fit(SERIES).predict(1, predict_likelihood_parameters=True), ValueError, "probabilistic"),
+        (lambda: brief().to_onnx(), ModelError, "ONNX"),
         (lambda: drift().predict(1, SERIES), ValueError, "must be fit"),
         (lambda: CausalVMD(8).transform(SERIES, component_mask=np.array([1, 0])), ModelError, "3 booleans"),
     ],

@@ -115,15 +115,18 @@ class NetworkModel(TorchModel):
     def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
         self.encoders = self.initialize_encoders()
         spans = ([with_encodings(self, record) for record in span] for span in (records, validation) if span)
-        self.fit_from_dataset(*map(self._windows, spans))
+        self.fit_from_dataset(**self._training_arguments(*map(self._windows, spans)))
 
     def forecast(self, windows: Windows) -> np.ndarray:
         return super().forecast(with_encodings(self, windows))
 
+    def forecast_origins(self, record: Record, origins: np.ndarray) -> np.ndarray:
+        if self.model is not None:
+            self.model.to(self._lone_trainer().strategy.root_device)
+        return super().forecast_origins(record, origins)
+
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         module, size = self.model, 4 * self.batch_size
-        if self.trainer is None or not self.trainer.predicting:
-            module.to(self._lone_trainer().strategy.root_device)
         batches = (windows[first : first + size] for first in range(0, len(windows), size))
         found = np.concatenate([module.harness.forecast_mm(batch, dropout=module.mc_dropout) for batch in batches])
         return found if len(self.quantiles) > 1 else found[..., 0]

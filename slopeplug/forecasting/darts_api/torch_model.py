@@ -75,16 +75,27 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
         windows = self._windows(records, stride, max_samples_per_ts)
         return windows if self.model is None else windows.arranged(self)
 
-    def _setup_for_train(self, train_dataset: Any, val_dataset: Any = None, **kwargs: Any) -> dict[str, Any]:
-        loading = {"collate_fn": np.asarray, "pin_memory": False, **(kwargs.pop("dataloader_kwargs", None) or {})}
-        if not isinstance(train_dataset, TrainingWindows) or loading["collate_fn"] is not np.asarray:
-            raise ModelError(NAMELESS.format("fit"))
+    def _setup_for_fit_from_dataset(self, *args: Any, **kwargs: Any) -> Any:
+        given, arguments = super()._setup_for_fit_from_dataset(*args, **kwargs)
+        return given, self._training_arguments(**arguments)
+
+    def _training_arguments(self, train_dataset: Any, val_dataset: Any = None, **others: Any) -> dict[str, Any]:
+        """Those of `fit_from_dataset`. What needs no gradient is learned here, from the training windows alone."""
         if self.model is None:
             self._learned = self._learn(train_dataset.examples.records)
         given = val_dataset and val_dataset.arranged(self).examples
         split = train_dataset.arranged(self).examples.split(given, self.recipe.holdout, self.output_chunk_length)
         training, validation = (replace(train_dataset, examples=examples) or None for examples in split)
-        return super()._setup_for_train(training, validation, dataloader_kwargs=loading, **kwargs)
+        loading = {"collate_fn": np.asarray, "pin_memory": False, **(others.get("dataloader_kwargs") or {})}
+        return others | {"train_dataset": training, "val_dataset": validation, "dataloader_kwargs": loading}
+
+    def fit_from_dataset(self, train_dataset: Any, *args: Any, **kwargs: Any) -> Any:
+        if (
+            not isinstance(train_dataset, TrainingWindows)
+            or kwargs["dataloader_kwargs"]["collate_fn"] is not np.asarray
+        ):
+            raise ModelError(NAMELESS.format("fit"))
+        return super().fit_from_dataset(train_dataset, *args, **kwargs)
 
     def _build_inference_dataset(
         self, n: int, series: Any, past_covariates: Any, future_covariates: Any, stride: int = 0, bounds: Any = None
@@ -174,6 +185,9 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
     def load(path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
         """As in Darts, onto the CPU unless `map_location` says otherwise."""
         return MixedCovariatesTorchModel.load(os.fspath(path), *args, **{"map_location": "cpu", **kwargs})
+
+    def to_onnx(self, path: str | None = None, **kwargs: Any) -> None:
+        raise ModelError("Windows are cleaned and normalised outside torch, so these models cannot go to ONNX.")
 
     def reset_model(self) -> None:
         """As in Darts, without making a log folder that nothing will use."""
