@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import re
 
+import numpy as np
 import pandas as pd
 from pymap3d.latitude import rectifying2geodetic
 from pymap3d.rcurve import parallel
@@ -18,6 +18,12 @@ MJD_EPOCH = pd.Timestamp("1858-11-17")
 
 
 class Tenv3Reader(Reader):
+    """Northings run from the equator, and eastings along the parallel from a reference meridian.
+
+    Those give each station's place, since the columns after the twentieth differ between NGL's products. Where a
+    station's meridian changes, its eastings are carried back to the first.
+    """
+
     def recognises(self, file: DataFile) -> bool:
         return any(map(SOLUTION.match, file.head[:2]))
 
@@ -27,23 +33,19 @@ class Tenv3Reader(Reader):
             raise file.error("it has no line of a tenv3 file.")
         names = [*FIELDS, *(f"field {at}" for at in range(len(FIELDS), len(first)))]
         rows = file.rows(names, text=["station"], comment="site ")
-        if (moved := rows.groupby("station")["meridian"].transform("nunique") > 1).any():
-            raise file.error("its reference meridian changes, so its eastings do not compare.", moved.idxmax())
         days = MJD_EPOCH + pd.to_timedelta(file.numbers(rows["mjd"]), unit="D")
+        northing_m, easting_m, height_m = (
+            file.numbers(rows[f"{axis}0"]) + file.numbers(rows[axis]) for axis in ("north", "east", "up")
+        )
+        meridian = pd.Series(file.numbers(rows["meridian"]), rows.index)
+        latitude = rectifying2geodetic(np.degrees(np.nan_to_num(northing_m) / rectifying()))
+        metres_a_degree = np.radians(parallel(latitude))
+        places = rows[["station"]].assign(
+            latitude=latitude, longitude=meridian + easting_m / metres_a_degree, height=height_m
+        )
+        turned = (meridian - meridian.groupby(rows["station"]).transform("first") + 180) % 360 - 180
         table = rows[["station"]].assign(time=days.strftime("%Y-%m-%d"))
-        for axis, name in (("north", "northing (m)"), ("east", "easting (m)"), ("up", "elevation (m)")):
-            table[name] = file.numbers(rows[f"{axis}0"]) + file.numbers(rows[axis])
-        alone = rows["station"].nunique() == 1
-        latitude, longitude, height = map(float, first[20:23]) if len(first) >= 23 else (None,) * 3
-        if latitude is None or longitude is None or height is None:
-            northing, easting = table["northing (m)"].iloc[0], table["easting (m)"].iloc[0]
-            latitude, longitude = _near(northing, easting, float(first[6]))
-            height = table["elevation (m)"].iloc[0]
-        return Table(table, location=(latitude, longitude, height) if alone else None)
-
-
-def _near(northing_m: float, easting_m: float, meridian_deg: float) -> tuple[float, float]:
-    """Latitude and longitude, for the older files that lack them: northings run from the equator."""
-
-    latitude = float(rectifying2geodetic(math.degrees(northing_m / rectifying())))
-    return latitude, meridian_deg + math.degrees(easting_m / parallel(latitude))
+        table["northing (m)"], table["elevation (m)"] = northing_m, height_m
+        table["easting (m)"] = easting_m + turned.round(6) * metres_a_degree
+        firsts = places.dropna().drop_duplicates("station").itertuples(index=False)
+        return Table(table, timezone="UTC", location={station: (*place,) for station, *place in firsts})

@@ -11,7 +11,7 @@ NUMBER = r"(-?\d+\.?\d*)"
 
 
 class PBOPosReader(Reader):
-    """Reads X, Y and Z. A solution is stamped at noon but spans its day, and so is that day's reading."""
+    """Reads X, Y and Z. A daily solution is stamped at the middle of its data, and is that day's reading."""
 
     def recognises(self, file: DataFile) -> bool:
         return bool(TITLE.match(file.head[0])) and _line(file, r"\*YYYYMMDD") is not None
@@ -23,7 +23,7 @@ class PBOPosReader(Reader):
         names = file.head[at].split()
         rows = file.rows(names, skip=at + 1, text=names[:2])
         time = rows[names[0]].astype(str)
-        if not rows["HHMMSS"].isin(["120000", "115900"]).iloc[:2].all():
+        if time.iloc[:3].duplicated().any():
             time += " " + rows["HHMMSS"].astype(str)
         table = rows[["X", "Y", "Z"]].add_suffix(" (m)").assign(time=time)
         return Table(table, timezone="UTC", station=_station(file))
@@ -43,6 +43,7 @@ class PBOCSVReader(Reader):
         )
         return Table(
             file.rows(names, skip=at + 1, separator=",", text=["Date"]),
+            timezone="UTC",
             station=_station(file),
             location=found and (float(found[1]), float(found[2]), float(found[3])),
         )

@@ -8,4 +8,5 @@ def register_readers(register: Register) -> None:
     register("pbo-pos", "slopeplug_formats.pbo:PBOPosReader", "PBO and EarthScope positions (.pos)")
     register("pbo-csv", "slopeplug_formats.pbo:PBOCSVReader", "PBO and EarthScope displacements (.csv)")
     register("toa5", "slopeplug_formats.campbell:TOA5Reader", "Campbell Scientific logger tables")
-    register("open-meteo", "slopeplug_formats.open_meteo:OpenMeteoReader", "Open-Meteo weather (.csv)")
+    register("total-station", "slopeplug_formats.total_station:TotalStationReader", "Total-station prism exports")
+    register("open-meteo", "slopeplug_formats.open_meteo:OpenMeteoReader", "Open-Meteo weather (.csv, .xlsx)")

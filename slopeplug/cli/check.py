@@ -98,12 +98,17 @@ def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
     show_table("", header, rows, text_columns=3)
     if site.weather.shape[1]:
         rows = [
-            [name, "summed" if name in site.totals else "averaged", f"{column.notna().mean():.0%}"]
+            [
+                name,
+                site.units.get(name, ""),
+                "summed" if name in site.totals else "averaged",
+                f"{column.notna().mean():.0%}",
+            ]
             + [f"{value:.5g}" for value in (column.min(), column.mean(), column.max())]
             for name, column in site.weather.items()
         ]
         say("")
-        show_table("", ["covariate", "gridded", "cover", "least", "mean", "most"], rows, text_columns=2)
+        show_table("", ["covariate", "unit", "gridded", "cover", "least", "mean", "most"], rows, text_columns=3)
 
 
 def _show_list(heading: str, lines: list[str], most: int | None = SHOWN) -> None:

@@ -5,6 +5,7 @@ from .parsing.delimited import read_table as read_table
 from .parsing.reader import DataFile as DataFile
 from .parsing.reader import Reader as Reader
 from .parsing.reader import Table as Table
+from .parsing.stamps import in_utc as in_utc
 from .readings import Readings as Readings
 from .site import Site as Site
 from .spikes import find_spikes as find_spikes

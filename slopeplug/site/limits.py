@@ -10,12 +10,16 @@ from slopeplug.errors import SiteError
 MOST_STATIONS = 5_000
 MOST_BYTES = 4 * 10**9
 MOST_WORKBOOK_BYTES = 500 * 10**6
+MOST_SHEET_CELLS = 50 * 10**6
 MOST_ROWS = 20 * 10**6
 MOST_CELLS = 200 * 10**6
 
 
 def check_files(paths: Iterable[Path]) -> None:
-    size = sum(path.stat().st_size for path in set(paths) if path.is_file())
+    check_bytes(sum(path.stat().st_size for path in set(paths) if path.is_file()))
+
+
+def check_bytes(size: int) -> None:
     if size > MOST_BYTES:
         raise SiteError(
             f"The data files hold {size / 1e9:.1f} GB, and the limit is {MOST_BYTES / 1e9:g} GB. "
@@ -26,6 +30,14 @@ def check_files(paths: Iterable[Path]) -> None:
 def check_workbook(path: Path, unpacked_bytes: int) -> None:
     if unpacked_bytes > MOST_WORKBOOK_BYTES:
         raise SiteError(f"{path} unpacks to more than {MOST_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
+
+
+def check_sheet(path: Path, rows: int, columns: int) -> None:
+    if rows * columns > MOST_SHEET_CELLS:
+        raise SiteError(
+            f"{path} has a sheet of {rows:,} rows and {columns:,} columns, and the limit is {MOST_SHEET_CELLS:,} "
+            "cells. Delete any stray cell far from the table, or save it as CSV."
+        )
 
 
 def check_stations(count: int, where: object) -> None:

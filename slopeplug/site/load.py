@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from slopeplug.errors import SiteError, SlopeplugError
 from slopeplug.site import limits
 from slopeplug.site.assembly.assemble import Assembly, Lose, Use
 from slopeplug.site.faults import LoadLog
-from slopeplug.site.parsing.files import Formats, data_files, find_files, site_files
+from slopeplug.site.parsing.files import Formats, find_files, sheets, site_files
+from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import Settings, Source, read_settings
 from slopeplug.site.site import Site
@@ -49,14 +50,20 @@ class _Files:
         if not (found := find_files(self.folder, source)):
             lose(SiteError(f"No file matches {self.folder / source.file}. A name is relative to the site file."), None)
         for path, station in found.items():
-            files = []
-            with self._contained(path, lose, station):
-                files = data_files(path, source)
-            for file in files:
-                with self._contained(file, lose, station or (file.sheet if source.sheet == "*" else None)):
-                    name, table = self.formats.table(file)
-                    use(Records(file, table, name, self.zone, self.log), station)
+            whole = DataFile(path, source)
+            for packed in self._opened(self.formats.unpacked, whole, lose, station):
+                for file in self._opened(sheets, packed, lose, station):
+                    with self._contained(file, lose, station or (file.sheet if source.sheet == "*" else None)):
+                        name, table = self.formats.table(file)
+                        use(Records(file, table, name, self.zone, self.log), station)
         self.log.notes += self.formats.problems
+
+    def _opened(
+        self, into_parts: Callable[[DataFile], list[DataFile]], file: DataFile, lose: Lose, station: str | None
+    ) -> list[DataFile]:
+        with self._contained(file, lose, station):
+            return into_parts(file)
+        return []
 
     @contextmanager
     def _contained(self, file: object, lose: Lose, station: str | None) -> Iterator[None]:

@@ -69,6 +69,7 @@ class Covariate:
     grid_rows: np.ndarray
     values: np.ndarray
     aggregate: Aggregate
+    unit: str | None = None
 
     def where(self, kept: np.ndarray) -> Covariate:
         return replace(self, known=self.known[kept], grid_rows=self.grid_rows[kept], values=self.values[kept])

@@ -99,12 +99,14 @@ class Source(Keys):
     format: str | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     sheet: str | None = None
+    member: str | None = None
     header: list[str] | None = None
     decimal: Literal[".", ","] | None = None
     missing: Annotated[list[float | str], Listed] = []
     keep: dict[str, Names] = {}
     time: Names = []
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    year_fraction: Literal["decimal", "month"] | None = None
     elapsed: Elapsed | None = None
     timezone: Zone | None = None
     repeats: Literal["refuse", "last", "mean"] = "refuse"
@@ -132,6 +134,8 @@ class CovariateSource(Source):
     ] = {}
     totals: Names = []
     running_totals: Names = []
+    directions: Names = []
+    units: dict[str, str] = {}
 
 
 class LoggedEvent(Keys):

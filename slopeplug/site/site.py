@@ -16,13 +16,14 @@ from slopeplug.site.events import Event, edit_table
 from slopeplug.site.faults import Fault
 from slopeplug.site.measurements import Measurements, has_value
 from slopeplug.site.parsing.clock import Moment, day_ends
+from slopeplug.site.parsing.headings import ONE_AXIS as ONE_AXIS
+from slopeplug.site.parsing.headings import THREE_AXES as THREE_AXES
+from slopeplug.site.parsing.quantities import mm_per_amount
 from slopeplug.site.readings import Readings
+from slopeplug.site.validation import checked_fields
 
 if TYPE_CHECKING:
     from darts import TimeSeries
-
-THREE_AXES = ("north", "east", "up")
-ONE_AXIS = ("displacement",)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,13 +31,14 @@ class Site:
     """Displacement and weather on one grid. Times are UTC and, as in Darts, carry no zone.
 
     A loaded site also has the readings at their own times: `observations` and `amounts`. One that is given its tables,
-    as by `dataclasses.replace`, derives those from the tables.
+    as by `dataclasses.replace`, derives those from the tables. The tables are checked and put in order, and
+    `SiteError` names what does not fit. `from_dataframe` takes tables of any layout.
     """
 
     name: str
     displacement: pd.DataFrame
     """Millimetres, NaN in gaps. The index has a `freq`; columns are (station, component), station-major."""
-    weather: pd.DataFrame
+    weather: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Covariates on the same index, NaN in gaps. It has no columns if the site has none."""
     lookback: int
     horizon: int
@@ -44,6 +46,8 @@ class Site:
     """Local east, north and up in metres as columns x, y, z, a row a station; NaN where unknown."""
     totals: tuple[str, ...] = ()
     """The weather columns that are amounts per step, such as rain."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The unit of each weather column that states one. The grid keeps the file's unit; `amounts` gives mm."""
     timezone: str = "UTC"
     simulated: bool = False
     split: tuple[float, float] = (0.70, 0.85)
@@ -80,9 +84,63 @@ class Site:
     """The displacement, raw, weather and later weather that belong together, and to `measurements`."""
 
     def __post_init__(self) -> None:
-        if self._derived:
-            self._drop_stale(*self._derived)
+        before = self._derived
+        if before:
+            self._drop_stale(*before)
+        changed = (
+            not before
+            or self.displacement is not before[0]
+            or self.raw is not before[1]
+            or self.weather is not before[2]
+        )
+        self._set(**checked_fields(self, tables=changed, replaced=bool(before)))
         self._set(_derived=(self.displacement, self.raw, self.weather, self.later_weather))
+
+    @classmethod
+    def from_dataframe(
+        cls,
+        table: pd.DataFrame | pd.Series,
+        *,
+        step: str,
+        lookback: int,
+        horizon: int,
+        unit: str | None = None,
+        weather: pd.DataFrame | pd.Series | Sequence[pd.DataFrame | pd.Series] | None = None,
+        totals: Sequence[str] = (),
+        coordinates: pd.DataFrame | None = None,
+        name: str = "Site",
+        as_of: pd.Timestamp | str | None = None,
+        strict: bool = True,
+        **keys: Any,
+    ) -> Site:
+        """A site from pandas tables, read exactly as files with the same rows would be.
+
+        Parameters
+        ----------
+        table
+            Displacement or positions: long, wide, or with two levels of columns. Times are a column or the index.
+        step, lookback, horizon
+            The grid's step, such as "1h" or "1D"; the steps that a model sees; and the steps that it forecasts.
+        unit
+            Of displacement, such as "mm". It is needed unless the headings state it.
+        weather
+            Covariates of any span and step, in one table or a list.
+        totals
+            The covariates that are amounts per interval, such as rain. Without `weather`, they are in `table`.
+        coordinates
+            A row a station: x, y, z or easting, northing, elevation in metres, or latitude, longitude, elevation.
+        name
+            Of the site, and of the station if the table names none.
+        as_of, strict
+            As in `load_site`.
+        **keys
+            Other keys of a site file or its displacement source, such as `timezone`, `reference` or `columns`; and
+            the covariates' `running_totals`, `directions` and `units`.
+        """
+        from slopeplug.site.dataframes import site_from_frames
+
+        keys |= {"step": step, "lookback": lookback, "horizon": horizon, "unit": unit, "totals": totals, "name": name}
+        return site_from_frames(table, weather, coordinates, as_of, strict, keys)
 
     def _drop_stale(self, *tables: pd.DataFrame | None) -> None:
         """Forget whatever belonged to a table that `dataclasses.replace` has replaced."""
@@ -90,13 +148,14 @@ class Site:
         if self.displacement is not displacement and self.raw is raw:
             self._set(raw=None)
         if self.weather is not weather and self.later_weather is later_weather:
-            self._set(later_weather=self.weather.iloc[:0])
+            self._set(later_weather=pd.DataFrame())
         if measurements := self.measurements:
             if self.displacement is not displacement or self.raw is not raw:
                 measurements = replace(measurements, readings=None)
             if self.weather is not weather or self.later_weather is not later_weather:
                 measurements = replace(measurements, covariates=None)
-            self._set(measurements=measurements if self.times.equals(getattr(displacement, "index", None)) else None)
+            indexes = [getattr(table, "index", pd.Index([])) for table in (self.displacement, displacement)]
+            self._set(measurements=measurements if indexes[0].equals(indexes[1]) else None)
 
     def _set(self, **values: Any) -> None:
         for name, value in values.items():
@@ -111,13 +170,19 @@ class Site:
         return Readings.from_grid(self.displacement, self.raw, self._ends(self.times) if self.dated else None)
 
     def amounts(self, total: str) -> pd.Series:
-        """The amounts of one of `totals`, without gaps, indexed by the time from which each is known."""
+        """The amounts of one of `totals`, without gaps, indexed by the time from which each is known.
+
+        They are in mm if the total's unit is a length, and otherwise as the file has them.
+        """
         if self.measurements and (covariates := self.measurements.covariates):
-            return pd.Series(
-                covariates[total].values, pd.DatetimeIndex(covariates[total].known, name="time"), name=total
+            known = pd.DatetimeIndex(covariates[total].known, name="time")
+            amounts = pd.Series(covariates[total].values, known, name=total)
+        else:
+            amounts = pd.concat(
+                [self.weather[total], *([self.later_weather[total]] if len(self.later_weather) else [])]
             )
-        amounts = pd.concat([self.weather[total], *([self.later_weather[total]] if len(self.later_weather) else [])])
-        return amounts.set_axis(self._ends(amounts.index)).dropna()
+            amounts = amounts.set_axis(self._ends(amounts.index)).dropna()
+        return amounts * (mm_per_amount(self.units.get(total)) or 1.0)
 
     @cached_property
     def row_ends(self) -> pd.DatetimeIndex:
@@ -188,7 +253,11 @@ class Site:
         return station in readings.numbers and bool(np.any(readings.times[readings.rows(station)][-1:] >= time))
 
     def _rederived(self, measurements: Measurements | None, **changes: Any) -> Self:
-        return replace(self, measurements=measurements, _derived=None, **changes)
+        """The site with tables that were cut from its own, and so are in order and belong to `measurements`."""
+        tables = tuple(
+            changes.get(name, getattr(self, name)) for name in ("displacement", "raw", "weather", "later_weather")
+        )
+        return replace(self, measurements=measurements, _derived=tables, **changes)
 
     @property
     def times(self) -> pd.DatetimeIndex:

@@ -9,7 +9,8 @@ import pandas as pd
 import tomli_w
 
 from slopeplug.output import write_csv, write_text
-from slopeplug.site.site import ONE_AXIS, THREE_AXES, Site
+from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES
+from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
 
 
@@ -50,7 +51,10 @@ def write_site(site: Site, folder: Path | str) -> Path:
     write_displacement(site, folder / "displacement.csv", dates=site.dated)
     if site.weather.shape[1]:
         write_covariates(site, folder / "covariates.csv", dates=site.dated)
-        settings["covariates"] = [{"file": "covariates.csv", "totals": list(site.totals)}]
+        settings["covariates"] = [
+            {"file": "covariates.csv", "totals": list(site.totals)}
+            | ({"units": dict(site.units)} if site.units else {})
+        ]
     if site.coordinates is not None:
         write_csv(folder / "stations.csv", site.coordinates.rename_axis(index="station").reset_index())
         settings["stations"] = "stations.csv"

@@ -58,7 +58,7 @@ def future_changes_nothing(specimen: ReaderSpecimen) -> None:
         early = specimen.rows(b"".join(specimen.content.rstrip().splitlines(keepends=True)[:-2]))
     except ValueError as error:
         raise NotApplicable from error
-    whole = specimen.rows(specimen.content).head(len(early))
+    whole = specimen.rows(specimen.content).head(len(early)).reindex(columns=early.columns)
     require(early.astype(object).equals(whole.astype(object)), "later lines changed earlier rows.")
 
 

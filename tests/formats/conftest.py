@@ -14,7 +14,7 @@ def read(tmp_path):
     """
 
     def load(text, step, keys="", beside=None):
-        (tmp_path / "file.txt").write_text(text, encoding="utf-8")
+        (tmp_path / "file.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
         site = f'name = "Test"\nstep = "{step}"\nlookback = 2\nhorizon = 1\n[[displacement]]\n'
         if beside:
             (tmp_path / "span.csv").write_text("time,A (mm)\n{}Z,0\n{}Z,0\n".format(*beside))

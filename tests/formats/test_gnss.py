@@ -1,6 +1,7 @@
 """Each file is made here, in its format's layout, with a planted move of 10 mm north, 20 east and 30 down."""
 
 import pandas as pd
+import pymap3d
 import pytest
 from numpy.testing import assert_allclose
 
@@ -31,7 +32,15 @@ def rtklib(form, times=CALENDAR, clock="GPST", quality=(1, 1), separator="  "):
 
 @pytest.mark.parametrize("form", RTKLIB)
 @pytest.mark.parametrize(
-    "layout", [{}, {"times": WEEK}, {"clock": None}, {"separator": ","}, {"times": WEEK, "separator": ","}]
+    "layout",
+    [
+        {},
+        {"times": WEEK},
+        {"times": ("2320 115218", "2320 115219"), "clock": None},
+        {"clock": None},
+        {"separator": ","},
+        {"times": WEEK, "separator": ","},
+    ],
 )
 def test_rtklib(read, form, layout):
     site = read(rtklib(form, **layout), "1s")
@@ -42,6 +51,46 @@ def test_rtklib(read, form, layout):
 @pytest.mark.parametrize(("clock", "utc"), [("UTC", "2024-06-24 08:00:18"), ("JST", "2024-06-23 23:00:18")])
 def test_rtklib_clocks(read, clock, utc):
     assert read(rtklib(next(iter(RTKLIB)), clock=clock), "1s").times[0] == pd.Timestamp(utc)
+
+
+GEODETIC, _, _, BASELINE = RTKLIB
+
+
+def test_rtklib_runs_appended_on_another_clock_and_form(read):
+    x, y, z = pymap3d.geodetic2ecef(0.10000009, 0.00000018, 4.97)
+    place = f"% UTC x-ecef(m)\n2320 115204.000 {x:.4f} {y:.4f} {z:.4f} 1 {TAIL}\n"
+    later = rtklib(GEODETIC, ("2024/06/24 17:00:02.000", "2024/06/24 17:00:03.000"), "JST")
+    site = read(rtklib(GEODETIC) + later + place, "1s", "missing = []")
+    assert list(site.times) == list(pd.date_range("2024-06-24 08:00", periods=5, freq="s"))
+    assert_allclose(site.displacement, [*MOVE, *MOVE, MOVE[1]], atol=0.2)
+    with pytest.raises(SiteError, match="line 9: baselines and positions are mixed"):
+        read(rtklib(GEODETIC) + rtklib(BASELINE, ("2024/06/24 08:00:20", "2024/06/24 08:00:21")), "1s")
+
+
+def test_rtklib_takes_out_a_change_of_height_datum(read):
+    def run(datum, second, height):
+        return (
+            f"% (lat/lon/height=WGS84/{datum},Q=1:fix)\n%  UTC {GEODETIC}\n"
+            f"2024/06/24 08:00:0{second} 0.100000000 0.0000000{second}0 {height} 1 {TAIL}\n"
+        )
+
+    text = run("ellipsoidal", 0, 54.5) + run("geodetic", 1, 5.0) + run("geodetic", 2, 4.97)
+    site = read(text, "1s", "missing = []")
+    assert_allclose(site.displacement, [[0, 0, 0], [0, 1.1, 0], [0, 2.2, -30]], atol=0.1)
+    assert "from the ellipsoid to the geoid" in site.notes[0]
+    logged = read(
+        text,
+        "1s",
+        '[[events]]\nkind = "offset"\nstation = "file"\ntime = 2024-06-24 08:00:01\nsize_mm = [0, 0, -49490]',
+    )
+    assert_allclose(logged.readings("file")["up"], [0, -10, -40], atol=0.1)
+
+
+@pytest.mark.parametrize("base", ["0.010000000 0.000000000 0.0000", "0 00 36.00000 0 00 00.00000 0.0000"])
+def test_rtklib_baselines_start_at_their_base(read, tmp_path, base):
+    (tmp_path / "far.pos").write_text(f"% ref pos : {base}\n" + rtklib(BASELINE))
+    site = read("% ref pos : 0.0 0.0 0.0\n" + rtklib(BASELINE), "1s", '[[displacement]]\nfile = "far.pos"')
+    assert_allclose(site.coordinates.loc["far"] - site.coordinates.loc["file"], [0, 1105.74, 0], atol=0.2)
 
 
 def test_rtklib_leaves_out_float_solutions_unless_asked(read):
@@ -63,8 +112,19 @@ def test_tenv3(read, place):
     assert (site.stations, site.times[0]) == (["TEST"], pd.Timestamp("2020-01-01"))
     assert_allclose(site.displacement, MOVE, atol=1e-5)
     assert site.coordinates.notna().all(axis=None)
-    with pytest.raises(SiteError, match="meridian"):
-        read(text.replace("4 -112.8", "4 -112.9"), "1D")
+
+
+def test_tenv3_across_two_meridians(read):
+    """On the equator a tenth of a degree is 11,131.949 m."""
+    line = "TEST 20JAN0{0} 2020.0014 5884{0} 2086 3 {1} 0 0.0 10 0.0 0.18 0.001 0.001 0.004 0.1 -0.5 0.04\n"
+    site = read(line.format(1, "30.0 5565 0.970") + line.format(2, "30.1 -5565 -0.959"), "1D")
+    assert_allclose(site.displacement, [[0, 0, 0], [0, 20, 0]], atol=0.1)
+
+
+def test_tenv3_places_come_from_the_positions_and_not_from_the_last_columns(read):
+    line = "{} 20JAN01 2020.0014 58849 2086 3 {} 0.0 10 0.0 0.18 0.001 0.001 0.004 0.1 -0.5 0.04 0.0002 0.0003 0.001\n"
+    site = read(line.format("AAAA", "30.0 5500 0.0 0") + line.format("BBBB", "30.1 -5331 -0.949 400"), "1D")
+    assert_allclose(site.coordinates.loc["BBBB"], [300, 400, 0], atol=0.05)
 
 
 PBO_POS = """PBO Station Position Time Series. Reference Frame : NAM14
@@ -85,7 +145,7 @@ Date, North (mm), East (mm), Vertical (mm), North Std. Deviation (mm), Quality,\
 """
 
 
-@pytest.mark.parametrize("text", [PBO_POS, PBO_CSV])
+@pytest.mark.parametrize("text", [PBO_POS, PBO_POS.replace("120000", "115945"), PBO_CSV])
 def test_pbo(read, text):
     site = read(text, "1D")
     assert (site.stations, site.times[0]) == (["T001"], pd.Timestamp("2020-01-01"))

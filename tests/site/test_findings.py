@@ -35,7 +35,7 @@ def test_a_step_and_a_step_everywhere():
     step = 60.0 * (row <= ROWS)[:, None]
     assert found(with_station(SITE.readings("SIM02") + step)) == [("step", "SIM02", SITE.times[row])]
     (everywhere,) = inspect_site(replace(SITE, displacement=SITE.displacement + step))
-    assert "base station" in everywhere.message
+    assert "base station" in everywhere.message and "slope moved" in everywhere.message
 
 
 def test_frozen_readings():

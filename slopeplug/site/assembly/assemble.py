@@ -100,6 +100,7 @@ class Assembly:
             **measurements.tables(),
             measurements=measurements,
             totals=tuple(name for name, covariate in covariates.items() if covariate.aggregate == "sum"),
+            units={name: covariate.unit for name, covariate in covariates.items() if covariate.unit},
             coordinates=local_coordinates(places, list(readings.stations)),
             lookback=settings.lookback,
             horizon=settings.horizon,

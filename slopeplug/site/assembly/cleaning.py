@@ -62,6 +62,8 @@ class Cleaner:
         for event in logged:
             if event.kind in ("offset", "reset"):
                 track = self._unstepped(track, event)
+        for time, change in track.datum_changes:
+            track = self._on_one_datum(track, time, change)
         tracks = [track]
         starts: list[np.datetime64] = []
         for event in logged:
@@ -138,15 +140,31 @@ class Cleaner:
         self._steps.append((time, event.note))
         return self._shifted(track, time, event.kind, event.note, event.size_mm)
 
+    def _on_one_datum(self, track: Track, time: np.datetime64, change: str) -> Track:
+        """Take out the step in height at a change of datum, unless an offset is logged there."""
+        at = int(track.times.searchsorted(time))
+        if not 0 < at < len(track.times) or any(track.times[at - 1] < t <= track.times[at] for t, _ in self._steps):
+            return track
+        note = f"the height datum changes {change}"
+        self.log.notes.append(f"{track.station}: at {pd.Timestamp(time)} UTC {note}. The step was taken out.")
+        self._steps.append((time, note))
+        return self._shifted(track, time, "offset", note, only="up")
+
     def _shifted(
-        self, track: Track, time: np.datetime64, kind: str, note: str, size_mm: Sequence[float] | None = None
+        self,
+        track: Track,
+        time: np.datetime64,
+        kind: str,
+        note: str,
+        size_mm: Sequence[float] | None = None,
+        only: str | None = None,
     ) -> Track:
         """Take a step out of the readings from `time` on. A reset steps from the last reading to zero."""
         mm, after, estimates = track.mm.copy(), track.times >= time, []
         for at, component in enumerate(track.components):
             read = np.isfinite(mm[:, at])
             old, new = np.flatnonzero(read & ~after), np.flatnonzero(read & after)
-            if not (len(old) and len(new)):
+            if not (len(old) and len(new)) or only not in (None, component):
                 continue
             if size_mm is not None:
                 step, how = size_mm[at], "as logged"

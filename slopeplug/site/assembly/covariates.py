@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,21 @@ from slopeplug.site.assembly.merging import Batch, merge
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.measurements import Covariate
 from slopeplug.site.parsing.clock import INSTANT
-from slopeplug.site.parsing.headings import folded, without_brackets
+from slopeplug.site.parsing.headings import folded, length_unit, without_brackets
+from slopeplug.site.parsing.quantities import is_direction, mm_per_amount, stated_unit, units_differ
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import CovariateSource
 
 OUTAGE_INTERVALS = 1.5
+AGGREGATES: dict[str, Aggregate] = {"level": "mean", "direction": "direction", "total": "sum", "running total": "sum"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Driver(Batch):
     name: str
     kind: str
-    """One of "level", "total" and "running total"."""
+    """One of `AGGREGATES`."""
+    unit: str | None
 
 
 def covariate_columns(records: Records, source: CovariateSource) -> dict[str, str]:
@@ -34,6 +37,8 @@ def covariate_columns(records: Records, source: CovariateSource) -> dict[str, st
     if source.columns:
         return {name: found for name, heading in source.columns.items() if (found := _column(records, heading))}
     headings = [heading for heading in records.value_columns if not heading.startswith("column ")]
+    for name in records.repeated:
+        records.log.fault(records.repeated_heading(name))
     bare = Counter(folded(without_brackets(heading)) for heading in headings)
     names = {h: without_brackets(h) if bare[folded(without_brackets(h))] == 1 else h for h in headings}
     for name in (*source.totals, *source.running_totals):
@@ -57,26 +62,42 @@ def read_drivers(records: Records, source: CovariateSource) -> Iterator[Driver]:
     if not source.columns and (words := records.word_columns):
         records.note(f"not numbers, and so not read: {records.listing(words)}.")
     by_name = {folded(name): heading for name, heading in columns.items()}
-    kinds = dict.fromkeys(records.table.totals, "total")
-    for kind, names in (("total", source.totals), ("running total", source.running_totals)):
-        for name in names:
-            declared = by_name.get(folded(name)) or _column(records, source.columns.get(name, name))
-            if declared and declared in columns.values():
-                kinds[declared] = kind
-            elif declared:
-                records.log.fault(records.file.error(f"the {kind} {name!r} is not among this source's columns."))
+
+    def declared(what: str, name: str) -> str | None:
+        heading = by_name.get(folded(name)) or _column(records, source.columns.get(name, name))
+        if heading and heading not in columns.values():
+            records.log.fault(records.file.error(f"the {what} {name!r} is not among this source's columns."))
+        return heading
+
+    kinds: dict[str | None, str] = {heading: "direction" for heading in columns.values() if is_direction(heading)}
+    kinds |= dict.fromkeys(records.table.totals, "total")
+    for kind, names in (
+        ("direction", source.directions),
+        ("total", source.totals),
+        ("running total", source.running_totals),
+    ):
+        kinds |= {declared(kind, name): kind for name in names}
+    units = {declared("covariate", name): length_unit(unit) or unit for name, unit in source.units.items()}
     for name, heading in columns.items():
-        yield Driver(
+        values, stated = records.numbers(heading), stated_unit(heading)
+        unit = units.get(heading, stated)
+        if stated and mm_per_amount(stated) and mm_per_amount(stated) != mm_per_amount(unit):
+            records.log.fault(records.file.error(f"{heading!r} is in {stated}, but the site file says {unit}."))
+            unit = stated
+        driver = Driver(
             records.times,
             records.known,
-            records.numbers(heading)[:, None],
+            values[:, None],
             records.lines,
             str(records.file),
             records.source,
             records.zone,
+            records.repeats,
             name=name,
             kind=kinds.get(heading, "level"),
+            unit=unit,
         )
+        yield driver.part(np.isfinite(values))
 
 
 def join_drivers(drivers: Sequence[Driver], grid: Grid, log: LoadLog) -> dict[str, Covariate]:
@@ -91,17 +112,29 @@ def join_drivers(drivers: Sequence[Driver], grid: Grid, log: LoadLog) -> dict[st
                 f"{first.name} is a {first.kind} in {first.file}, and a {other.kind} in {other.file}. "
                 "Declare both alike, or rename one with 'columns'."
             )
-        times, known, table = merge([first, *(each for each in others if each.kind == first.kind)], first.name, log)
-        read = np.isfinite(table[:, 0])
-        times, known, values = times[read], known[read], table[read, 0]
+        alike = [first, *(each for each in others if each.kind == first.kind)]
+        unit = next((each.unit for each in alike if each.unit), None)
+        times, known, table = merge([_in_unit(each, unit, log) for each in alike], first.name, log)
+        values = table[:, 0]
         rows = grid.assign(times, known)
         if grid.date_zone:  # a value stamped at midnight is known at the end of the day that it closes
             known = np.where(known - INSTANT == grid.ends(rows), known - INSTANT, known)
         if first.kind == "running total":
             values = increments(times, values, rows)
-        covariate = Covariate(np.maximum.accumulate(known), rows, values, "mean" if first.kind == "level" else "sum")
+        covariate = Covariate(np.maximum.accumulate(known), rows, values, AGGREGATES[first.kind], unit)
         covariates[first.name] = covariate.where(np.isfinite(values))
     return covariates
+
+
+def _in_unit(driver: Driver, unit: str | None, log: LoadLog) -> Driver:
+    """The driver in the covariate's unit. Only lengths are converted."""
+    own, wanted = mm_per_amount(driver.unit), mm_per_amount(unit)
+    if own and wanted:
+        return driver if own == wanted else replace(driver, values=driver.values * own / wanted)
+    if units_differ(driver.unit, unit):
+        log.fault(f"{driver.name} is in {driver.unit} in {driver.file}, and in {unit} elsewhere. Export both alike.")
+        return driver.part(np.zeros(len(driver.times), bool))
+    return driver
 
 
 def unread_covariates(sources: Sequence[CovariateSource], read: Collection[str]) -> dict[str, Covariate]:
@@ -111,7 +144,7 @@ def unread_covariates(sources: Sequence[CovariateSource], read: Collection[str])
         totals = [*source.totals, *source.running_totals]
         summed = set(map(folded, totals))
         for name, heading in (source.columns or {without_brackets(name): name for name in totals}).items():
-            if not seen & {folded(name), folded(heading)} or (source.columns and folded(name) not in seen):
+            if folded(name) not in seen and (source.columns or folded(heading) not in seen):
                 how: Aggregate = "sum" if summed & {folded(name), folded(heading)} else "mean"
                 unread[name] = Covariate(np.empty(0, "datetime64[us]"), np.empty(0, np.int64), np.empty(0), how)
     return unread

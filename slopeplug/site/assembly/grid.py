@@ -11,7 +11,7 @@ import pandas as pd
 
 from slopeplug.site.parsing.clock import DAY, EPOCH, INSTANT, day_ends, to_wall
 
-Aggregate = Literal["last", "mean", "median", "sum"]
+Aggregate = Literal["last", "mean", "median", "sum", "direction"]
 LONGEST_JITTER = np.timedelta64(120_000_000, "us")
 JITTERS_IN_AN_INTERVAL = 6
 STEP_UNITS = {
@@ -135,9 +135,18 @@ class Grid:
 
 
 def aggregated(keys: np.ndarray, values: np.ndarray, how: Aggregate) -> tuple[np.ndarray, np.ndarray]:
-    """Each of the rising `keys` once, with one row of `values` (reading, column) made from all that share it."""
+    """Each of the rising `keys` once, with one row of `values` (reading, column) made from all that share it.
+
+    A "direction" is the mean of angles in degrees.
+    """
     if (keys[1:] != keys[:-1]).all():
         return keys, values
+    if how == "direction":
+        distinct, sines = aggregated(keys, np.sin(np.radians(values)), "mean")
+        cosines = aggregated(keys, np.cos(np.radians(values)), "mean")[1]
+        degrees = np.degrees(np.arctan2(sines, cosines)).round(9) % 360
+        alone = np.unique(keys, return_counts=True)[1] == 1
+        return distinct, np.where(alone[:, None], values[keys.searchsorted(distinct)], degrees)
     groups = pd.DataFrame(values).groupby(keys)
     merged = groups.sum(min_count=1) if how == "sum" else groups.agg(how)
     return merged.index.to_numpy(), merged.to_numpy()

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from slopeplug.errors import SiteError
 from slopeplug.site.assembly.positions import looks_earth_centred
-from slopeplug.site.parsing.headings import folded, names_other_quantity, split_unit, station_and_role
+from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES, folded, split_unit, station_and_role
+from slopeplug.site.parsing.quantities import family, names_movement, names_other_quantity
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
-from slopeplug.site.site import ONE_AXIS, THREE_AXES
 
 PROJECTED = ("northing", "easting", "elevation")
 GEODETIC = ("latitude", "longitude", "elevation")
@@ -48,8 +48,10 @@ def find_channels(records: Records, source: DisplacementSource) -> list[Channel]
             for station, instruments in source.stations.items()
             for turn, columns in enumerate(instruments)
         ]
-    if source.columns:
-        return [Channel(_declared(records, source.columns))]
+    if columns := source.columns or records.table.columns:
+        return [Channel(_declared(records, columns))]
+    if records.table.stations:
+        return [_mapped(records, _one_form(records, found), name, 0) for name, found in records.table.stations.items()]
     found = {axis: heading for form in FORMS for axis in form if (heading := records.with_role(axis))}
     forms = complete_forms(records, found)
     if forms and tuple(forms[0]) == ONE_AXIS:
@@ -57,10 +59,11 @@ def find_channels(records: Records, source: DisplacementSource) -> list[Channel]
     if forms:
         mixed = records.station_column and [tuple(form) for form in forms[:2]] == [THREE_AXES, ONE_AXIS]
         return [Channel(form) for form in forms[: 2 if mixed else 1]]
-    channels = [] if records.station_column else _wide_axes(records)
+    channels = [] if records.station_column else _wide_axes(records, source)
     if not channels:
-        _refuse_partial(records, found, least=1)
-        channels = [] if records.station_column else _wide_lengths(records)
+        families = [] if records.station_column else list(map(family, _lone_columns(records, source)))
+        _refuse_partial(records, found, least=2 if len(set(families)) < len(families) else 1)
+        channels = [] if records.station_column else _wide_lengths(records, source)
     if not channels:
         raise records.file.error(
             'which columns are the movement? Map them, as in columns = { displacement = "HEADING" } or '
@@ -81,6 +84,10 @@ def _earth_centred(records: Records, columns: Columns) -> bool:
     xyz = np.column_stack([records.numbers(heading, quietly=True) for heading in columns.values()])
     xyz = xyz[(np.isfinite(xyz) & (xyz != 0)).all(axis=1)]
     return len(xyz) == 0 or looks_earth_centred(xyz[0])
+
+
+def _one_form(records: Records, found: Columns) -> Columns:
+    return next(iter(complete_forms(records, found)), found)
 
 
 def _mapped(records: Records, columns: Mapping, station: str, turn: int) -> Channel:
@@ -113,7 +120,7 @@ def _refuse_partial(records: Records, found: Columns, least: int) -> None:
         )
 
 
-def _wide_axes(records: Records) -> list[Channel]:
+def _wide_axes(records: Records, source: DisplacementSource) -> list[Channel]:
     """Headings such as UTK1_E, UTK1_N, UTK1_U."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     names: dict[str, str] = {}
@@ -125,34 +132,63 @@ def _wide_axes(records: Records) -> list[Channel]:
                 raise records.file.error(f"two columns are the {axis} of {station}. Map them with 'stations'.")
     if all(len(found) < 2 and "displacement" not in found for found in groups.values()):
         return []
-    channels = []
-    for key, found in groups.items():
+    channels, three_axes = [], any(len(found) > 1 for found in groups.values())
+    for key, found in list(groups.items()):
         if forms := complete_forms(records, found):
             channels.append(Channel(forms[0], names[key]))
+        elif len(found) == 1 and not (three_axes and set(found) <= set(THREE_AXES)):
+            del groups[key]  # a name that only happens to end like an axis, such as GPS_24H
         elif not names_other_quantity(names[key]):
             problem = records.file.error(
                 f"the axes of {names[key]} cannot be told from {records.listing(list(found.values()))}. "
                 f"Map each station, as in stations = {{ {names[key]!r} = {THREE_HEADINGS} }}."
             )
             channels.append(Channel(found, names[key], problem=problem))
-    return channels
+    taken = {heading for found in groups.values() for heading in found.values()}
+    others = [heading for heading in _lone_columns(records, source) if heading not in taken]
+    return channels + _one_axis([h for h in others if names_movement(h) and (source.unit or split_unit(h)[1])])
 
 
-def _wide_lengths(records: Records) -> list[Channel]:
+def _wide_lengths(records: Records, source: DisplacementSource) -> list[Channel]:
     """A one-axis station in each column, apart from those that plainly hold something else."""
-    numeric, words = set(records.value_columns), set(records.word_columns)
-    headings = [
+    headings = _lone_columns(records, source)
+    if len(headings) == 1 and (source.station or "{station}" in source.file):
+        return [Channel({"displacement": headings[0]})]
+    repeated = [name for name in records.repeated if not names_other_quantity(name)]
+    return _one_axis(headings) + [
+        Channel({"displacement": name}, split_unit(name)[0], problem=records.repeated_heading(name))
+        for name in repeated
+    ]
+
+
+def _lone_columns(records: Records, source: DisplacementSource) -> list[str]:
+    """The columns that may each be a station. Beside those that state a length, others need a like name and a unit."""
+    headings = possible_stations(records)
+    families = {family(heading) for heading in headings if split_unit(heading)[1]}
+    return [
+        heading
+        for heading in headings
+        if split_unit(heading)[1]
+        or not families
+        or (source.unit and (family(heading) in families or names_movement(heading)))
+    ]
+
+
+def possible_stations(records: Records) -> list[str]:
+    """The columns of numbers, and any others that state a length, less those that surely hold no movement."""
+    readable = {*records.value_columns, *(heading for heading in records.word_columns if split_unit(heading)[1])}
+    return [
         heading
         for heading in records.headings
-        if (heading in numeric or (heading in words and split_unit(heading)[1]))
-        and not names_other_quantity(heading)
-        and not heading.startswith("column ")
+        if heading in readable and not names_other_quantity(heading) and not heading.startswith("column ")
     ]
-    headings = [heading for heading in headings if split_unit(heading)[1]] or headings
+
+
+def station_names(headings: Sequence[str]) -> list[str]:
+    """The headings without their units, unless that makes two alike."""
     names = [split_unit(heading)[0] for heading in headings]
-    if len({folded(name) for name in names}) < len(names):
-        names = headings
-    source = records.source
-    if len(headings) == 1 and (getattr(source, "station", None) or "{station}" in source.file):
-        return [Channel({"displacement": headings[0]})]
-    return [Channel({"displacement": heading}, name) for heading, name in zip(headings, names, strict=True)]
+    return names if len({folded(name) for name in names}) == len(names) else list(headings)
+
+
+def _one_axis(headings: Sequence[str]) -> list[Channel]:
+    return [Channel({"displacement": h}, name) for h, name in zip(headings, station_names(headings), strict=True)]

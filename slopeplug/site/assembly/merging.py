@@ -26,6 +26,7 @@ class Batch:
     file: str
     source: Source
     zone: str
+    repeats: str
 
     @property
     def dated(self) -> np.ndarray:
@@ -61,7 +62,7 @@ def merge(
         return times, known, values
     groups = pd.DataFrame(values).groupby(times)
     times, known = times[new], np.maximum.reduceat(known, np.flatnonzero(new))
-    repeats = batches[-1].source.repeats
+    repeats = batches[-1].repeats
     if repeats != "refuse":
         return times, known, groups.agg(repeats).to_numpy()
     differ = ~np.isclose(groups.min(), groups.max(), rtol=1e-13, atol=1e-9, equal_nan=True).all(axis=1)

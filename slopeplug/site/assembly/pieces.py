@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from slopeplug.site.faults import ALWAYS, LoadLog
 from slopeplug.site.measurements import has_value
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.headings import MM_PER_UNIT, length_unit, odd_unit, split_unit, tidy
+from slopeplug.site.parsing.reader import Location
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
 
@@ -36,7 +37,9 @@ class Piece(Batch):
     turn: int
     axes: tuple[str, ...]
     """Those of `values`: Earth-centred metres for x, y, z, and otherwise millimetres."""
-    location: tuple[float, float, float] | None
+    location: Location | None
+    height_datums: tuple[tuple[np.datetime64, str], ...]
+    """Each height datum, with the time from which it is used."""
 
 
 class Mention(NamedTuple):
@@ -81,7 +84,7 @@ class PieceReader:
         records.owners.by_heading = {h: tidy(c.station or whole) for c in channels for h in c.columns.values()}
         if by_row and records.first_known is None and not self.log.strict:
             raise records.file.error("it has no rows of readings. Restore it, or remove it from the site.")
-        taken = np.zeros(len(records.times), bool)
+        taken, location = np.zeros(len(records.times), bool), records.table.location
         for channel in channels:
             axes = ECEF if tuple(channel.columns) == GEODETIC else tuple(channel.columns)
             since = ALWAYS if channel.station or source.station or records.first_known is None else records.first_known
@@ -114,12 +117,21 @@ class PieceReader:
                         str(records.file),
                         source=source,
                         zone=records.zone,
+                        repeats=records.repeats,
                         station=tidy(station),
                         turn=channel.turn,
                         axes=axes,
-                        location=records.table.location,
+                        location=location.get(station) if isinstance(location, Mapping) else location,
+                        height_datums=_height_datums(records, rows),
                     )
                 )
+
+
+def _height_datums(records: Records, rows: np.ndarray) -> tuple[tuple[np.datetime64, str], ...]:
+    if records.table.height_datums is None:
+        return ()
+    names = records.table.height_datums.reindex(records.lines[rows]).set_axis(rows).dropna()
+    return tuple((records.times[row], name) for row, name in names[names != names.shift()].items())
 
 
 def _refuse_interleaved(records: Records, values: np.ndarray, used: set[str]) -> None:

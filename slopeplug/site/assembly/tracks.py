@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,8 @@ from slopeplug.site.assembly.merging import merge
 from slopeplug.site.assembly.pieces import MISSED_SHOTS, Mention, Piece
 from slopeplug.site.assembly.positions import Place, earth_centred, east_north_up
 from slopeplug.site.faults import LoadLog
+from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES
 from slopeplug.site.settings import DisplacementSource
-from slopeplug.site.site import ONE_AXIS, THREE_AXES
 
 FURTHEST_DISPLACEMENT_MM = 1e6
 """A first reading beyond a kilometre is a position, whatever its heading."""
@@ -45,6 +46,8 @@ class Track:
     dated: bool = False
     place: Place | None = None
     from_positions: bool = False
+    datum_changes: tuple[tuple[np.datetime64, str], ...] = ()
+    """When the heights changed their datum, and from what to what."""
 
     def part(self, rows: np.ndarray | slice) -> Track:
         arrays = {f.name: value for f in fields(self) if isinstance(value := getattr(self, f.name), np.ndarray)}
@@ -93,6 +96,7 @@ def _track(pieces: list[Piece], grid: Grid, log: LoadLog) -> Track:
     if first.axes == THREE_AXES and not first.source.resets and (missed := _missed_shots(values)).any():
         log.notes.append(f"{first.station}: {missed.sum():,} {MISSED_SHOTS}")
         times, known, values = times[~missed], known[~missed], values[~missed]
+    datums = sorted(datum for piece in alike for datum in piece.height_datums)
     start, place = values[0], None
     if first.axes == ECEF:
         values, place = 1000 * east_north_up(values, start)[:, [1, 0, 2]], Place(start, True)
@@ -112,6 +116,7 @@ def _track(pieces: list[Piece], grid: Grid, log: LoadLog) -> Track:
         dated=bool(known[0] != times[0]),
         place=Place(earth_centred(np.array([first.location]))[0], True) if first.location else place,
         from_positions=place is not None,
+        datum_changes=tuple((time, f"from {old} to {new}") for (_, old), (time, new) in pairwise(datums) if old != new),
     )
 
 

@@ -22,7 +22,7 @@ from slopeplug.site import limits
 from slopeplug.site.inspection.survey import Entry, survey
 from slopeplug.site.parsing.clock import zone_name
 from slopeplug.site.parsing.files import Formats
-from slopeplug.site.parsing.headings import tidy
+from slopeplug.site.parsing.headings import split_unit, tidy
 from slopeplug.site.settings import DisplacementSource, described
 from slopeplug.spelling import listed
 
@@ -147,7 +147,7 @@ def _source(entry: Entry, name: str) -> Iterator[str]:
         yield from _comment(remark[0].upper() + remark[1:])
     yield f"[[{entry.table}]]"
     yield _key("file", name)
-    yield from (_key(key, value) for key, value in entry.keys.items() if not isinstance(value, dict))
+    yield from (_key(key, value) for key, value in entry.keys.items() if key != "stations")
     for question, answer in entry.questions:
         yield from _comment(f"QUESTION: {question}" + " Correct the next line, and remove its #." * bool(answer))
         yield from [f"# {answer}"] * bool(answer)
@@ -155,6 +155,7 @@ def _source(entry: Entry, name: str) -> Iterator[str]:
         yield '# resets = "10-01"  # if the instruments are zeroed on this day each year'
         yield f"\n[{entry.table}.stations]"
         yield from (_key(station, heading) for station, heading in entry.keys["stations"].items())
+        yield from (f"# {_key(split_unit(heading)[0], heading)}" for heading in entry.doubts)
 
 
 def _asked(entry: Entry, question: str) -> str:
@@ -168,7 +169,8 @@ def _found(entry: Entry) -> str:
         "stations": "where the stations are",
         "": "left out",
     }[entry.table]
-    return f"{entry.path.name}: {what}" + (f" ({entry.keys['format']})" if "format" in entry.keys else "")
+    part = "".join(f", {entry.keys[key]}" for key in ("member", "sheet") if key in entry.keys)
+    return f"{entry.path.name}{part}: {what}" + (f" ({entry.keys['format']})" if "format" in entry.keys else "")
 
 
 def _relative(path: Path, folder: Path) -> str:

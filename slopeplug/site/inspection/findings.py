@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from slopeplug.site.parsing.headings import RAIN
+from slopeplug.site.parsing.quantities import is_rain_amount
 from slopeplug.site.site import Site
 from slopeplug.site.spikes import trailing_spikes
 
@@ -97,7 +97,8 @@ def _steps(site: Site, steps: dict[pd.Timestamp, dict[str, str]]) -> Iterator[Fi
         read = site.displacement.loc[time].dropna().index.unique("station")
         if len(sizes) > 1 and len(sizes) >= 0.75 * len(read):
             message = (
-                f"{len(sizes)} of the {len(read)} stations step at once, which points at the base station or logger."
+                f"{len(sizes)} of the {len(read)} stations step at once. Either the slope moved as a whole, or the "
+                "base station or logger did: rule out slope movement before logging an offset."
             )
             yield Finding("step", "", time, message)
         else:
@@ -172,9 +173,10 @@ def _weather(site: Site) -> Iterator[Finding]:
         if covered.mean() < LEAST_COVERAGE or not covered.iloc[-site.horizon :].any():
             message = f"It covers {covered.mean():.0%} of the record, from {first} to {last}."
             yield Finding("weather", name, None, message)
-        if RAIN.search(name) and looks_cumulative(column.to_numpy()):
+        rain = is_rain_amount(f"{name} ({site.units.get(name, '')})")
+        if rain and looks_cumulative(column.to_numpy()):
             yield Finding("weather", name, None, "It looks like a running total. List it in running_totals.")
-        elif RAIN.search(name) and name not in site.totals:
+        elif rain and name not in site.totals:
             yield Finding("weather", name, None, "It is averaged. If it is an amount, list it in totals.")
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,22 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.assembly.covariates import covariate_columns
-from slopeplug.site.assembly.layout import ECEF, GEODETIC, Channel, find_channels
+from slopeplug.site.assembly.layout import ECEF, GEODETIC, Channel
 from slopeplug.site.assembly.stations import coordinate_columns
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.inspection.findings import looks_cumulative
-from slopeplug.site.parsing import workbook
+from slopeplug.site.inspection.triage import Triage, other_sensors, triage_columns
 from slopeplug.site.parsing.cells import NUMBER_LIKE
-from slopeplug.site.parsing.files import PLAIN, Formats
-from slopeplug.site.parsing.headings import RAIN, names_other_quantity, role, split_unit, stated_zone, without_brackets
+from slopeplug.site.parsing.files import PLAIN, Formats, sheets
+from slopeplug.site.parsing.headings import ONE_AXIS, axis_of, role, split_unit, stated_zone
+from slopeplug.site.parsing.quantities import is_housekeeping, is_rain_amount, names_other_quantity
+from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.workbook import EVERY_SHEET
 from slopeplug.site.settings import CovariateSource, DisplacementSource
 
-MOVEMENT = re.compile(r"ext(?![a-z])|extens|disp|crack|prism|gnss|gps|lvdt|settle", re.IGNORECASE)
-HOUSEKEEPING = re.compile(r"sigma|std|^sd|_sd$|rms|quality|batt|volt|veloc|satel|dop$|^id$", re.IGNORECASE)
+ANSWERS = {"date_order = ": 'date_order = "dmy"', "year_fraction = ": 'year_fraction = "month"'}
+"""An example of the answer, by the key that an error asks for."""
 
 
 @dataclass
@@ -43,26 +47,43 @@ class Entry:
     """The usual time between one station's readings."""
     span: pd.Timedelta | None = None
     needs_zone: bool = False
+    doubts: list[str] = field(default_factory=list)
+    """The headings that may be stations too."""
+
+    def copy(self, table: str) -> Entry:
+        """Another source from the same table, which is read in the same way."""
+        return replace(self, table=table, keys=dict(self.keys), questions=list(self.questions), remarks=[])
 
 
-def survey(path: Path, formats: Formats, given: dict[str, str]) -> Iterator[Entry]:
+def survey(path: Path, formats: Formats, given: dict[str, str]) -> list[Entry]:
     """The sources that this file makes. `given` holds the keys that the user has answered."""
-    sheet = workbook.EVERY_SHEET if path.suffix.lower() in workbook.SUFFIXES else None
-    source = DisplacementSource.model_validate({"file": path.name, "sheet": sheet, **given})
-    try:
-        tables = list(formats.read(path, source))
-    except SiteError as error:
-        yield Entry("", path, questions=[(str(error), "")])
-        return
-    for file, name, table in tables:
-        keys = {key: value for key, value in given.items() if key != "unit"}
-        keys |= ({"format": name} if name != PLAIN else {}) | ({"sheet": file.sheet} if file.sheet else {})
+    source = DisplacementSource.model_validate({"file": path.name, "sheet": EVERY_SHEET, **given})
+    entries: list[Entry] = []
+
+    @contextmanager
+    def costing_only_itself() -> Iterator[None]:
         try:
-            yield from _entries(
-                Records(file, table, name, "UTC", LoadLog()), source, Entry("", path, keys), len(tables) > 1
-            )
+            yield
         except SiteError as error:
-            yield Entry("", path, questions=[(str(error), "")])
+            entries.append(Entry("", path, questions=[(str(error), "")]))
+
+    members: list[DataFile] = []
+    with costing_only_itself():
+        members = formats.unpacked(DataFile(path, source))
+    for member in members:
+        files: list[DataFile] = []
+        with costing_only_itself():
+            files = sheets(member)
+        for file in files:
+            with costing_only_itself():
+                name, table = formats.table(file)
+                keys = {key: value for key, value in given.items() if key != "unit"}
+                keys |= {"format": name} if name != PLAIN else {}
+                keys |= {"member": member.path.relative_to(path).as_posix()} if len(members) > 1 else {}
+                keys |= {"sheet": file.sheet} if file.sheet else {}
+                records = Records(file, table, name, "UTC", LoadLog())
+                entries += list(_entries(records, source, Entry("", path, keys), len(files) > 1))
+    return entries
 
 
 def _entries(records: Records, source: DisplacementSource, common: Entry, among_sheets: bool) -> Iterator[Entry]:
@@ -73,29 +94,50 @@ def _entries(records: Records, source: DisplacementSource, common: Entry, among_
             yield Entry("stations", common.path, common.keys)
             return
     _times(records, common)
-
-    def entry(table: str) -> Entry:
-        copied = {"keys": dict(common.keys), "questions": list(common.questions), "remarks": []}
-        return Entry(**{**vars(common), "table": table, **copied})
-
-    drivers = [heading for heading in records.value_columns if names_other_quantity(heading)]
-    drivers = [heading for heading in drivers if not HOUSEKEEPING.search(heading)]
-    try:
-        channels = _plausible(find_channels(records, source), drivers)
-    except SiteError as error:
-        channels = []
-        if not drivers:
-            unsure = entry("displacement")
-            unsure.questions.append((str(error), 'columns = { north = "...", east = "...", up = "..." }'))
-            yield unsure
-            return
-    if channels:
-        yield _displacement(entry("displacement"), records, source, channels, among_sheets)
-    used = {heading for channel in channels for heading in channel.columns.values()}
-    rest = [name for name in records.value_columns if name not in used and not HOUSEKEEPING.search(name)]
+    found = triage_columns(records, source)
+    sensors = other_sensors(records, found.channels[0]) if found.channels else {}
+    if found.channels:
+        entry = _displacement(common.copy("displacement"), records, source, found, among_sheets)
+        if sensors:
+            entry.stations = [name for name in entry.stations if name not in sensors]
+            entry.keys["keep"] = {records.station_column: entry.stations}
+            entry.remarks.append("The table has other sensors too. Add any new station to 'keep'.")
+        yield from [entry] * bool(entry.stations)
+        yield from _sensors(common, records, found.channels[0], sensors)
+    elif found.problems:
+        unsure = common.copy("displacement")
+        unsure.questions.append((str(found.problems[0]), 'columns = { north = "...", east = "...", up = "..." }'))
+        yield unsure
+    used = {heading for channel in found.channels for heading in channel.columns.values()}
+    rest = [name for name in records.value_columns if name not in used and not is_housekeeping(name)]
+    rest = [name for name in rest if not (axis_of(name) and found.drivers) or name in found.doubts]
+    moving = found.channels or found.problems
     several = records.station_column and records.rows[records.station_column].nunique() > 1
-    if rest and (drivers or not channels) and not (channels and several):
-        yield _covariates(entry("covariates"), records, rest)
+    if rest and (not moving or ((found.drivers or found.doubts) and not several and not records.table.columns)):
+        entry = _covariates(common.copy("covariates"), records, rest)
+        if found.doubts and not found.channels:
+            entry.questions.append((_doubt(records, found.doubts, "give it a [[displacement]] source"), ""))
+        yield entry
+
+
+def _doubt(records: Records, headings: list[str], mend: str) -> str:
+    return (
+        f"Is any of {records.listing(headings)} a station? The headings do not tell, so they are read as covariates. "
+        f"For one that is, {mend}."
+    )
+
+
+def _sensors(common: Entry, records: Records, channel: Channel, sensors: dict[str, str | None]) -> Iterator[Entry]:
+    """A covariate for each of a long table's sensors that is no station."""
+    for name, unit in sensors.items():
+        if is_housekeeping(name):
+            continue
+        entry = common.copy("covariates")
+        entry.keys |= {"keep": {records.station_column: name}, "columns": {name: channel.columns[ONE_AXIS[0]]}}
+        entry.keys |= ({"units": {name: unit}} if unit else {}) | ({"totals": [name]} if is_rain_amount(name) else {})
+        if not names_other_quantity(f"{name} ({unit})"):
+            entry.questions.append((_doubt(records, [name], "add it to the displacement's 'keep'"), ""))
+        yield entry
 
 
 def _times(records: Records, entry: Entry) -> None:
@@ -115,8 +157,8 @@ def _times(records: Records, entry: Entry) -> None:
     except SiteError as error:
         records.rows = records.table.rows
         first = records.rows[columns[0]].dropna().astype(str).head(1).tolist()
-        if "date_order = " in str(error):
-            entry.questions.append((str(error), 'date_order = "dmy"'))
+        if answer := next((answer for key, answer in ANSWERS.items() if key in str(error)), None):
+            entry.questions.append((str(error), answer))
         elif len(columns) == 1 and first and NUMBER_LIKE.fullmatch(first[0].strip()):
             question = f"{columns[0]!r} is a count. Say when it starts, and what it counts (s, min, h or D)."
             entry.questions.append((question, 'elapsed = { since = "2024-01-01 00:00", unit = "s" }'))
@@ -130,7 +172,8 @@ def _times(records: Records, entry: Entry) -> None:
     if stamps.date_order:
         entry.keys["date_order"] = stamps.date_order
     stated = records.table.timezone or stated_zone(" ".join(columns))
-    entry.needs_zone = not (stated or (stamps.zoned | ~stamps.timed).all())
+    zoned = (stamps.zoned | np.isnat(stamps.times)).all()
+    entry.needs_zone = not (stated or zoned or (records.known != records.times).all())
     _pace(entry, records, records.times)
 
 
@@ -142,28 +185,28 @@ def _pace(entry: Entry, records: Records, times: np.ndarray) -> None:
         entry.interval, entry.span = intervals.median(), readings["time"].iloc[-1] - readings["time"].iloc[0]
 
 
-def _plausible(channels: list[Channel], drivers: list[str]) -> list[Channel]:
-    """In a table that is mostly weather, a lone column is movement only if its heading says so."""
-    lone = [channel for channel in channels if channel.station and tuple(channel.columns) == ("displacement",)]
-    if len(lone) < len(channels) or len(lone) > len(drivers):
-        return channels
-    return [channel for channel in lone if MOVEMENT.search(channel.columns["displacement"])]
-
-
 def _displacement(
-    entry: Entry, records: Records, source: DisplacementSource, channels: list[Channel], among_sheets: bool
+    entry: Entry, records: Records, source: DisplacementSource, found: Triage, among_sheets: bool
 ) -> Entry:
+    channels = found.channels
     entry.stations = [channel.station for channel in channels if channel.station]
-    if entry.stations and all(len(channel.columns) == 1 for channel in channels):
-        entry.keys["stations"] = {channel.station: channel.columns["displacement"] for channel in channels}
+    if entry.stations and (not found.as_loaded or found.doubts or all(len(c.columns) == 1 for c in channels)):
+        entry.keys["stations"] = {c.station: c.columns.get(ONE_AXIS[0]) or dict(c.columns) for c in channels}
         entry.remarks.append(
-            "Each column below is read as a station. Rename or delete lines to suit; instruments that "
-            'replaced one another go in one list, as in E5 = ["first", "second"].'
+            "Each line below is a station. Rename or delete lines to suit; instruments that replaced one another go "
+            'in one list, as in E5 = ["first", "second"].'
         )
+        entry.doubts = found.doubts
+        if found.doubts:
+            entry.questions.append((_doubt(records, found.doubts, "remove the # from its line below"), ""))
+        if found.assumed:
+            question = f"Is each of {records.listing(found.assumed)} a station? If not, delete its line below."
+            entry.questions.append((question, ""))
+        entry.questions += [(str(problem), "") for problem in found.problems]
     elif not entry.stations and records.station_column:
         entry.stations = [name for name in records.labels(records.station_column)[1] if name]
     elif not entry.stations:
-        entry.stations = [records.table.station or (among_sheets and records.file.sheet) or entry.path.stem]
+        entry.stations = [records.table.station or (among_sheets and records.file.sheet) or records.file.path.stem]
         if not records.table.station:
             entry.keys["station"] = entry.stations[0]
     lengths = [h for c in channels if tuple(c.columns) not in (GEODETIC, ECEF) for h in c.columns.values()]
@@ -177,17 +220,27 @@ def _displacement(
 
 
 def _covariates(entry: Entry, records: Records, headings: list[str]) -> Entry:
+    records.log = LoadLog(strict=False)
     every = covariate_columns(records, CovariateSource(file=entry.path.name))
+    entry.questions += [(fault.message, "") for fault in records.log.found]
     columns = {name: heading for name, heading in every.items() if heading in headings}
     sparse = [name for name, heading in columns.items() if records.rows[heading].notna().mean() < 0.5]
+    sparse = [name for name in sparse if not names_other_quantity(columns[name])]
     if sparse and len(sparse) < len(columns):
         columns = {name: heading for name, heading in columns.items() if name not in sparse}
         entry.remarks.append(f"Left out, as mostly empty: {records.listing(sparse)}.")
-    if len(columns) < len(every):
-        entry.keys["columns"] = list(columns)
-    order = np.argsort(records.times, kind="stable") if not entry.questions else slice(None)
+    if list(map(axis_of, headings)) == list(ONE_AXIS):  # bare values, in a file that is named for what they are
+        entry.keys["columns"] = columns = {records.file.path.stem: headings[0]}
+    elif len(columns) < len(every) or records.repeated:
+        plain = all(split_unit(heading)[0] == name or heading == name for name, heading in columns.items())
+        entry.keys["columns"] = list(columns) if plain else columns
+    order = (
+        np.argsort(records.times, kind="stable")
+        if entry.interval and len(records.times) == len(records.rows)
+        else slice(None)
+    )
     for name, heading in columns.items():
-        if heading in records.table.totals or RAIN.search(without_brackets(heading)):
+        if heading in records.table.totals or is_rain_amount(f"{name} {heading}"):
             running = heading not in records.table.totals and looks_cumulative(
                 records.numbers(heading, quietly=True)[order]
             )

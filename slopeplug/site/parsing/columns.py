@@ -11,12 +11,14 @@ from itertools import islice
 
 import pandas as pd
 
+from slopeplug.errors import SiteError
 from slopeplug.site.parsing.cells import holds_numbers
 from slopeplug.site.parsing.headings import LABELS, folded, role, split_unit
 from slopeplug.site.parsing.reader import DataFile, Table
 from slopeplug.site.parsing.stamps import DATE_LIKE
 from slopeplug.spelling import listed
 
+DAY_OF_YEAR = ("doy", "dayofyear", "yday", "yearday", "julianday", "jday", "julian", "dayno")
 VAGUE_LABELS = ("site", "name", "id")
 
 
@@ -38,7 +40,7 @@ class TableColumns:
             [heading for heading in self.headings if folded(split_unit(heading)[0]) == folded(name)],
         ):
             if len(same) > 1:
-                raise self.file.error(f"{len(same)} columns are named {name!r}. Give each its own heading.")
+                raise self.repeated_heading(name)
             if same:
                 return same[0]
         close = difflib.get_close_matches(name, self.headings, 1)
@@ -53,7 +55,7 @@ class TableColumns:
         found = [heading for heading, given in self.roles if given == wanted]
         if wanted == "station":
             if any(given in ("time", "date") for _, given in self.roles):  # an ID may only number the rows
-                found = [name for name in found if folded(name) != "id" or not self.table.rows[name].is_unique]
+                found = [name for name in found if folded(name) != "id" or self._repeats_itself(name)]
             found = [name for name in found if folded(name) not in VAGUE_LABELS] or found
         else:
             found = [name for name in found if folded(split_unit(name)[0]) == wanted] or found
@@ -86,9 +88,15 @@ class TableColumns:
             return [self.column(name) for name in self.source.time]
         date, time = self.with_role("date"), self.with_role("time")
         by_name = {folded(heading): heading for heading in self.headings}
-        if {"year", "month", "day"} <= by_name.keys() and not (time and self._holds_dates(time)):
-            parts = ("year", "month", "day", "time", "hour", "minute", "second")
-            return [by_name[part] for part in parts if part in by_name]
+        clock = [by_name[part] for part in ("time", "hhmm", "hour", "minute", "second") if part in by_name]
+        if "year" in by_name and not (time and self._holds_dates(time)):
+            if {"month", "day"} <= by_name.keys():
+                return [by_name["year"], by_name["month"], by_name["day"], *clock]
+            day = next((by_name[name] for name in (*DAY_OF_YEAR, "day") if name in by_name), None)
+            if day and not (date and self._holds_dates(date)):
+                return [by_name["year"], day, *clock]
+            if not (date or time or any(map(self._holds_dates, self.headings))):
+                return [by_name[part] for part in ("year", "month") if part in by_name]
         if date and time and not self._holds_dates(time):
             return [date, time]
         found = [time or date] if time or date else [name for name in self.headings if self._holds_dates(name)]
@@ -96,7 +104,7 @@ class TableColumns:
             raise self.file.error(
                 f'which column is the time? Give this source time = "HEADING". It has {self.listing()}.'
             )
-        column = str(found[0])
+        column = self.column(str(found[0]))
         if self._sample(column).str.contains(":").any():
             return [column]
         return [column, *islice(filter(self._holds_clock, self.headings), 1)]
@@ -116,11 +124,23 @@ class TableColumns:
         labels = {*self.time_columns, *map(self.column, self.source.keep)}
         labels |= {heading for heading, given in self.roles if given in LABELS}
         labels |= {self.column(self.source.station_column)} if self.source.station_column else set()
-        return [self.column(name) for name in self.headings if name not in labels]
+        repeated = set(self.repeated)
+        return [name for name in self.headings if name not in labels and name not in repeated]
+
+    @cached_property
+    def repeated(self) -> list[str]:
+        """The headings that several columns have. Those columns are never read."""
+        return [name for name, count in self._counts.items() if count > 1]
+
+    def repeated_heading(self, name: str) -> SiteError:
+        return self.file.error(f"several columns are named {name!r}. Give each its own heading.")
 
     @property
     def _blanks(self) -> list[str]:
         return [code for code in self.source.missing if isinstance(code, str)]
+
+    def _repeats_itself(self, heading: str) -> bool:
+        return not self.table.rows.iloc[:, self.headings.index(heading)].is_unique
 
     def _sample(self, heading: str) -> pd.Series:
         return self.table.rows.iloc[:50, self.headings.index(heading)].dropna().astype(str)

@@ -6,11 +6,15 @@ import re
 import statistics
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+
 from slopeplug.site.parsing.cells import NUMBER_LIKE, decimal_mark, is_data
+from slopeplug.site.parsing.clock import CellError
 from slopeplug.site.parsing.headings import LABELS, folded, role, station_and_role, tidy
 from slopeplug.site.parsing.reader import DataFile, Table
 from slopeplug.site.parsing.splitting import NOT_TEXT, UNDECODED
-from slopeplug.site.parsing.stamps import DATE_LIKE
+from slopeplug.site.parsing.stamps import DATE_LIKE, read_stamps
 
 
 def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0) -> Table:
@@ -23,7 +27,7 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
     declared = {folded(name) for name in (*source.time, source.station_column or "", *source.keep) if name}
 
     def is_label(heading: str) -> bool:
-        return role(heading) in LABELS or folded(heading) in declared
+        return role(heading) in LABELS or folded(heading) in (*declared, "year")
 
     if names is None and source.header:
         names, skip = source.header, next((at for at, cells in enumerate(sample) if is_data(cells)), 0)
@@ -59,7 +63,35 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
         decimal=decimal or ".",
         comment="#" if role(names[0]) in ("time", "date") else None,
     )
-    return Table(rows.drop(columns=[name for name in unnamed if rows[name].isna().all()]), decimal=decimal)
+    rows = rows.drop(columns=[name for name in unnamed if rows[name].isna().all()])
+    return Table(_stacked(rows, source.date_order), decimal=decimal, midnights_are_dates=file.sheet is not None)
+
+
+def _stacked(rows: pd.DataFrame, date_order: str | None) -> pd.DataFrame:
+    """Tables that stand side by side, each with its own time column, as one.
+
+    They stay as they are if they share a column and a period, since that column is then of two things.
+    """
+    time = next((name for name in rows.columns if role(name) in ("time", "date")), None)
+    starts = np.flatnonzero(rows.columns == time)
+    if len(starts) < 2 or starts[0]:
+        return rows
+    blocks = [
+        rows.iloc[:, start:stop].dropna(how="all") for start, stop in zip(starts, [*starts[1:], None], strict=True)
+    ]
+    if any(block.columns.has_duplicates for block in blocks):
+        return rows
+    periods: dict[str, list[tuple]] = {}
+    for block in blocks:
+        try:
+            times = pd.Series(read_stamps(block[time], date_order).times)
+        except CellError:
+            return rows
+        for name in (name for name in block.columns if role(name) not in ("time", "date")):
+            if any(times.min() <= last and first <= times.max() for first, last in periods.setdefault(name, [])):
+                return rows
+            periods[name].append((times.min(), times.max()))
+    return pd.concat(blocks)
 
 
 def _decimal(file: DataFile, columns: list[list[str]]) -> str | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from slopeplug.errors import PluginError, SlopeplugError
 from slopeplug.plugin import Registry
-from slopeplug.site.parsing import workbook
+from slopeplug.site.parsing import archives, workbook
 from slopeplug.site.parsing.delimited import read_table
+from slopeplug.site.parsing.frames import PARQUET_SUFFIXES, read_parquet
 from slopeplug.site.parsing.reader import DataFile, Reader, Table
 from slopeplug.site.parsing.splitting import NOT_TEXT
 from slopeplug.site.settings import Settings, Source
@@ -42,9 +44,9 @@ def site_files(folder: Path, settings: Settings) -> set[Path]:
     return {path for source in sources for path in find_files(folder, source)}
 
 
-def data_files(path: Path, source: Source) -> list[DataFile]:
-    """The file itself, or those of a workbook's sheets that the source reads."""
-    return workbook.read_sheets(path, source) if path.suffix.lower() in workbook.SUFFIXES else [DataFile(path, source)]
+def sheets(file: DataFile) -> list[DataFile]:
+    """The file itself, or those of a workbook's sheets that its source reads."""
+    return workbook.read_sheets(file) if file.path.suffix.lower() in workbook.SUFFIXES else [file]
 
 
 class Formats:
@@ -62,13 +64,22 @@ class Formats:
 
     def read(self, path: Path, source: Source) -> Iterator[tuple[DataFile, str, Table]]:
         """Each table in the file, with the name of its format."""
-        for file in data_files(path, source):
-            yield file, *self.table(file)
+        for packed in self.unpacked(DataFile(path, source)):
+            for file in sheets(packed):
+                yield file, *self.table(file)
+
+    def unpacked(self, file: DataFile) -> list[DataFile]:
+        """The file itself, or the files in it if it is an archive that no reader claims."""
+        packed = file.path.suffix.lower() in archives.SUFFIXES and self._recognised(replace(file, text="")) == PLAIN
+        return archives.unpack(file) if packed else [file]
 
     def table(self, file: DataFile) -> tuple[str, Table]:
         """The name of a file's format, and its table."""
-        name = file.source.format or self._recognised(file)
+        parquet = file.path.suffix.lower() in PARQUET_SUFFIXES
+        name = file.source.format or self._recognised(replace(file, text="") if parquet else file)
         try:
+            if parquet and name == PLAIN:
+                return name, read_parquet(file)
             return name, read_table(file) if name == PLAIN else self._reader(name).read(file)
         except UnicodeError:
             raise file.error(NOT_TEXT.format(encoding=file.source.encoding.removesuffix("-sig"))) from None

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from slopeplug.output import FORMULA_STARTS
 from slopeplug.site.parsing.clock import OFFSET, zone_name
 
+THREE_AXES = ("north", "east", "up")
+ONE_AXIS = ("displacement",)
 MM_PER_UNIT = {"um": 0.001, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "ft": 304.8}
 UNIT_SPELLINGS = {
     "um": "[uµμ]m|microns?",
@@ -18,7 +21,8 @@ UNIT_SPELLINGS = {
     "ft": "ft|feet|foot",
 }
 ROLES = {
-    "time": "time timestamp datetime epoch zeit uhrzeit heure hora ora 时间 监测时间 日時",
+    "time": "time timestamp datetime epoch zeit uhrzeit heure hora ora 时间 监测时间 日時 "
+    "decimalyear decyear decyr yyyyyyyy yearmonth",
     "date": "date datum fecha day 日期",
     "station": "station stationid stationname site siteid point pointid pointname prism mark marker sensor "
     "sensorid instrument target name id punkt estacion estación punto 测点 监测点",
@@ -38,21 +42,6 @@ ROLES = {
 }
 LABELS = ("time", "date", "station", "unit")
 ROLE_OF = {spelling: role for role, spellings in ROLES.items() for spelling in spellings.split()}
-WORD_START = r"(?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
-RAIN = re.compile(rf"{WORD_START}rain|rainfall|precip|snowfall|niederschlag|pluie|lluvia|雨", re.IGNORECASE)
-NOT_MOVEMENT = re.compile(
-    rf"{RAIN.pattern}|temperature|humid|pressure|piezo|moisture|veloc|sigma|quality"
-    rf"|{WORD_START}(snow|temp|press|water|wind|batt|volt|speed|std)(?-i:(?![a-z]))|battery|voltage|windspeed",
-    re.IGNORECASE,
-)
-PLACE_NAME = re.compile(
-    r"(?:rain|snow|water|wind|pressure|battery|temp|speed|quality)[ _-]"
-    r"(?!(?:gauge|gage|tot|total|sum|avg|average|mean|min|max|rate|depth|level|table|head|height|elev|elevation|stage"
-    r"|dir|direction|gust|run|chill|content|flow|fall|melt|today|daily|hourly|cum|cumulative|acc|accum|accumulated|amount"
-    r"|intensity|sensor|probe|air|soil|water|logger|panel|int|ext|internal|external|inside|outside|flag|code|raw|smp"
-    r"|charge|current|status|index|count|tips?|inch|inches|pore|data|value)(?![a-z]))(?-i:[A-Z][a-z]{2})",
-    re.IGNORECASE,
-)
 BRACKETED = r"[\s_]*[(\[\uff08]([^)\]\uff09]*)[)\]\uff09]\s*$"
 STATION_AND_AXIS = (
     r"(?P<station>.+?)[\W_]+(?P<axis>[^\W_]+)",
@@ -88,6 +77,7 @@ def without_brackets(heading: str) -> str:
     return re.sub(BRACKETED, "", heading) or heading
 
 
+@lru_cache(maxsize=2**15)
 def split_unit(heading: str) -> tuple[str, str | None]:
     """The heading without its unit, and that unit if it is a length.
 
@@ -113,6 +103,7 @@ def odd_unit(heading: str) -> str | None:
     return found[1] if found and odd else None
 
 
+@lru_cache(maxsize=2**15)
 def role(heading: str, *, bare: bool = False) -> str | None:
     """What a column holds, if its heading is one of the usual ones."""
     name = heading if bare else STATED_ZONE.sub("", split_unit(heading)[0]) or "time"
@@ -130,13 +121,10 @@ def station_and_role(heading: str) -> tuple[str, str] | None:
     return None
 
 
-def names_other_quantity(heading: str) -> bool:
-    """Whether a heading names weather or the like, and not a place that is called after it.
-
-    >>> [names_other_quantity(heading) for heading in ("Rain Gauge", "Wind Speed", "Rain Gully", "Pressure Ridge")]
-    [True, True, False, False]
-    """
-    return bool(NOT_MOVEMENT.search(heading, 1 if PLACE_NAME.match(heading) else 0))
+def axis_of(heading: str) -> str | None:
+    """The axis or coordinate that a heading names, if any."""
+    given = role(heading)
+    return None if given in LABELS else given
 
 
 def stated_zone(heading: str) -> str | None:

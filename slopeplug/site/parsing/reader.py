@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.parsing.cells import BLANKS, is_data, read_numbers
-from slopeplug.site.parsing.splitting import Splitter, split_line
+from slopeplug.site.parsing.splitting import UNDECODED, Splitter, split_line
 from slopeplug.site.settings import Source
 
 HEAD_CHARACTERS = 2**17
 SAMPLE_LINES = 300
+Location = tuple[float, float, float]
 SEPARATORS = ("\t", ";", "|", ",", None)
 
 
@@ -34,8 +36,8 @@ class Table:
     timezone: str | None = None
     """Of times that carry none: a zone's name, an offset such as "UTC+09:00", or "GPS"."""
     station: str | None = None
-    location: tuple[float, float, float] | None = None
-    """The station's latitude, longitude and elevation in metres, if the rows are not positions."""
+    location: Location | Mapping[str, Location] | None = None
+    """The latitude, longitude and elevation in metres of the station, or of each by name, if the rows lack them."""
     totals: tuple[str, ...] = ()
     """The columns that are amounts per interval."""
     decimal: str | None = None
@@ -43,6 +45,18 @@ class Table:
     keep: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The values of a quality column that mark a usable row, unless the source's `keep` names that column."""
     notes: tuple[str, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Headings by axis, as the site file's key of this name gives them. This and the next three yield to those keys."""
+    stations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    repeats: str | None = None
+    date_order: str | None = None
+    """Used only while the dates fit more than one order."""
+    midnights_are_dates: bool = False
+    """Whether a midnight without a zone is a date, unless the table has other times of day around it."""
+    dates: Collection[int] = ()
+    """The lines whose times are dates, even though other times of day are around them."""
+    height_datums: pd.Series | None = None
+    """By line, the name of what the heights are measured from. The step at a change of it is taken out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +67,11 @@ class DataFile:
     source: Source
     sheet: str | None = None
     text: str | None = None
-    """What stands in for the file's own text: a sheet as CSV, or a part of the file."""
+    """What stands in for the file's own text: a part of the file."""
+    content: bytes | None = field(default=None, repr=False)
+    """What stands in for the bytes at `path`: a file in an archive."""
+    lines_before: int = 0
+    """In a `part`, how many of the file's lines precede it."""
     damage: dict[int, str] = field(default_factory=dict)
     """What is wrong with each line that `rows` or `numbers` could not read. The load reports these."""
 
@@ -67,7 +85,46 @@ class DataFile:
         """The file as text. `errors` is as in Python's own `open`."""
         if self.text is not None:
             return io.StringIO(self.text)
+        if self.content is not None:
+            return io.TextIOWrapper(io.BytesIO(self.content), self.source.encoding, errors)
         return self.path.open(encoding=self.source.encoding, errors=errors)
+
+    def read_bytes(self) -> bytes:
+        return self.path.read_bytes() if self.content is None else self.content
+
+    def written_in(self, encoding: str) -> Self:
+        """The file in its format's own encoding, if it is not UTF-8 and its source names no other."""
+        if "encoding" in self.source.model_fields_set or not any(UNDECODED in line for line in self.head):
+            return self
+        return replace(self, source=self.source.model_copy(update={"encoding": encoding}))
+
+    def find(self, pattern: str) -> dict[int, str]:
+        """The lines of the whole file in which a regular expression matches, by their position from 0."""
+        content, found, position, start = self._utf8(), {}, 0, 0
+        for match in re.finditer(pattern.encode(), content, re.MULTILINE):
+            position += content.count(b"\n", start, start := content.rfind(b"\n", 0, match.start()) + 1)
+            end = content.find(b"\n", start)
+            found[position] = content[start : None if end < 0 else end].decode()
+        return found
+
+    def part(self, start: int, stop: int | None = None, without: Collection[int] = ()) -> Self:
+        """The lines from position `start` up to `stop` as a file, with those in `without` blank.
+
+        They keep their line numbers.
+        """
+        if not start and stop is None and not without:
+            return self
+        content = self._utf8()
+        starts = np.concatenate([[0], np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1])
+        text = content[starts[start] : None if stop is None else starts[stop]].decode()
+        if without:
+            text = "\n".join("" if at in without else line for at, line in enumerate(text.split("\n"), start))
+        return replace(self, text=text, lines_before=self.lines_before + start)
+
+    @property
+    def blanks(self) -> list[str]:
+        """The words that mean no reading."""
+        return [*BLANKS, *(code for code in self.source.missing if isinstance(code, str))]
 
     @cached_property
     def head(self) -> list[str]:
@@ -119,28 +176,29 @@ class DataFile:
             separator=separator,
             text=[at for at, name in enumerate(names) if name in text],
             decimal=decimal,
-            blanks=[*BLANKS, *(code for code in self.source.missing if isinstance(code, str))],
+            blanks=self.blanks,
             encoding=self.source.encoding.removesuffix("-sig"),
             damage=self.damage,
         )
-        return splitter.split(self._utf8(skip), skip + 1, comment).set_axis(list(names), axis="columns")
+        *skipped, body = self._utf8().split(b"\n", skip)
+        rows = splitter.split(body if len(skipped) == skip else b"", self.lines_before + skip + 1, comment)
+        return rows.set_axis(list(names), axis="columns")
 
-    def numbers(self, column: pd.Series) -> np.ndarray:
+    def numbers(self, column: pd.Series, decimal: str | None = ".") -> np.ndarray:
         """A column of `rows` as floats, for a reader that has arithmetic to do. A bad cell is listed in `damage`."""
-        numbers = read_numbers(column, ".")
+        numbers = read_numbers(column, decimal)
         for row in numbers.unread:
             self.damage.setdefault(column.index[row], numbers.reason(row))
         return numbers.values
 
-    def _utf8(self, skip: int) -> bytes:
-        """The lines after the first `skip`, as UTF-8 with Unix line ends."""
-        content = self.path.read_bytes() if self.text is None else self.text.encode()
+    def _utf8(self) -> bytes:
+        """The whole text as UTF-8, with Unix line ends."""
+        content = self.read_bytes() if self.text is None else self.text.encode()
         if self.text is None and not (self.source.encoding == "utf-8-sig" and content.isascii()):
             content = content.decode(self.source.encoding, "replace").encode()
         if b"\r" in content:
             content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        *skipped, rest = content.split(b"\n", skip)
-        return rest if len(skipped) == skip else b""
+        return content
 
 
 class Reader(ABC):

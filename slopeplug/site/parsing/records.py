@@ -62,6 +62,11 @@ class Records(TableColumns):
     def lines(self) -> np.ndarray:
         return self.rows.index.to_numpy()
 
+    @property
+    def repeats(self) -> str:
+        given = "repeats" in self.source.model_fields_set
+        return self.source.repeats if given else self.table.repeats or self.source.repeats
+
     def note(self, message: str) -> None:
         self.log.notes.append(f"{self.file.path.name}: {message}")
 
@@ -134,7 +139,8 @@ class Records(TableColumns):
         damaged, timeless = self.rows.index.isin(self.file.damage), np.isnat(stamps.times)
         stray = self._strays(stamps.times, ~timeless & ~damaged)
         sound = ~(timeless | stray | damaged)
-        dated = given_by_date(stamps, sound, midnights_are_dates)
+        dates = self.rows.index.isin(self.table.dates) & ~timeless
+        dated = dates | given_by_date(stamps, sound, midnights_are_dates or self.table.midnights_are_dates)
         guessed = self._to_utc(stamps.times, ~(stamps.zoned | dated | timeless | stray))
         self.known = self.times.copy() if dated.any() or not sound.all() else self.times
         if dated.any():
@@ -170,7 +176,7 @@ class Records(TableColumns):
         """Give a blank row to each damaged line that has none, so that it is reported in its place."""
         lost = pd.Index(list(self.file.damage), dtype=int).difference(self.rows.index)
         if len(lost):
-            self.rows = self.rows.reindex(self.rows.index.union(lost))
+            self.rows = pd.concat([self.rows, self.rows.iloc[:0].reindex(lost)]).sort_index(kind="stable")
 
     def _station_names(self, rows: np.ndarray) -> np.ndarray:
         if not (isinstance(self.source, DisplacementSource) and not self.source.stations and self.station_column):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from slopeplug.site.parsing.calendars import day_of_year, holds_years, read_years
 from slopeplug.site.parsing.cells import LONGEST_QUOTE, NUMBER_LIKE, read_numbers
 from slopeplug.site.parsing.clock import DAY, EPOCH, CellError
-from slopeplug.site.parsing.columns import TableColumns
+from slopeplug.site.parsing.columns import DAY_OF_YEAR, TableColumns
+from slopeplug.site.parsing.headings import folded
 from slopeplug.site.parsing.stamps import Stamps, read_stamps
 from slopeplug.site.settings import Elapsed, Source
 
@@ -20,7 +22,9 @@ def table_stamps(table: TableColumns, zone: str) -> Stamps:
     if table.source.elapsed:
         return _elapsed(read_numbers(columns[0], table.table.decimal).values, table.source.elapsed, zone)
     try:
-        return read_stamps(_joined(columns), table.source.date_order)
+        if len(columns) == 1 and (table.source.year_fraction or holds_years(columns[0])):
+            return read_years(columns[0], table.source.year_fraction)
+        return read_stamps(_joined(columns, table.table.decimal), table.source.date_order, table.table.date_order)
     except CellError as fault:
         raise table.file.error(str(fault), table.rows.index[fault.row]) from None
 
@@ -53,17 +57,25 @@ def not_a_time(text: str, source: Source) -> str:
     )
 
 
-def _joined(columns: list[pd.Series]) -> pd.Series:
+def _joined(columns: list[pd.Series], decimal: str | None) -> pd.Series:
+    """One column of times from several: a date and a time, or a year and its further parts."""
     if len(columns) == 1:
         return columns[0]
-    parts = [column.astype(str).fillna("") for column in columns]
-    if len(parts) == 2:
+    parts = [column.astype(str).fillna("").str.strip() for column in columns]
+    if len(parts) == 2 and parts[0].iloc[:200].str.fullmatch(r"\d{4}(\.0)?").mean() < 0.5:
         return parts[0].str.replace(r"[ T]00:00(:00)?$", "", regex=True) + " " + parts[1]
     parts = [part.str.removesuffix(".0").str.zfill(2) for part in parts]
-    date = parts[0].str.cat(parts[1:3], sep="-")
-    if len(parts) == 3:
+    second = folded(str(columns[1].name))
+    if second in (*DAY_OF_YEAR, "day") or (second != "month" and (read_numbers(columns[1], decimal).values > 12).any()):
+        days = day_of_year(*(read_numbers(column, decimal).values for column in columns[:2]))
+        date, clock = pd.Series(days, parts[0].index).astype(str).str.removesuffix(" 00:00:00"), parts[2:]
+    else:
+        date, clock = parts[0].str.cat(parts[1:3], sep="-"), parts[3:]
+    if not clock:
         return date
-    time = parts[3].str.cat(parts[4:], sep=":") if parts[4:] else parts[3]
+    time = clock[0].str.cat(clock[1:], sep=":") if clock[1:] else clock[0]
+    if len(clock) == 1 and time.str.fullmatch(r"\d{3,4}").any():  # hours and minutes run together, as in 930
+        time = time.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", r"\1:\2", regex=True)
     return date + " " + time.where(time.str.contains(":"), time + ":00")
 
 

@@ -20,6 +20,10 @@ UNDECODED = "\ufffd"
 BLOCK_BYTES = 2**22
 MOST_LINES_IN_A_CELL = 50
 UNFINISHED = "its last line stops short, as if still being written, and was left out."
+TOO_MANY = (
+    "it has more than the {width} values that the header names. A decimal comma, or a separator inside a name, "
+    "needs quotes around its cell."
+)
 NOT_TEXT = (
     "it is not text in {encoding}. Save it as CSV UTF-8, or give its encoding, such as "
     'encoding = "cp1252", "utf-16" or "gb18030".'
@@ -156,10 +160,7 @@ class Splitter:
         if cells[-1].endswith("\n"):
             return "it cannot be split into cells: a quote is never closed."
         if any(cell.strip() not in self.blanks for cell in cells[self.width :]):
-            return (
-                f"it has more than the {self.width} values that the header names. A decimal comma, or a separator "
-                "inside a name, needs quotes around its cell."
-            )
+            return TOO_MANY.format(width=self.width)
         if self.separator is None and len(cells) < self.width:
             return f"it has fewer than the {self.width} values that the header names."
         return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.parsing.clock import OFFSET, CellError, offset_minutes
+from slopeplug.site.parsing.clock import OFFSET, CellError, nearest_utc, offset_minutes, zone_name
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -20,6 +20,7 @@ DATE_LIKE = re.compile(
 )
 PLAIN_ISO = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 COMPACT = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(?=$|[Z+-]))?(?=$|[ TZ+-])")
+ORDINAL = re.compile(r"^((?:19|20)\d\d)[-/: ](\d{3})(?=$|[ T])")
 CLOCK = re.compile(
     r"(?<![\d:+])(?P<hour>[01]?\d|2[0-4])[:h](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?(?![\d:])"
     rf"\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*(?P<utc>Z|UTC|GMT)?\s*(?:{OFFSET})?",
@@ -39,8 +40,8 @@ class Stamps:
     """The order of day and month, if it had to be told from the dates."""
 
 
-def read_stamps(cells: pd.Series, date_order: str | None = None) -> Stamps:
-    """Read a column of times. Each distinct text is read once.
+def read_stamps(cells: pd.Series, date_order: str | None = None, usual_order: str | None = None) -> Stamps:
+    """Read a column of times. Each distinct text is read once. `usual_order` settles dates that fit several.
 
     >>> read_stamps(pd.Series(["3/4/2024 1:30 PM", "13/4/2024 24:00"])).times.astype("datetime64[m]")
     array(['2024-04-03T13:30', '2024-04-14T00:00'], dtype='datetime64[m]')
@@ -58,25 +59,37 @@ def read_stamps(cells: pd.Series, date_order: str | None = None) -> Stamps:
     parsed = pd.to_datetime(texts[iso].str.removesuffix("Z"), format="ISO8601", errors="coerce")
     times[iso], zoned_texts[iso] = parsed.to_numpy("datetime64[us]"), texts[iso].str.endswith("Z")
 
+    timed = iso.copy()
+    date = texts.str.fullmatch(r"\d{4}-\d\d-\d\d").to_numpy(bool)
+    times[date] = pd.to_datetime(texts[date], format="ISO8601", errors="coerce").to_numpy("datetime64[us]")
+
     rest = np.flatnonzero(np.isnat(times))
+    if not len(rest):
+        return Stamps(times[codes], zoned_texts[codes], timed[codes])
     parts = pd.DataFrame(map(_split, texts.iloc[rest]), columns=["date", "seconds", "zoned"])
     date_codes, dates = pd.factorize(parts["date"])
     try:
-        days, told = _read_dates(list(dates), date_order)
+        days, told = _read_dates(list(dates), date_order, usual_order)
     except CellError as fault:
         row = (codes == rest[(date_codes == fault.row).argmax()]).argmax()
         raise CellError(row, str(fault)) from None
     seconds = parts["seconds"].to_numpy(float)
     times[rest] = days[date_codes] + np.round(np.nan_to_num(seconds) * 1e6).astype("timedelta64[us]")
     zoned_texts[rest] = parts["zoned"]
-    timed = np.ones(len(texts), bool)
     timed[rest] = ~np.isnan(seconds)
     return Stamps(times[codes], zoned_texts[codes], timed[codes], told)
 
 
+def in_utc(cells: pd.Series, zone: str) -> pd.Series:
+    """A column of times, as text or datetimes, in UTC. `zone` is theirs: a name, an offset, or "GPS"."""
+    stamps = read_stamps(cells)
+    times = np.where(stamps.zoned, stamps.times, nearest_utc(stamps.times, zone_name(zone)))
+    return pd.Series(times, cells.index).dt.tz_localize("UTC")
+
+
 def _split(text: str) -> tuple[str, float, bool]:
     """The date's text, the seconds to add to it (NaN without a time of day), and whether that gives UTC."""
-    text = COMPACT.sub(_spelled_out, text)
+    text = ORDINAL.sub(_ordinal_date, COMPACT.sub(_spelled_out, text))
     if not (clock := CLOCK.search(text)):
         return text, np.nan, False
     hour = int(clock["hour"])
@@ -93,7 +106,12 @@ def _spelled_out(found: re.Match[str]) -> str:
     return f"{year}-{month}-{day}" + (f" {hour}:{minute}:{second or '00'}" if hour else "")
 
 
-def _read_dates(texts: list[str], date_order: str | None) -> tuple[np.ndarray, str | None]:
+def _ordinal_date(found: re.Match[str]) -> str:
+    date = str(np.datetime64(found[1], "D") + int(found[2]) - 1)
+    return date if date.startswith(found[1]) else found[0]
+
+
+def _read_dates(texts: list[str], date_order: str | None, usual_order: str | None) -> tuple[np.ndarray, str | None]:
     """The days, under the one order of day, month and year that reads the most of them."""
     fields = [_fields(text) for text in texts]
     readings = {
@@ -102,6 +120,8 @@ def _read_dates(texts: list[str], date_order: str | None) -> tuple[np.ndarray, s
     }
     read = {order: int((~np.isnat(days)).sum()) for order, days in readings.items()}
     best, *rivals = [order for order, count in read.items() if count == max(read.values())]
+    if usual_order in (best, *rivals):
+        return readings[usual_order], None
     for rival in rivals:
         if (differs := readings[best].astype(np.int64) != readings[rival].astype(np.int64)).any():
             raise CellError(
