@@ -46,6 +46,7 @@ def inserted(line, text=GOOD):
         (b"2024-01-01 09:30:00,1\0\0", "not text"),
         (b"2024-01-41 09:30:00,1", "not a time"),
         (b",1", "no time"),
+        (b"#VALUE!,1", "not a time"),
         (b"2024-01-01 09:00:00,99", "different readings"),
         (b"2000-01-01 00:00:05,1", "far from the times"),
         (b"2204-01-01 09:30:00,1", "far from the times"),

@@ -83,6 +83,14 @@ def test_rain_by_date_waits_for_its_day_to_end_beside_timed_readings(load):
     assert np.isnan(site.known_by(T("2024-01-05 12:00")).weather["rain"].iloc[-1])
 
 
+@pytest.mark.parametrize("months", [["2023-12", "2024-01"], ["2023.12", "2024.1"], ["Dec 2023", "Jan 2024"]])
+def test_a_months_rain_is_known_when_the_month_is_over(load, months):
+    site = load(csv(long(DAYS, 0)), RAIN, step="1D", files=rain(months, [5, 7]))
+    assert site.amounts("rain").to_dict() == {T("2023-12-31") + DAY_END: 5, T("2024-01-31") + DAY_END: 7}
+    site = load(csv(long(months, 0)), RAIN, step="1month", files=rain(months, [5, 7]))
+    assert site.weather["rain"].tolist() == [5, 7]
+
+
 def test_daily_rain_written_at_midnight_is_that_dates(load):
     files = rain(DAYS.strftime("%Y-%m-%d 00:00"), np.arange(10))
     assert_array_equal(load(csv(long(DAYS, 0)), RAIN, step="1D", files=files).weather["rain"], np.arange(10))

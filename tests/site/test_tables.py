@@ -41,6 +41,7 @@ SAVED = {
     "title rows": 'Pit 3, east wall\n"Date:",2024-04-01\nStation,all\n\n' + CLEAN,
     "blank rows and a footer": HEADER + "\n,,,,\n".join(ROWS) + "\n# exported, by hand\nEnd of report\n",
     "units row": HEADER + ",,mm,mm,mm\n" + "".join(ROWS),
+    "units twice": "time,station,north (mm),east (mm),up (mm)\n-,-,mm,[mm],-\n" + "".join(ROWS),
     "other headings": "Date Time, Point ID, dN (mm), dE [MM], UP/mm\n" + "".join(ROWS),
     "shuffled and repeated": HEADER + "".join(random.Random(0).sample(ROWS * 2, 30)),
     "two exports joined": CLEAN + CLEAN,
@@ -153,6 +154,7 @@ def test_refused_until_the_site_file_says_how(load, data, keys):
             "several stations.*'Nr'",
         ),
         ("time,displacement\n", "no displacement reading"),
+        ("time,A (m),B (mm)\n,mm,-\n2024-02-01,1,2\n", r"'A \(m\)' and the unit 'mm' under it disagree"),
         ("", "empty"),
     ],
 )

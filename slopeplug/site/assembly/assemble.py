@@ -143,11 +143,17 @@ class Assembly:
         return Grid.starting(self.settings.step, first.times[at], first.known[at], self.settings.timezone)
 
     def _drivers(self, grid: Grid) -> list[Driver]:
-        """Beside displacement by date, a plain table's daily values at 00:00 are dates too: that leaks nothing."""
+        """Beside displacement by date, a plain table's daily values at 00:00 are dates too: that leaks nothing.
+
+        A month's value is known when the month is over, unless it shares a row with displacement given by that month.
+        """
         drivers: list[Driver] = []
+        dated = bool(grid.date_zone)
+        month_ends = not (dated and grid.step.unit == "MS")
 
         def use(source: CovariateSource, records: Records, _: str | None) -> None:
-            records.place_in_time(self.latest, midnights_are_dates=bool(grid.date_zone) and records.format == PLAIN)
+            plain = records.format == PLAIN
+            records.place_in_time(self.latest, midnights_are_dates=dated and plain, month_ends=month_ends)
             drivers.extend(list(read_drivers(records, source)))
 
         for source in self.settings.covariates:

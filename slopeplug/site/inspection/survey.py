@@ -19,7 +19,6 @@ from slopeplug.site.assembly.stations import coordinate_columns
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.inspection.findings import looks_cumulative
 from slopeplug.site.inspection.triage import Triage, other_sensors, triage_columns
-from slopeplug.site.parsing.cells import NUMBER_LIKE
 from slopeplug.site.parsing.files import PLAIN, Formats, sheets
 from slopeplug.site.parsing.headings import ONE_AXIS, axis_of, role, split_unit, stated_zone
 from slopeplug.site.parsing.quantities import is_housekeeping, is_rain_amount, names_other_quantity
@@ -156,10 +155,9 @@ def _times(records: Records, entry: Entry) -> None:
         records.log.settle(None)
     except SiteError as error:
         records.rows = records.table.rows
-        first = records.rows[columns[0]].dropna().astype(str).head(1).tolist()
         if answer := next((answer for key, answer in ANSWERS.items() if key in str(error)), None):
             entry.questions.append((str(error), answer))
-        elif len(columns) == 1 and first and NUMBER_LIKE.fullmatch(first[0].strip()):
+        elif len(columns) == 1 and "elapsed = " in str(error):
             question = f"{columns[0]!r} is a count. Say when it starts, and what it counts (s, min, h or D)."
             entry.questions.append((question, 'elapsed = { since = "2024-01-01 00:00", unit = "s" }'))
             if re.search(r"sec|\(s\)", columns[0], re.IGNORECASE):

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from pathlib import PurePosixPath
 
+from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.spelling import listed
@@ -25,7 +26,9 @@ def unpack(file: DataFile) -> list[DataFile]:
     """
     try:
         contents = _gunzipped(file) if file.path.suffix.lower() == ".gz" else _unzipped(file)
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
+    except SiteError:
+        raise
+    except (zipfile.BadZipFile, OSError, ValueError, zlib.error, EOFError, RuntimeError) as error:
         raise file.error(f"it cannot be unpacked ({error}). Copy it again, or unpack it.") from None
     return [DataFile(file.path / name.lstrip("/"), file.source, content=content) for name, content in contents.items()]
 

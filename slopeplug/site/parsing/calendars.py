@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -14,9 +16,9 @@ CLOSEST_DATES_DAYS = 0.6
 
 def holds_years(cells: pd.Series) -> bool:
     """Whether most of a column's first cells are years, and some of those have a fraction."""
-    sample = cells.iloc[:200].dropna().astype(str).str.strip()
-    years = sample[sample.str.fullmatch(YEAR_AND_FRACTION)]
-    return 2 * len(years) > len(sample) and bool(years.str.len().max() > 4)
+    sample = [str(cell).strip() for cell in cells.iloc[:50].tolist() if not pd.isna(cell)]
+    years = [cell for cell in sample if re.fullmatch(YEAR_AND_FRACTION, cell)]
+    return 2 * len(years) > len(sample) and max(map(len, years)) > 4
 
 
 def read_years(cells: pd.Series, fraction: str | None) -> Stamps:
@@ -47,7 +49,7 @@ def read_years(cells: pd.Series, fraction: str | None) -> Stamps:
     else:
         times, timed = _decimal_years(years, ("0." + digits).astype(float).to_numpy(), int(digits.str.len().max()))
         times = times[codes]
-    return Stamps(times, np.zeros(len(codes), bool), np.full(len(codes), timed))
+    return Stamps(times, np.zeros(len(codes), bool), np.full(len(codes), timed), months=fraction == "month")
 
 
 def month_starts(years: np.ndarray, months: np.ndarray | int) -> np.ndarray:

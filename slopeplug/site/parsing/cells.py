@@ -27,7 +27,7 @@ SPELLINGS = {
 
 def is_data(cells: Sequence[str]) -> bool:
     """Whether a row has a number among several cells."""
-    return sum(map(bool, cells)) > 1 and any(map(NUMBER_LIKE.fullmatch, cells))
+    return len(cells) - cells.count("") > 1 and any(map(NUMBER_LIKE.fullmatch, cells))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -36,6 +36,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     >>> decimal_mark(["1,250", "0,5"]), decimal_mark(["1,250", "7"])
     (',', None)
     """
+    cells = list(cells)
+    if not any("," in cell for cell in cells):
+        return "." if any(SPELLINGS["."].fullmatch(c) and not SPELLINGS[","].fullmatch(c) for c in cells) else None
     lean = sum(bool(SPELLINGS[","].fullmatch(cell)) - bool(SPELLINGS["."].fullmatch(cell)) for cell in cells)
     return None if lean == 0 else "," if lean > 0 else "."
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.parsing.cells import holds_numbers
-from slopeplug.site.parsing.headings import LABELS, folded, role, split_unit
+from slopeplug.site.parsing.headings import LABELS, folded, role, split_unit, without_brackets
 from slopeplug.site.parsing.reader import DataFile, Table
 from slopeplug.site.parsing.stamps import DATE_LIKE
 from slopeplug.spelling import listed
@@ -87,7 +87,7 @@ class TableColumns:
         if self.source.time:
             return [self.column(name) for name in self.source.time]
         date, time = self.with_role("date"), self.with_role("time")
-        by_name = {folded(heading): heading for heading in self.headings}
+        by_name = {folded(without_brackets(heading)): heading for heading in self.headings}
         clock = [by_name[part] for part in ("time", "hhmm", "hour", "minute", "second") if part in by_name]
         if "year" in by_name and not (time and self._holds_dates(time)):
             if {"month", "day"} <= by_name.keys():
@@ -105,7 +105,7 @@ class TableColumns:
                 f'which column is the time? Give this source time = "HEADING". It has {self.listing()}.'
             )
         column = self.column(str(found[0]))
-        if self._sample(column).str.contains(":").any():
+        if any(":" in cell for cell in self._sample(column)):
             return [column]
         return [column, *islice(filter(self._holds_clock, self.headings), 1)]
 
@@ -142,8 +142,10 @@ class TableColumns:
     def _repeats_itself(self, heading: str) -> bool:
         return not self.table.rows.iloc[:, self.headings.index(heading)].is_unique
 
-    def _sample(self, heading: str) -> pd.Series:
-        return self.table.rows.iloc[:50, self.headings.index(heading)].dropna().astype(str)
+    def _sample(self, heading: str) -> list[str]:
+        cells = self.table.rows.iloc[:50, self.headings.index(heading)]
+        texts = cells.astype(str) if cells.dtype.kind == "M" else cells  # which leaves out a midnight that all share
+        return [str(cell) for cell in texts.tolist() if not pd.isna(cell)]
 
     def _holds_dates(self, heading: str) -> bool:
         sample = self._sample(heading)

@@ -9,9 +9,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.parsing.cells import NUMBER_LIKE, decimal_mark, is_data
+from slopeplug.site.parsing.cells import BLANKS, NUMBER_LIKE, decimal_mark, is_data
 from slopeplug.site.parsing.clock import CellError
-from slopeplug.site.parsing.headings import LABELS, folded, role, station_and_role, tidy
+from slopeplug.site.parsing.headings import (
+    BRACKETED,
+    LABELS,
+    folded,
+    role,
+    split_unit,
+    station_and_role,
+    tidy,
+    without_brackets,
+)
 from slopeplug.site.parsing.reader import DataFile, Table
 from slopeplug.site.parsing.splitting import NOT_TEXT, UNDECODED
 from slopeplug.site.parsing.stamps import DATE_LIKE, read_stamps
@@ -27,7 +36,7 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
     declared = {folded(name) for name in (*source.time, source.station_column or "", *source.keep) if name}
 
     def is_label(heading: str) -> bool:
-        return role(heading) in LABELS or folded(heading) in (*declared, "year")
+        return role(heading) in LABELS or folded(heading) in declared or folded(without_brackets(heading)) == "year"
 
     if names is None and source.header:
         names, skip = source.header, next((at for at, cells in enumerate(sample) if is_data(cells)), 0)
@@ -46,6 +55,13 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
                 'file, as in header = ["time", "north", "east", "up"].'
             )
         names, skip = _headings(sample, max(ranks, key=ranks.__getitem__))
+    for name in names:
+        if (
+            (unit := split_unit(name)[1])
+            and re.search(BRACKETED, bare := without_brackets(name))
+            and split_unit(bare)[1] not in (None, unit)
+        ):
+            raise file.error(f"the heading {bare!r} and the unit {unit!r} under it disagree. Correct one.")
     if any(UNDECODED in name for name in names):
         raise file.error(NOT_TEXT.format(encoding=source.encoding.removesuffix("-sig")))
     body = [cells for cells in sample[skip:] if is_data(cells)]
@@ -135,11 +151,11 @@ def _headings(sample: list[list[str]], top: int) -> tuple[list[str], int]:
         return names, top + 1
     joined, over = [], ""
     for at, name in enumerate(names + [""] * (len(below) - len(names))):
-        under = below[at] if at < len(below) else ""
+        under = below[at] if at < len(below) and below[at].strip("()[]") not in BLANKS else ""
         over = name or over
         if role(under) and station_and_role(f"{over} {under}"):
             joined.append(f"{over} {under}")
-        elif name and under and not name.endswith(under):
+        elif name and under and not name.rstrip(")]").endswith(under.strip("()[]")):
             joined.append(f"{name} ({under.strip('()[]')})")
         else:
             joined.append(name or under)

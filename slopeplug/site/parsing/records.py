@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from slopeplug.site.parsing.splitting import UNFINISHED
 from slopeplug.site.parsing.strays import eras, find_strays
 from slopeplug.site.settings import DisplacementSource
 
+PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 LARGEST_READING = 1e15
 STRAY = "{} is far from the times around it. Correct the year, or the logger's clock."
 CHANGED_HEADINGS = "the headings change here. Save each part as a file of its own."
@@ -96,7 +98,7 @@ class Records(TableColumns):
     def numbers(self, heading: str, *, quietly: bool = False) -> np.ndarray:
         """A column as floats, NaN where it is blank, holds a code for no reading, or is no number."""
         numbers = read_numbers(self.rows[heading], self.table.decimal, self._blanks)
-        declared = pd.to_numeric(pd.Series(self.source.missing, dtype=object), errors="coerce").dropna()
+        declared = [float(code) for code in self.source.missing if PLAIN_NUMBER.fullmatch(str(code))]
         values, size = numbers.values, np.abs(numbers.values)
         large = np.flatnonzero(size >= min(map(abs, [*MISSING_CODES, *declared])))
         coded = large[np.isin(values[large], [*MISSING_CODES, *declared]) | (size[large] > LARGEST_READING)]
@@ -124,22 +126,32 @@ class Records(TableColumns):
     def drop_damaged(self) -> None:
         """Log and leave out the lines that the reader could not split."""
         damage, lines = self.file.damage, self.rows.index
+        if not damage:
+            return
         damaged = lines.isin(damage)
         unfinished = lines.isin([line for line, fault in damage.items() if fault == UNFINISHED])
         self.note_rows(np.flatnonzero(unfinished), lambda _: UNFINISHED)
         self.flag(np.flatnonzero(damaged & ~unfinished), lambda row: damage[lines[row]])
         self.narrow(~damaged)
 
-    def place_in_time(self, until: np.datetime64 | None = None, *, midnights_are_dates: bool = False) -> None:
-        """Set `times` and `known`, and leave out the rows that have no sound time or one after `until`."""
+    def place_in_time(
+        self, until: np.datetime64 | None = None, *, midnights_are_dates: bool = False, month_ends: bool = False
+    ) -> None:
+        """Set `times` and `known`, and leave out the rows that have no sound time or one after `until`.
+
+        With `month_ends`, a value given by month is dated on that month's last day, and otherwise on its first.
+        """
         self._restore_damaged()
-        self.stamps = stamps = table_stamps(self, self.zone)
+        stamps = table_stamps(self, self.zone)
+        if month_ends and stamps.months:
+            stamps = replace(stamps, times=(stamps.times.astype("M8[M]") + 1).astype("M8[us]") - clock.DAY)
+        self.stamps = stamps
         stated = self.table.timezone or stated_zone(" ".join(self.time_columns))
         self.zone = clock.zone_name(stated) if stated else self.zone
-        damaged, timeless = self.rows.index.isin(self.file.damage), np.isnat(stamps.times)
+        damaged, timeless = self._among_lines(self.file.damage), np.isnat(stamps.times)
         stray = self._strays(stamps.times, ~timeless & ~damaged)
         sound = ~(timeless | stray | damaged)
-        dates = self.rows.index.isin(self.table.dates) & ~timeless
+        dates = self._among_lines(self.table.dates) & ~timeless
         dated = dates | given_by_date(stamps, sound, midnights_are_dates or self.table.midnights_are_dates)
         guessed = self._to_utc(stamps.times, ~(stamps.zoned | dated | timeless | stray))
         self.known = self.times.copy() if dated.any() or not sound.all() else self.times
@@ -172,10 +184,12 @@ class Records(TableColumns):
         kept = [cell for cell in cells.dropna().unique() if folded(str(cell).removesuffix(".0")) in wanted]
         return cells.isin(kept).to_numpy()
 
+    def _among_lines(self, lines: Collection[int]) -> np.ndarray:
+        return self.rows.index.isin(lines) if len(lines) else np.zeros(len(self.rows), bool)
+
     def _restore_damaged(self) -> None:
         """Give a blank row to each damaged line that has none, so that it is reported in its place."""
-        lost = pd.Index(list(self.file.damage), dtype=int).difference(self.rows.index)
-        if len(lost):
+        if self.file.damage and len(lost := pd.Index(list(self.file.damage)).difference(self.rows.index)):
             self.rows = pd.concat([self.rows, self.rows.iloc[:0].reindex(lost)]).sort_index(kind="stable")
 
     def _station_names(self, rows: np.ndarray) -> np.ndarray:

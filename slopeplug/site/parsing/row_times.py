@@ -9,7 +9,7 @@ from slopeplug.site.parsing.calendars import day_of_year, holds_years, read_year
 from slopeplug.site.parsing.cells import LONGEST_QUOTE, NUMBER_LIKE, read_numbers
 from slopeplug.site.parsing.clock import DAY, EPOCH, CellError
 from slopeplug.site.parsing.columns import DAY_OF_YEAR, TableColumns
-from slopeplug.site.parsing.headings import folded
+from slopeplug.site.parsing.headings import folded, without_brackets
 from slopeplug.site.parsing.stamps import Stamps, read_stamps
 from slopeplug.site.settings import Elapsed, Source
 
@@ -18,7 +18,7 @@ LONGEST_ELAPSED_MS = 3e14
 
 def table_stamps(table: TableColumns, zone: str) -> Stamps:
     """The stamps of the table's rows. `zone` is that of the start of an elapsed time."""
-    columns = [table.rows[name] for name in table.time_columns]
+    columns = [table.rows[table.column(name)] for name in table.time_columns]
     if table.source.elapsed:
         return _elapsed(read_numbers(columns[0], table.table.decimal).values, table.source.elapsed, zone)
     try:
@@ -65,7 +65,7 @@ def _joined(columns: list[pd.Series], decimal: str | None) -> pd.Series:
     if len(parts) == 2 and parts[0].iloc[:200].str.fullmatch(r"\d{4}(\.0)?").mean() < 0.5:
         return parts[0].str.replace(r"[ T]00:00(:00)?$", "", regex=True) + " " + parts[1]
     parts = [part.str.removesuffix(".0").str.zfill(2) for part in parts]
-    second = folded(str(columns[1].name))
+    second = folded(without_brackets(str(columns[1].name)))
     if second in (*DAY_OF_YEAR, "day") or (second != "month" and (read_numbers(columns[1], decimal).values > 12).any()):
         days = day_of_year(*(read_numbers(column, decimal).values for column in columns[:2]))
         date, clock = pd.Series(days, parts[0].index).astype(str).str.removesuffix(" 00:00:00"), parts[2:]

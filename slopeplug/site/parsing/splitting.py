@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
 from slopeplug.site.parsing.cells import NUMBER_LIKE, is_data
@@ -17,6 +18,7 @@ from slopeplug.site.parsing.stamps import DATE_LIKE
 from slopeplug.site.parsing.unfinished import TAIL_BYTES, is_cut
 
 UNDECODED = "\ufffd"
+LONG_TABLE_ROWS = 10_000
 BLOCK_BYTES = 2**22
 MOST_LINES_IN_A_CELL = 50
 UNFINISHED = "its last line stops short, as if still being written, and was left out."
@@ -36,6 +38,11 @@ def split_line(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
 
 
+def comment_pattern(mark: str) -> str:
+    """What starts a comment. A spreadsheet's error in the first cell, such as #REF! or ####, does not."""
+    return rf"{re.escape(mark)}(?![A-Z/0]+[!?]|N/A|#+[,;\t]\W?\w)"
+
+
 @dataclass
 class Splitter:
     """Splits one file's lines. `damage` gains a message for each line whose numbers were left out."""
@@ -50,16 +57,19 @@ class Splitter:
     damage: dict[int, str]
 
     def split(self, content: bytes, first_line: int, comment: str | None) -> pd.DataFrame:
-        """Columns by position and rows by line number, from UTF-8 with Unix line ends. Blank lines are left out."""
-        if comment and (mark := comment.encode()) in content:
-            content = re.sub(rb"(?m)^" + re.escape(mark) + rb".*", b"", content)
+        """Columns in order and rows by line number, from UTF-8 with Unix line ends. Blank lines are left out."""
+        if comment and comment.encode() in content:
+            content = re.sub(f"(?m)^{comment_pattern(comment)}.*".encode(), b"", content)
         content = self._finished(content if self.separator else _single_spaced(content), first_line)
         columns = self.width + content[: content.find(b"\n")].endswith(self._delimiter.encode())
         table = self._whole(content, columns)
         if table is None:
-            table = self._parsed(self._mended(content, first_line), self.width)
-        rows = table.select(range(self.width)).to_pandas(split_blocks=True)
-        rows = rows.set_axis(range(self.width), axis="columns").set_axis(rows.index + first_line)
+            content = self._mended(content, first_line, trust_quotes=True)
+            table = self._whole(content, self.width)
+        if table is None:
+            table = self._parsed(self._mended(content, first_line, trust_quotes=False), self.width)
+        rows = table.select(range(self.width)).to_pandas(use_threads=False, split_blocks=len(table) > LONG_TABLE_ROWS)
+        rows.index += first_line
         return rows.dropna(how="all") if all(column.null_count for column in table.columns) else rows
 
     @property
@@ -105,8 +115,9 @@ class Splitter:
     def _with_gaps(self, at: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
         if not pa.types.is_string(column.type):
             return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
-        cells = column.to_pandas().str.lstrip(" ") if self.separator else column.to_pandas()
-        return pa.array(cells.mask(cells == "" if at in self.text else cells.isin(self.blanks)))
+        cells = pc.ascii_ltrim(column, " ")
+        gaps = pc.equal(cells, "") if at in self.text else pc.is_in(cells, pa.array(self.blanks))
+        return pc.if_else(gaps, None, cells) if pc.any(gaps).as_py() else cells
 
     def _finished(self, content: bytes, first_line: int) -> bytes:
         """The content with a line end, and without the numbers of a last line that is still being written."""
@@ -127,18 +138,28 @@ class Splitter:
         self.damage[first_line + content.count(b"\n")] = UNFINISHED
         return content[:start] + self._line(_labels(cells[:-1])).encode() + b"\n"
 
-    def _mended(self, content: bytes, first_line: int) -> bytes:
-        """Every line with the header's number of cells. A damaged one keeps only its time and names."""
-        lines, delimiter = content.decode().split("\n"), self._delimiter
-        for at, line in enumerate(lines):
-            odd = '"' in line or UNDECODED in line or "\0" in line
-            if not line or (not odd and line.count(delimiter) == self.width - 1):
+    def _mended(self, content: bytes, first_line: int, *, trust_quotes: bool) -> bytes:
+        """Every line with the header's number of cells. A damaged one keeps only its time and names.
+
+        With `trust_quotes`, a line with paired quotes and the right count of separators is not split to make sure.
+        """
+        codes = np.frombuffer(content, np.uint8)
+        ends = np.flatnonzero(codes == ord("\n"))
+        separators, quotes = (
+            np.diff(np.flatnonzero(codes == ord(mark)).searchsorted(ends), prepend=0) for mark in (self._delimiter, '"')
+        )
+        suspect = (separators != self.width - 1) | ((quotes % 2 if trust_quotes else quotes) > 0)
+        for garbage in filter(content.__contains__, (b"\0", UNDECODED.encode())):
+            suspect[ends.searchsorted([found.start() for found in re.finditer(garbage, content)])] = True
+        lines = content.decode().split("\n")
+        for at in map(int, np.flatnonzero(suspect)):
+            if not (line := lines[at]):
                 continue
             cells = self._cells(line)
             if cells[-1].endswith("\n"):
                 cells = self._continued(lines, at) or cells
             if fault := self._fault(line, cells):
-                self.damage[first_line + at] = fault
+                self.damage.setdefault(first_line + at, fault)
             lines[at] = self._line(_labels(cells) if fault else cells)
         return "\n".join(lines).encode()
 

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute as pc
 
 from slopeplug.site.parsing.clock import OFFSET, CellError, nearest_utc, offset_minutes, zone_name
 
+FIRST_OF_MONTH = "+1"
+"""The day of a date that names none. No written day is spelt so."""
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 MONTH_NAME = f"({'|'.join(month[:3] for month in MONTHS)})[a-z.]*"
@@ -18,7 +22,8 @@ DATE_LIKE = re.compile(
     rf"|\d[- ]{MONTH_NAME}[-, ]+\d|\b{MONTH_NAME} \d+\w*,? \d{{4}}",
     re.IGNORECASE,
 )
-PLAIN_ISO = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+PLAIN_ISO = r"^\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?$"
+THREE_NUMBERS = re.compile(r"([0-9]+)[-/.]([0-9]+)[-/.]([0-9]+)")
 COMPACT = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(?=$|[Z+-]))?(?=$|[ TZ+-])")
 ORDINAL = re.compile(r"^((?:19|20)\d\d)[-/: ](\d{3})(?=$|[ T])")
 CLOCK = re.compile(
@@ -38,6 +43,8 @@ class Stamps:
     """Whether each has a time of day."""
     date_order: str | None = None
     """The order of day and month, if it had to be told from the dates."""
+    months: bool = False
+    """Whether they name whole months, each by its first day."""
 
 
 def read_stamps(cells: pd.Series, date_order: str | None = None, usual_order: str | None = None) -> Stamps:
@@ -51,22 +58,13 @@ def read_stamps(cells: pd.Series, date_order: str | None = None, usual_order: st
         times = (cells.dt.tz_convert(None) if zoned else cells).to_numpy("datetime64[us]")
         return Stamps(times, np.full(len(cells), zoned), np.ones(len(cells), bool))
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    texts = pd.Series(distinct).astype(str).fillna("").str.strip().str.lstrip("'")
-    times = np.full(len(texts), np.datetime64("NaT", "us"))
-    zoned_texts = np.zeros(len(texts), bool)
-
-    iso = texts.str.fullmatch(PLAIN_ISO + "Z?").to_numpy(bool)
-    parsed = pd.to_datetime(texts[iso].str.removesuffix("Z"), format="ISO8601", errors="coerce")
-    times[iso], zoned_texts[iso] = parsed.to_numpy("datetime64[us]"), texts[iso].str.endswith("Z")
-
-    timed = iso.copy()
-    date = texts.str.fullmatch(r"\d{4}-\d\d-\d\d").to_numpy(bool)
-    times[date] = pd.to_datetime(texts[date], format="ISO8601", errors="coerce").to_numpy("datetime64[us]")
-
+    texts = pa.array(pd.Series(distinct, dtype=str)).fill_null("")
+    texts = pc.utf8_ltrim(pc.utf8_trim_whitespace(texts), "'")
+    times, zoned_texts, timed = _plain_stamps(texts)
     rest = np.flatnonzero(np.isnat(times))
     if not len(rest):
         return Stamps(times[codes], zoned_texts[codes], timed[codes])
-    parts = pd.DataFrame(map(_split, texts.iloc[rest]), columns=["date", "seconds", "zoned"])
+    parts = pd.DataFrame(map(_split, texts.take(rest).to_pylist()), columns=["date", "seconds", "zoned"])
     date_codes, dates = pd.factorize(parts["date"])
     try:
         days, told = _read_dates(list(dates), date_order, usual_order)
@@ -77,7 +75,20 @@ def read_stamps(cells: pd.Series, date_order: str | None = None, usual_order: st
     times[rest] = days[date_codes] + np.round(np.nan_to_num(seconds) * 1e6).astype("timedelta64[us]")
     zoned_texts[rest] = parts["zoned"]
     timed[rest] = ~np.isnan(seconds)
-    return Stamps(times[codes], zoned_texts[codes], timed[codes], told)
+    months = len(rest) == len(texts) and bool(dates.size) and _fields(dates[0])[0][2:] == [FIRST_OF_MONTH]
+    return Stamps(times[codes], zoned_texts[codes], timed[codes], told, months)
+
+
+def _plain_stamps(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ISO times and dates among the texts, read in one call; whether each is in UTC; and whether it is timed."""
+    plain = np.asarray(pc.match_substring_regex(texts, PLAIN_ISO))
+    bare = pc.replace_substring(pc.utf8_rtrim(texts.filter(plain), "Z"), "/", "-")
+    times = np.full(len(texts), np.datetime64("NaT", "us"))
+    try:
+        times[plain] = bare.cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:  # one is no time, such as 30 February
+        times[plain] = pd.to_datetime(bare.to_pandas(), format="ISO8601", errors="coerce")
+    return times, plain & np.asarray(pc.ends_with(texts, "Z")), plain & (np.asarray(pc.binary_length(texts)) > 10)
 
 
 def in_utc(cells: pd.Series, zone: str) -> pd.Series:
@@ -134,6 +145,8 @@ def _read_dates(texts: list[str], date_order: str | None, usual_order: str | Non
 
 def _fields(text: str) -> tuple[list[str], str | None]:
     """A date's three numbers, and their order if its spelling leaves no doubt."""
+    if numbers := THREE_NUMBERS.fullmatch(text):
+        return list(numbers.groups()), "ymd" if len(numbers[1]) == 4 else None
     if re.fullmatch(r"[-+]?[\d.,]+", text) and text.count(".") < 2:
         return [], None
     words = [word for word in re.findall(r"\d+|[^\W\d_]+", text.lower()) if not FILLER.fullmatch(word)]
@@ -146,7 +159,7 @@ def _fields(text: str) -> tuple[list[str], str | None]:
     for at, number in named:
         words[at] = str(number)
     if len(words) == 2 and 4 in map(len, words):
-        return [*sorted(words, key=len, reverse=True), "1"], "ymd"
+        return [*sorted(words, key=len, reverse=True), FIRST_OF_MONTH], "ymd"
     if words and len(words[0]) == 4:
         return words, "ymd"
     return words, {0: "mdy", 1: "dmy"}.get(named[0][0]) if named else None

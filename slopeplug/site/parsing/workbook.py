@@ -7,6 +7,7 @@ import datetime as dt
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,7 +21,7 @@ from slopeplug.site import limits
 from slopeplug.site.parsing.cells import is_data
 from slopeplug.site.parsing.headings import folded, role
 from slopeplug.site.parsing.reader import SAMPLE_LINES, DataFile
-from slopeplug.site.parsing.splitting import TOO_MANY
+from slopeplug.site.parsing.splitting import TOO_MANY, comment_pattern
 from slopeplug.site.parsing.stamps import DATE_LIKE
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -69,7 +70,7 @@ class Sheet(DataFile):
         cells = pd.DataFrame(self.values[skip:], dtype=object)
         cells = cells.set_axis(cells.index + first).reindex(columns=range(max(len(names), cells.shape[1])))
         if comment:
-            cells = cells[[not str(cell).startswith(comment) for cell in cells[0]]]
+            cells = cells.loc[[not re.match(comment_pattern(comment), str(cell)) for cell in cells[0]]]
         cells = cells.mask(cells == "").dropna(how="all")
         overfull = cells.index[cells.iloc[:, len(names) :].notna().any(axis=1)]
         self.damage.update(dict.fromkeys(overfull, TOO_MANY.format(width=len(names))))
@@ -108,7 +109,7 @@ def read_sheets(file: DataFile) -> list[DataFile]:
             for title in titles
             if wanted in (None, folded(title))
         ]
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise file.error(f"it does not open as a workbook ({error}). Save it again, as .xlsx or .csv.") from None
     if source.sheet == EVERY_SHEET:
         sheets = [sheet for sheet in sheets if sheet.is_table]
