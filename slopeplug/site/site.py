@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.as_of import NOW, current_time, resolve
+from slopeplug.site.cutting import stamp_ends, tables_known_by, without_later_log
 from slopeplug.site.events import Event, edit_table
 from slopeplug.site.faults import Fault
 from slopeplug.site.measurements import Measurements, has_value
-from slopeplug.site.parsing.clock import Moment, day_ends
+from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.parsing.headings import ONE_AXIS as ONE_AXIS
 from slopeplug.site.parsing.headings import THREE_AXES as THREE_AXES
 from slopeplug.site.parsing.quantities import mm_per_amount
@@ -167,7 +167,7 @@ class Site:
         if self.measurements and (readings := self.measurements.readings):
             plain = Readings(**{each.name: getattr(readings, each.name) for each in fields(Readings)})
             return plain.where(has_value(plain.mm))
-        return Readings.from_grid(self.displacement, self.raw, self._ends(self.times) if self.dated else None)
+        return Readings.from_grid(self.displacement, self.raw, stamp_ends(self, self.times) if self.dated else None)
 
     def amounts(self, total: str) -> pd.Series:
         """The amounts of one of `totals`, without gaps, indexed by the time from which each is known.
@@ -181,7 +181,7 @@ class Site:
             amounts = pd.concat(
                 [self.weather[total], *([self.later_weather[total]] if len(self.later_weather) else [])]
             )
-            amounts = amounts.set_axis(self._ends(amounts.index)).dropna()
+            amounts = amounts.set_axis(stamp_ends(self, amounts.index)).dropna()
         return amounts * (mm_per_amount(self.units.get(total)) or 1.0)
 
     @cached_property
@@ -190,12 +190,9 @@ class Site:
 
         A row that holds a value known later than that, as from a clock that jitters, closes with that value.
         """
-        ends = self._ends(self.times)
+        ends = stamp_ends(self, self.times)
         closings = self.measurements.closings(ends.to_numpy()) if self.measurements else ends
         return ends if (closings == ends).all() else pd.DatetimeIndex(closings, name=ends.name)
-
-    def _ends(self, stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(day_ends(stamps.to_numpy(), self.timezone), name=stamps.name) if self.dated else stamps
 
     def instant(self, as_of: pd.Timestamp | str, zone: str) -> pd.Timestamp:
         """The instant in UTC that an as-of time stands for. `zone` applies if it names none.
@@ -212,52 +209,15 @@ class Site:
 
     def known_by(self, instant: pd.Timestamp) -> Self:
         """The site as it was known at an instant in UTC. Its last row may be open, with a later stamp."""
-        measurements = self.measurements
-        rows = int(self._ends(self.times).searchsorted(instant, side="right"))
-        if measurements and measurements.readings and measurements.covariates is not None:
-            if measurements.is_known_by(instant):
-                return self.without_later_log(instant)
-        elif rows == len(self.times) and not len(self.later_weather) and not measurements:
-            return self
-        tables = {
-            "displacement": self.displacement.iloc[:rows],
-            "raw": None if self.raw is None else self.raw.iloc[:rows],
-        }
-        if measurements:
-            measurements = measurements.known_by(instant, rows)
-            tables |= measurements.tables()
-        if "weather" not in tables:
-            weather = pd.concat([self.weather, self.later_weather]) if len(self.later_weather) else self.weather
-            weather = weather.iloc[: self._ends(weather.index).searchsorted(instant, side="right")]
-            times = tables["displacement"].index
-            tables |= {"weather": weather.reindex(times), "later_weather": weather.iloc[len(times) :]}
-        return self._rederived(measurements, **tables).without_later_log(instant)
+        tables = tables_known_by(self, instant)
+        return without_later_log(self._rederived(**tables) if tables else self, instant)
 
-    def without_later_log(self, instant: pd.Timestamp | None = None) -> Self:
-        """The site without the events, edits and faults that come after its last row, or after an instant in UTC."""
-        last = self.times.max()
-        changes: dict[str, Any] = {"edits": self.edits[self.edits["time"] <= last]}
-        if instant is not None:
-            changes["faults"] = tuple(each for each in self.faults if each.since is None or each.since <= instant)
-            if self.measurements and self.measurements.readings:
-                known = (edit for edit in self.measurements.edits if edit.known <= instant and edit.time <= last)
-                changes["edits"] = edit_table(known)
-            last = last if self.dated else min(last, instant)
-        changes["events"] = tuple(event for event in self.events if event.time <= last)
-        changes["estimated_offsets"] = tuple(each for each in self.estimated_offsets if self._has_read(*each[:2]))
-        same = all(len(value) == len(getattr(self, name)) for name, value in changes.items())
-        return self if same else replace(self, **changes)
-
-    def _has_read(self, station: str, time: pd.Timestamp) -> bool:
-        readings = self.observations
-        return station in readings.numbers and bool(np.any(readings.times[readings.rows(station)][-1:] >= time))
-
-    def _rederived(self, measurements: Measurements | None, **changes: Any) -> Self:
+    def _rederived(self, **changes: Any) -> Self:
         """The site with tables that were cut from its own, and so are in order and belong to `measurements`."""
         tables = tuple(
             changes.get(name, getattr(self, name)) for name in ("displacement", "raw", "weather", "later_weather")
         )
-        return replace(self, measurements=measurements, _derived=tables, **changes)
+        return replace(self, _derived=tables, **changes)
 
     @property
     def times(self) -> pd.DatetimeIndex:
@@ -298,13 +258,14 @@ class Site:
 
     def head(self, rows: int) -> Self:
         """The site as it stood after its first `rows` grid rows."""
-        return self._rederived(
-            self.measurements and self.measurements.head(rows),
+        head = self._rederived(
+            measurements=self.measurements and self.measurements.head(rows),
             displacement=self.displacement.iloc[:rows],
             weather=self.weather.iloc[:rows],
             later_weather=self.later_weather.iloc[:0],
             raw=None if self.raw is None else self.raw.iloc[:rows],
-        ).without_later_log()
+        )
+        return without_later_log(head)
 
     def select(self, stations: Sequence[str]) -> Self:
         """The site with these stations only, in this order."""
@@ -312,7 +273,7 @@ class Site:
         coordinates = None if self.coordinates is None else self.coordinates.reindex(stations)
         events = (replace(e, stations=tuple(s for s in e.stations if s in stations)) for e in self.events)
         return self._rederived(
-            self.measurements and self.measurements.select(list(displacement.columns.unique("station"))),
+            measurements=self.measurements and self.measurements.select(list(displacement.columns.unique("station"))),
             displacement=displacement,
             estimated_offsets=tuple(offset for offset in self.estimated_offsets if offset[0] in stations),
             coordinates=coordinates,

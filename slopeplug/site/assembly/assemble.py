@@ -22,6 +22,7 @@ from slopeplug.site.assembly.positions import Place, local_coordinates
 from slopeplug.site.assembly.span import Span, check_size, count_later, known_now, without_void
 from slopeplug.site.assembly.stations import read_places
 from slopeplug.site.assembly.tracks import Track, gather
+from slopeplug.site.cutting import without_later_log
 from slopeplug.site.events import edit_table
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.measurements import Covariate, Measurements
@@ -120,7 +121,7 @@ class Assembly:
             now=self.now,
             postdated=count_later(read.pieces, self.now.to_datetime64()) if self.now else 0,
         )
-        return site.without_later_log(None if span.until is None else pd.Timestamp(span.until))
+        return without_later_log(site, None if span.until is None else pd.Timestamp(span.until))
 
     def _displacement(self) -> PieceReader:
         reader, shared = PieceReader(self.log), {source.file for source in self.settings.covariates}

@@ -237,7 +237,8 @@ class Records(TableColumns):
             texts = dict(zip(self.headings, ("" if pd.isna(cell) else str(cell) for cell in cells), strict=True))
             if role(texts[self.time_columns[0]]) in ("time", "date"):
                 same = all(folded(name).startswith(folded(text)) for name, text in texts.items() if text.strip())
-                under_others[row:] = not same
+                if same == under_others[row]:
+                    under_others[row:] = not same
             others = (text for name, text in texts.items() if name not in self.time_columns and text != name)
             if not under_others[row] and any(map(NUMBER_LIKE.fullmatch, others)):
                 unread[row] = " ".join(texts[name] for name in self.time_columns)
