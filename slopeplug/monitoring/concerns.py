@@ -1,0 +1,95 @@
+"""Concerns: the things about a station or the site that someone may need to be told."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from slopeplug.warning import health
+from slopeplug.warning.settings import ALARMS
+from slopeplug.warning.status import SiteStatus, StationStatus
+from slopeplug.warning.summary import movement_text
+from slopeplug.warning.timeline import LEVELS, UNKNOWN
+
+SITE = ""
+"""Stands in the place of a station's name."""
+LEVEL, FAILURE, ONSET, SLIP, DATA, FILES, JOB, MODEL = KINDS = (
+    "level", "failure window", "onset", "slip", "data", "files", "job", "model",
+)  # fmt: skip
+CLEAR, LOST_MOVING = "clear", "lost while moving"
+YELLOW, ORANGE, RED = ALARMS
+SILENT = (health.STALE, health.NO_DATA)
+
+
+class Concern(NamedTuple):
+    """How one kind of concern stands for one station, or for the `SITE`."""
+
+    station: str
+    kind: str
+    state: str
+    """A change of this is news."""
+    severity: str = ""
+    """Who hears of it: those of this level or a lower one. It is empty if there is nothing to tell."""
+    why: str = ""
+    action: str = ""
+    insistent: bool = False
+    """Whether it is repeated until someone acknowledges it."""
+
+
+def site_concern(kind: str, trouble: str | None, severity: str = YELLOW) -> Concern:
+    """A concern of the whole site: clear, or with a `trouble` in words. A red one is insistent."""
+    if not trouble:
+        return Concern(SITE, kind, CLEAR)
+    return Concern(SITE, kind, "failing", severity, trouble, insistent=severity == RED)
+
+
+def concerns_of(status: SiteStatus, before: Mapping[tuple[str, str], str]) -> Iterator[Concern]:
+    """Every concern that a status shows, given the state that each (station, kind) was in."""
+    silent = all(each.health in (*SILENT, health.RELOCATED) for each in status.stations)
+    newest = f"No station is reporting. The newest reading is of {status.clock(status.newest_reading)}."
+    yield site_concern(DATA, newest * silent, RED)
+    yield site_concern(FILES, " ".join(file_trouble(status)))
+    for station in status.stations:
+        yield from _station_concerns(station, status, before)
+
+
+def file_trouble(status: SiteStatus) -> list[str]:
+    """What was left out of the files, or lies in the future."""
+    postdated = ["Readings are stamped later than now: check the zone and the logger's clock."]
+    return [*(f"Left out: {fault.message}" for fault in status.site.faults), *postdated * bool(status.site.postdated)]
+
+
+def _station_concerns(
+    station: StationStatus, status: SiteStatus, before: Mapping[tuple[str, str], str]
+) -> Iterator[Concern]:
+    name, alarmed = station.station, station.level in ALARMS
+    why, action = " ".join([*station.reasons, *movement_text(station, status.clock)]), " ".join(station.actions)
+
+    def concern(kind: str, state: str | None, least: str, insistent: bool = False) -> Concern:
+        severity = max(least, station.level, key=LEVELS.index) if state else ""
+        return Concern(name, kind, state or CLEAR, severity, why, action, insistent and bool(state))
+
+    def stood(kind: str) -> str | None:
+        return None if before.get((name, kind), CLEAR) == CLEAR else before[name, kind]
+
+    severity = station.level if alarmed else YELLOW * (station.level == UNKNOWN)
+    yield Concern(name, LEVEL, station.level, severity, why, action, alarmed)
+
+    # What cannot be measured any more has not ended.
+    blind = station.health in (health.NO_DATA, health.STALE)
+    # A window that is withheld for a reading or two has not gone away, so it stands as long as the onset.
+    dated = station.has_failure_window or (stood(FAILURE) and (station.accelerating or blind))
+    yield concern(FAILURE, "given" if dated else None, ORANGE, insistent=True)
+    yield concern(ONSET, "raised" if station.accelerating or (blind and stood(ONSET)) else None, YELLOW)
+
+    # A jump of the newest reading is most often a spike, so it waits for one more reading, or for an hour.
+    state = station.state
+    lasting = state["slip_mm"] and (state["slip_time"] < state["last_reading"] or state["age_days"] >= 1 / 24)
+    yield concern(SLIP, "jumped" if lasting or state["offset_mm"] or (station.jumped and stood(SLIP)) else None, YELLOW)
+
+    if station.health in (health.OK, health.RELOCATED) or (station.health == health.SPARSE and not stood(DATA)):
+        yield concern(DATA, None, YELLOW)
+    elif alarmed or station.accelerating or station.jumped or stood(DATA) == LOST_MOVING:
+        yield concern(DATA, LOST_MOVING, ORANGE, insistent=True)
+    else:
+        yield concern(DATA, stood(DATA) if station.health == health.SPARSE else station.health, YELLOW)
