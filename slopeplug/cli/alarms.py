@@ -27,7 +27,9 @@ def ack(
         raise typer.BadParameter("give your name.", param_hint="--by")
     with AlarmLog.existing(out) as log:
         names = {"site": SITE} | {station_key(name): name for name in log.levels()}
-        for each in log.acknowledge(names.get(station_key(station), station), by.strip(), note, iso_utc(current_time())):
+        for each in log.acknowledge(
+            names.get(station_key(station), station), by.strip(), note, iso_utc(current_time())
+        ):
             say(f"Acknowledged {each.station or 'site'}, {each.kind}: {each.state} since {each.since}.")
 
 

@@ -6,7 +6,21 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from slopeplug.cli import check, compare, demo, forecast, init, plugins, replay, search, train, transfer
+from slopeplug.cli import (
+    alarms,
+    check,
+    compare,
+    demo,
+    forecast,
+    init,
+    plugins,
+    replay,
+    search,
+    thresholds,
+    train,
+    transfer,
+    watch,
+)
 from slopeplug.cli.terminal import complain
 from slopeplug.errors import SlopeplugError
 
@@ -33,7 +47,11 @@ def main() -> None:
 app.command()(init.init)
 app.command()(check.check)
 app.command()(forecast.forecast)
+app.command()(watch.watch)
+app.command()(alarms.ack)
+app.command()(alarms.log)
 app.command()(replay.replay)
+app.command()(thresholds.thresholds)
 app.command()(compare.compare)
 app.command()(search.search)
 app.command()(transfer.transfer)

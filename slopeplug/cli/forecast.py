@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 NEEDS_MENDING, LEVEL_REACHED, MODEL_FAILED, CANNOT_TELL = 1, 3, 4, 5
 CALM_STATIONS_SHOWN = 20
+Model = Annotated[str, typer.Option(help="A model's name, or a folder from `slopeplug train`.")]
+AsOf = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Use nothing later; in the site's zone.", show_default="now")
+]
 
 
 class Alarm(StrEnum):
@@ -27,11 +31,8 @@ class Alarm(StrEnum):
 
 def forecast(
     site: SiteFile,
-    model: Annotated[str, typer.Option(help="A model's name, or a folder from `slopeplug train`.")] = "auto",
-    as_of: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Use nothing later; in the site's zone.", show_default="now"),
-    ] = None,
+    model: Model = "auto",
+    as_of: AsOf = None,
     out: OutFolder = DEFAULT_OUT,
     fail_at: Annotated[
         Alarm | None, typer.Option(case_sensitive=False, help="Exit with 3 at this measured level or above.")
@@ -44,10 +45,13 @@ def forecast(
     started_ns = time.time_ns()
     from slopeplug.monitoring.job import add_forecast, judge
     from slopeplug.monitoring.outputs import Outputs
-    from slopeplug.report.shift import ForecastRun
+    from slopeplug.report.shift import ForecastRun, Upkeep
+    from slopeplug.warning.record import step_days
 
     outputs = Outputs(out, started_ns)
     status = judge(site, outputs, as_of)
+    if not as_of:
+        outputs.upkeep = Upkeep(fresh_seconds=3 * 86400 * max(step_days(status.site), 1 / 24))
     outputs.publish(status, ForecastRun(model))
     _show(status)
     status, run = add_forecast(status, outputs, model, lambda _: model)

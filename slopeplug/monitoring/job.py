@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from slopeplug.errors import SlopeplugError, described
 from slopeplug.monitoring.memory import recall
@@ -13,9 +12,6 @@ from slopeplug.report.shift import ForecastRun
 from slopeplug.site import Site, load_site
 from slopeplug.site.inspection.findings import inspect_site
 from slopeplug.warning.status import SiteStatus, assess
-
-if TYPE_CHECKING:
-    from slopeplug.forecasting import TrainedModel
 
 
 def judge(site_file: Path, outputs: Outputs, as_of: str | None) -> SiteStatus:
@@ -32,13 +28,18 @@ def judge(site_file: Path, outputs: Outputs, as_of: str | None) -> SiteStatus:
 
 
 def add_forecast(
-    status: SiteStatus, outputs: Outputs, name: str, model: Callable[[Site], str | TrainedModel]
+    status: SiteStatus, outputs: Outputs, name: str, model: Callable[[Site], str | Path | None]
 ) -> tuple[SiteStatus, ForecastRun]:
-    """Forecast with the model that `model` gives for the site, and write the outputs again, whether or not it fails."""
+    """Forecast, and write the outputs again whether or not that fails.
+
+    `model` gives the site's model, as a name or a folder; or None if there is none yet, and the outputs stay as they are.
+    """
     try:
+        if not (chosen := model(status.site)):
+            return status, ForecastRun(name)
         from slopeplug.evaluation.outlook import make_outlook
 
-        outlook = make_outlook(status.site, model(status.site))
+        outlook = make_outlook(status.site, chosen)
         run = ForecastRun(outlook.model, outlook.table, outlook.track_record, outlook.notes, inspect_site(status.site))
         status = status.with_forecast(outlook.table)
     except Exception as error:

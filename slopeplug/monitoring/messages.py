@@ -104,7 +104,9 @@ def _compose(items: Sequence[Item], plan: Plan, time: str, footer: str) -> Messa
         by_station[item.concern.station].append(item)
     paragraphs: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
     for station, own in by_station.items():
-        said = [each.concern.why for each in own] + [f"Action: {each.concern.action}" for each in own if each.concern.action]
+        said = [each.concern.why for each in own] + [
+            f"Action: {each.concern.action}" for each in own if each.concern.action
+        ]
         if waiting := [each.concern.unanswered_since for each in own if each.concern.unanswered_since]:
             days = _days(min(waiting), time)
             said.append(f"Not acknowledged for {duration(days)}." if days else "Please acknowledge.")
@@ -112,10 +114,14 @@ def _compose(items: Sequence[Item], plan: Plan, time: str, footer: str) -> Messa
         paragraphs[", ".join(map(_phrase, own)), lines, station == SITE].append(station or "Site")
 
     headings = [f"{listed(names, most=5)}: {phrases}" for (phrases, _, _), names in paragraphs.items()]
-    body = [f"{listed(names, most=50)}: {phrases}.\n{lines}".strip() for (phrases, lines, _), names in paragraphs.items()]
+    body = [
+        f"{listed(names, most=50)}: {phrases}.\n{lines}".strip() for (phrases, lines, _), names in paragraphs.items()
+    ]
     if len(body) > MOST_PARAGRAPHS:
         body[MOST_PARAGRAPHS:] = [f"Also: {listed(headings[MOST_PARAGRAPHS:], most=100)}. See the report."]
-    prefix = "Escalated. " if any(item.escalated for item in items) else "Reminder. " * all(i.is_reminder for i in items)
+    prefix = (
+        "Escalated. " if any(item.escalated for item in items) else "Reminder. " * all(i.is_reminder for i in items)
+    )
     more = f" (and {len(headings) - 1} more)" * (len(headings) > 1)
     title = " ".join(f"{prefix}{site_label(plan)}. {headings[0]}{more}".split())
     return Message(min(items, key=urgency).concern.severity, title, "\n\n".join([*body, footer]))

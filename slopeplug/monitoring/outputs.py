@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from slopeplug.errors import described
 from slopeplug.monitoring.memory import unconfirmed
 from slopeplug.output import write_csv, write_text
-from slopeplug.report.shift import FORECAST_COLUMNS, ForecastRun, notice, shift_report
+from slopeplug.report.shift import FORECAST_COLUMNS, ForecastRun, Upkeep, notice, shift_report
 from slopeplug.warning.health import OK, STALE
 from slopeplug.warning.status import SiteStatus
 
@@ -50,6 +50,7 @@ class Outputs:
     def __init__(self, folder: Path, started_ns: int) -> None:
         self.folder, self.started_ns = folder, started_ns
         self.problems: dict[str, str] = {}
+        self.upkeep: Upkeep | None = None
         self.overtaken = False
         """Whether a run that started later has written, after which this one does not."""
 
@@ -62,20 +63,25 @@ class Outputs:
             return None
         return dict(json.loads(text))
 
-    def publish(self, status: SiteStatus, run: ForecastRun) -> None:
-        """Write the status and then the report; and the forecast, once the model has ended."""
+    def publish_status(self, status: SiteStatus, run: ForecastRun) -> dict[str, Any]:
+        """Write status.json and, once the model has ended, forecast.csv. Returns the content of the first."""
         outcome = {"state": run.state, "model": run.model, "error": run.error, "notes": list(run.notes)}
         content = status.to_dict() | {"forecast": outcome}
         with self._turn() as mine:
             if mine and run.state != "pending":
                 self._write_forecast(run.table)
             if mine:
-                self.write_status(content)
+                self._write_status(content)
+        return content
+
+    def publish(self, status: SiteStatus, run: ForecastRun) -> None:
+        """`publish_status`, and then the report."""
+        content = self.publish_status(status, run)
         if self.overtaken:
             return
         # The page takes longest, and is made outside the lock so that a run stalled in it holds up no other.
         try:
-            page = shift_report(status, run)
+            page = shift_report(status, run, self.upkeep)
         except Exception as error:
             page, self.problems["report.html"] = "", described(error)
         with self._turn() as mine:
@@ -101,7 +107,7 @@ class Outputs:
                     station["health"], station["reason"] = STALE, f"When last judged: {station['reason']}"
             outcome: dict[str, Any] = {"state": "failed", "model": None, "error": cause, "notes": []}
             content |= {"level": unconfirmed(content["level"]), "notes": [note], "error": cause, "forecast": outcome}
-            self.write_status(content)
+            self._write_status(content)
             self._write_notice(content, note)
 
     @contextmanager
@@ -124,8 +130,7 @@ class Outputs:
         finally:
             lock.release()
 
-    def write_status(self, content: dict[str, Any]) -> None:
-        """Replace status.json."""
+    def _write_status(self, content: dict[str, Any]) -> None:
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         self._write("status.json", lambda path: write_text(path, text))
 

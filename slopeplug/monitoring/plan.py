@@ -46,7 +46,7 @@ class Subscription(Keys):
         if self.name or (variable := VARIABLE.fullmatch(self.url)):
             return self.name or variable[1]  # type: ignore[index]
         service = re.match(r"\w+(?=://)|", self.url)
-        return f"{service and service[0] or 'address'}-{hashlib.sha256(self.url.encode()).hexdigest()[:4]}"
+        return f"{(service and service[0]) or 'address'}-{hashlib.sha256(self.url.encode()).hexdigest()[:4]}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ class Plan:
     def covers(self, subscription: Subscription, station: str) -> bool:
         """Whether a subscription is for a station, or "" for the site. One whose sector is misspelt covers all."""
         sectors = [self.sectors.get(station_key(name)) for name in subscription.sector]
-        return not (station and sectors) or any(members is None or station_key(station) in members for members in sectors)
+        return not (station and sectors) or any(
+            members is None or station_key(station) in members for members in sectors
+        )
 
 
 def read_plan(keys: Mapping[str, Any]) -> Plan:
@@ -118,7 +120,9 @@ def without_secrets(keys: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(table, dict) and table.keys() <= Subscription.model_fields.keys()
         if VARIABLE.fullmatch(str(table.get("url")))
     ]
-    return {name: keys[name] for name in ("name", "timezone", "simulated", "sectors") if name in keys} | {"notify": safe}
+    return {name: keys[name] for name in ("name", "timezone", "simulated", "sectors") if name in keys} | {
+        "notify": safe
+    }
 
 
 def filled_in(address: str) -> str:

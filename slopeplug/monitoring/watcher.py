@@ -34,6 +34,7 @@ BEFORE_MODEL_SECONDS = 5.0
 """How long messages get to themselves, before the model runs."""
 BEFORE_EXIT_SECONDS = 30.0
 MISSED_CYCLES = 3
+LEAST_FRESH_SECONDS, RELOAD_SECONDS = 300, 120
 
 
 class Cycle(NamedTuple):
@@ -119,7 +120,9 @@ class Watcher:
         status, run = add_forecast(status, outputs, self.model.name, model)
         trouble = run.error or self.model.error or "; ".join(outputs.problems.values())
         if trouble or run.state == "ok":  # people hear of it in the next cycle
-            self._record(problems, lambda log: log.update([site_concern(concerns.MODEL, trouble)], _time(status, as_of)))
+            self._record(
+                problems, lambda log: log.update([site_concern(concerns.MODEL, trouble)], _time(status, as_of))
+            )
         return Cycle(status, run, problems, undelivered)
 
     def _plan(self) -> Plan:
@@ -148,7 +151,9 @@ class Watcher:
             with self._log.transaction():
                 write(self._log)
 
-    def _tell(self, plan: Plan, status: SiteStatus | None, problems: list[str], as_of: str | None, log: AlarmLog) -> None:
+    def _tell(
+        self, plan: Plan, status: SiteStatus | None, problems: list[str], as_of: str | None, log: AlarmLog
+    ) -> None:
         now, standing = _time(status, as_of), log.standing()
         found = [site_concern(concerns.JOB, " ".join(problems), RED)]
         if status:
@@ -168,7 +173,9 @@ class Watcher:
         levels = {}
         with suppress(sqlite3.Error):
             levels = {station: each._asdict() for station, each in self._log.levels().items()}
-        return Upkeep(MISSED_CYCLES * self.every_seconds, self.every_seconds, levels, list(undelivered))
+        return Upkeep(
+            max(MISSED_CYCLES * self.every_seconds, LEAST_FRESH_SECONDS), RELOAD_SECONDS, levels, list(undelivered)
+        )
 
     def _beat(self, plan: Plan, status: SiteStatus, *, sound: bool) -> None:
         """The heartbeat stops when anything does, so that silence cannot pass for safety."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.report import panels
+from slopeplug.report.events import mark_events, movement_after
 from slopeplug.report.page import write_page
 from slopeplug.report.panels import FAILURE_WASH, LEVEL_COLOURS, Stack
 from slopeplug.site.site import Site
@@ -107,6 +108,7 @@ def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[
         rules=settings.rules,
         notes=file_notes(site, settings),
         totals={name: site.weather[name].loc[start:].sum(min_count=1) for name in site.totals},
+        events=movement_after(site, start),
         most_printed=MOST_PRINTED,
         most_spells=MOST_SPELLS,
         clock=clock,
@@ -139,6 +141,7 @@ def _figure(
             stack.plot(pd.Series((heights >= height) * height, timeline.index), level, hoverinfo="skip", **style)
     panels.add_time_left(stack, timeline)
     panels.add_totals(stack, totals)
+    mark_events(stack, site, station.station, start)
     step = np.timedelta64(round(step_days(site) * 86400), "s")
     for number, spell in enumerate(station.onsets):
         stack.span(spell.start, spell.end + step, fillcolor=FAILURE_WASH, name="onset standing", showlegend=not number)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
 import pandas as pd
 
+from slopeplug.report.events import movement_after
 from slopeplug.report.page import render_page
 from slopeplug.report.panels import summed_totals
-from slopeplug.report.shift_figures import plan_figure, station_figure
+from slopeplug.report.shift_figures import plan_figure, recent_start, station_figure
 from slopeplug.site.inspection.findings import Finding
+from slopeplug.spelling import iso_utc
 from slopeplug.warning import wording
 from slopeplug.warning.status import SiteStatus
 from slopeplug.warning.summary import as_of_text, headline, movement_text
@@ -45,7 +47,20 @@ class ForecastRun:
         return "failed" if self.error else "pending" if self.table is None else "ok"
 
 
-def shift_report(status: SiteStatus, run: ForecastRun) -> str:
+@dataclass(frozen=True)
+class Upkeep:
+    """What a page that is kept up to date shows besides the status."""
+
+    fresh_seconds: float
+    """The age after which it says that it is old."""
+    reload_seconds: float | None = None
+    levels: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By station, from the alarm log: previous, since, unanswered_since, person and note."""
+    undelivered: Sequence[str] = ()
+    """The recipients whom a message has not reached."""
+
+
+def shift_report(status: SiteStatus, run: ForecastRun, upkeep: Upkeep | None = None) -> str:
     """The whole page, as HTML."""
     site, clock, timeline = status.site, status.clock, status.timeline
     forecasts = {} if run.table is None else dict(iter(run.table.groupby("station", observed=True)))
@@ -61,6 +76,10 @@ def shift_report(status: SiteStatus, run: ForecastRun) -> str:
         status=status,
         run=run,
         as_of=as_of_text(status),
+        as_of_utc=iso_utc(status.as_of),
+        upkeep=upkeep,
+        moment=lambda text: wording.Clock(site.timezone, "%Y-%m-%d %H:%M")(pd.Timestamp(text.removesuffix("Z"))),
+        events=movement_after(site, recent_start(site)),
         headline=headline(status),
         counts={level: counts[level] for level in reversed(LEVELS) if counts[level]},
         movement={each.station: movement_text(each, clock) for each in status.stations},

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.report import panels
+from slopeplug.report.events import mark_events
 from slopeplug.report.page import plot_label
 from slopeplug.report.panels import FAILURE_INK, FAILURE_WASH, INK, LEVEL_COLOURS, Stack
 from slopeplug.site.site import Site
@@ -59,6 +60,7 @@ def station_figure(
     panels.add_totals(stack, totals(start))
 
     end = last + (last - start) / 50 if forecast is None else forecast["time"].max()
+    mark_events(stack, site, name, start)
     stack.span(last, last, line={"color": "#8793a0", "width": 1})
     if station.accelerating:
         dashed = {"color": FAILURE_INK, "width": 1.5, "dash": "dash"}

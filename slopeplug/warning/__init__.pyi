@@ -1,6 +1,6 @@
 from .advisories import Advisory as Advisory
+from .example import EXAMPLE_RULES as EXAMPLE_RULES
 from .health import HEALTH as HEALTH
-from .settings import EXAMPLE_RULES as EXAMPLE_RULES
 from .status import SiteStatus as SiteStatus
 from .status import StationStatus as StationStatus
 from .status import assess as assess

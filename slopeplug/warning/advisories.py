@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from slopeplug.warning.batches import forward_filled, spread
 from slopeplug.warning.history import History
 from slopeplug.warning.measures import Measures
 from slopeplug.warning.record import DAY, Record
-from slopeplug.warning.rules import MOVEMENT, follow_station_rule
+from slopeplug.warning.rules import MOVEMENT, follow_station
 from slopeplug.warning.settings import ALARMS, Rule
 from slopeplug.warning.wording import duration, sentence, subject
 
@@ -32,7 +33,11 @@ def advise(history: History, forecast: pd.DataFrame, as_of: pd.Timestamp) -> dic
     `forecast` has a row for each (station, time), and a column for each component. Not every model forecasts the
     daily cycle, so a rule must be met both with the cycle taken out of the forecast and without.
     """
-    rules = [rule for rule in history.measures.settings.rules if rule.quantity in MOVEMENT]
+    rules = [
+        rule
+        for rule in history.measures.settings.rules
+        if all(each.quantity in MOVEMENT for each in rule.conditions) and rule.at_least == 1
+    ]
     forecast = forecast[forecast.index.get_level_values("station").isin(history.readings.stations)]
     if not rules or forecast.empty:
         return {}
@@ -41,8 +46,8 @@ def advise(history: History, forecast: pd.DataFrame, as_of: pd.Timestamp) -> dic
     earliest: dict[str, dict[str, Advisory]] = defaultdict(dict)
     for rule in rules:
         coming = spread(bounds, rule.covers(history.readings.stations)) & (times > as_of.to_datetime64())
-        for measures in variants:
-            coming = coming & follow_station_rule(rule, measures).active if coming.any() else coming
+        for measures, condition in product(variants, rule.conditions):
+            coming = coming & follow_station(condition, measures).active if coming.any() else coming
         rows = np.flatnonzero(coming)
         numbers, first = np.unique(np.searchsorted(bounds, rows, side="right") - 1, return_index=True)
         for number, time in zip(numbers, pd.DatetimeIndex(times[rows[first]]), strict=True):

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from slopeplug.site.events import WORKS
 from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
 from slopeplug.warning import velocity
@@ -79,13 +80,19 @@ class History:
             for at, (_, _, size_mm) in zip(after, site.estimated_offsets, strict=True)
             if at >= 0 and (row := np.searchsorted(record.rows, at)) not in record.bounds
         ]
+        works = [(name, event.time) for event in site.events if event.kind in WORKS for name in event.stations]
+        after = rows_after(readings, works)
+        after = np.unique(np.searchsorted(record.rows, after[after >= 0]))
+        measures = Measures(
+            record, readings.times[record.rows], settings, offsets, [*after[~np.isin(after, record.bounds)]]
+        )
         relocated = np.full(len(readings.stations), NO_TIME)
         for event in reversed(site.events):
             station = event.stations[0]
             here = event.kind == "relocation" and station in readings.numbers
             if here and (readings.times[readings.rows(station)][:1] < event.time).any():
                 relocated[readings.numbers[station]] = event.time
-        return cls(readings, health, Measures(record, readings.times[record.rows], settings, offsets), relocated)
+        return cls(readings, health, measures, relocated)
 
     @cached_property
     def _known(self) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,13 @@ from slopeplug.warning import velocity
 from slopeplug.warning.acceleration import follow_acceleration
 from slopeplug.warning.batches import latest_rows, spread, take
 from slopeplug.warning.episodes import Episodes
-from slopeplug.warning.health import LATE_INTERVALS
+from slopeplug.warning.health import EDGE_DAYS, LATE_INTERVALS
 from slopeplug.warning.record import Record
 from slopeplug.warning.settings import WarningSettings
 from slopeplug.warning.slips import JUMP_SIGMAS, find_slips
 
 CREEP_SIGMAS = 4.0
+DECAYED_SHARE = 0.5
 LEAST_STANDING_DAYS = 1.0
 
 
@@ -32,6 +34,8 @@ class Measures:
     settings: WarningSettings
     offsets: Sequence[tuple[int, float]] = ()
     """Each offset that was estimated and taken out: the first reading after it, and its size in mm."""
+    disturbances: Sequence[int] = ()
+    """The first reading after each blast or excavation, in rising order."""
     _speeds: dict[float | None, velocity.Speed] = field(default_factory=dict)
 
     @cached_property
@@ -52,6 +56,22 @@ class Measures:
         if window_days not in self._speeds:
             self._speeds[window_days] = velocity.speed(self.record, window_days or self.window_days)
         return self._speeds[window_days]
+
+    def sustained_mm_per_day(self, window_days: float) -> np.ndarray:
+        """The speed, where it has not decayed since the last disturbance; 0 where it has, and NaN while it is too soon.
+
+        It has decayed once it is under `DECAYED_SHARE` of that over the first window. That is judged from the second.
+        """
+        record, speed = self.record, self.speed(window_days).trusted()
+        sustained = np.zeros(len(speed))
+        for first, following in pairwise([*self.disturbances, len(speed)]):
+            stop = min(following, record.bounds[np.searchsorted(record.bounds, first, side="right")])
+            since_days, after = record.days[first:stop] - record.days[first] + EDGE_DAYS, speed[first:stop]
+            initial = after[(since_days >= window_days) & np.isfinite(after)][:1].sum()
+            due = since_days >= 2 * window_days
+            decayed = np.logical_or.accumulate(due & (after < DECAYED_SHARE * initial))
+            sustained[first:stop] = np.where(decayed, 0, np.where(due, after, np.nan))
+        return sustained
 
     @cached_property
     def acceleration(self) -> velocity.Estimate:

@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from slopeplug.spelling import listed
 from slopeplug.warning import health
-from slopeplug.warning.rules import RuleState
-from slopeplug.warning.settings import Rule
-from slopeplug.warning.timeline import Timeline
+from slopeplug.warning.timeline import States, Timeline
 from slopeplug.warning.wording import Clock, amount, duration, finding, subject
 
 
-def explain(
-    timeline: Timeline, station: str, state: Mapping[str, Any], rules: Sequence[tuple[Rule, RuleState]], clock: Clock
-) -> list[str]:
-    """The sentences for one station, given its state and that of each rule that covers it."""
-    standing = [(rule, now) for rule, now in rules if now.active and rule.level == state["level"]]
-    reasons = [finding(rule, float(now.value)) for rule, now in standing]
+def explain(timeline: Timeline, states: States, number: int, state: Mapping[str, Any], clock: Clock) -> list[str]:
+    """The sentences for the station at a position, given the `states` of one instant and its own row of them."""
+    at, station = (number, 0), timeline.readings.stations[number]
+    reasons, doubts, held = [], [], False
+    for rule, now, parts, covered in zip(
+        timeline.settings.rules, states.rules, states.conditions, timeline.covered, strict=True
+    ):
+        if not covered[number]:
+            continue
+        conditions = list(zip(rule.conditions, parts, strict=True))
+        if now.active[at] and rule.level == state["level"]:
+            reasons += [finding(each, rule.level, float(part.value[at])) for each, part in conditions]
+            held |= rule.quantity != "lost"
+            if rule.at_least > 1:
+                reasons.append(f"So it is at {now.active.sum()} stations of {rule.sector or 'the rule'}.")
+        elif not now.applies[at]:
+            doubts.append("No tangent angle: the steady creep is not yet measured, or is within noise of zero.")
+        elif not now.judged[at]:
+            thin = [f"Too few readings for {subject(each)}." for each, part in conditions if not part.judged[at]]
+            doubts += thin or [
+                f"It meets a rule for {rule.level} that needs {rule.at_least} stations, and others are not judged."
+            ]
     if state["health"] != health.OK:
-        reasons.append(_fault(timeline, station, state, clock) + " The last level is held." * bool(standing))
-    else:
-        unjudged = [rule for rule, now in rules if now.applies and not now.judged]
-        reasons += dict.fromkeys(f"Too few readings for {subject(rule)}." for rule in unjudged)
-        if not all(now.applies for _, now in rules):
-            reasons.append("No tangent angle: the steady creep is not yet measured, or is within noise of zero.")
-    reasons = reasons or ["No rule is met." if rules else "No rule covers this station."]
+        doubts = [_fault(timeline, station, state, clock) + " The last level is held." * held]
+    calm = "No rule is met." if any(covered[number] for covered in timeline.covered) else "No rule covers this station."
+    reasons = [*dict.fromkeys(reasons + doubts)] or [calm]
     if state["slip_mm"]:
         reasons.append(
             f"Jumped by {amount(state['slip_mm'])} mm in all, last at {clock(state['slip_time'])}: a slip, unless the "

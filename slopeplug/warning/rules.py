@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from slopeplug.signal.cadence import cadence
 from slopeplug.signal.compiling import compiled
 from slopeplug.warning import velocity
-from slopeplug.warning.batches import latest_rows, take
-from slopeplug.warning.health import EDGE_DAYS, in_steps, stale_after_days
+from slopeplug.warning.batches import forward_filled, take
 from slopeplug.warning.measures import Measures
-from slopeplug.warning.record import DAY
-from slopeplug.warning.settings import Rule
+from slopeplug.warning.settings import Condition
 
 MOVEMENT = ("displacement", "velocity", "acceleration", "tangent_angle")
-TOTAL_COVERAGE = 0.9
-JITTER_SHARE = 0.05
-"""How far, as a share of their interval, amounts may be stamped early or late."""
 
 
 class RuleState(NamedTuple):
@@ -41,12 +35,12 @@ class RuleState(NamedTuple):
         )
 
 
-def follow(rule: Rule, bounds: np.ndarray, value: np.ndarray, at_most: np.ndarray | None = None) -> RuleState:
+def follow(rule: Condition, bounds: np.ndarray, value: np.ndarray, at_most: np.ndarray | None = None) -> RuleState:
     """Set and clear a rule on a batch's values, in millimetres and days.
 
     A NaN value changes nothing: the state holds. Clearing goes by `at_most`, the worst that each value may be.
 
-    >>> rule = Rule(level="red", quantity="displacement", enter=10, exit=5, persistence=(2, 3))
+    >>> rule = Condition(quantity="displacement", enter=10, exit=5, persistence=(2, 3))
     >>> value = np.array([12, 0, 0, 12, 12, 7, 7, np.nan, 4, 4])
     >>> follow(rule, np.array([0, 10]), value).active.astype(int)
     array([0, 0, 0, 0, 1, 1, 1, 1, 1, 0])
@@ -59,13 +53,20 @@ def follow(rule: Rule, bounds: np.ndarray, value: np.ndarray, at_most: np.ndarra
     return RuleState(value, _latch(bounds, judged, met, short, *rule.persistence), judged, np.ones(len(value), bool))
 
 
-def follow_station_rule(rule: Rule, measures: Measures) -> RuleState:
+def follow_station(rule: Condition, measures: Measures) -> RuleState:
     """A rule on the stations' own readings, at each reading. A doubtful reading can set it, but not clear it."""
     record = measures.record
 
     def followed(value: np.ndarray, at_most: np.ndarray) -> RuleState:
         return follow(rule, record.bounds, value, np.where(measures.doubtful, np.nan, at_most))
 
+    if rule.quantity == "sustained_velocity":
+        value = measures.sustained_mm_per_day(rule.window_days or 0)
+        return followed(value, value)._replace(judged=np.ones(len(value), bool))
+    if rule.quantity == "lost":
+        # The speed that the station would be lost at; `Timeline` knows whether it is.
+        value = forward_filled(record.bounds, measures.speed().trusted()[None])[0]
+        return follow(rule.model_copy(update={"exit": rule.enter}), record.bounds, value)
     if rule.quantity not in MOVEMENT:
         accelerating = measures.episodes.onset >= 0
         value = accelerating * 1.0
@@ -89,21 +90,25 @@ def follow_station_rule(rule: Rule, measures: Measures) -> RuleState:
     return followed(*angles)._replace(applies=np.isfinite(creep))
 
 
-def follow_total(rule: Rule, amounts: pd.Series, step_days: float, instants: np.ndarray) -> RuleState:
-    """A rule on a covariate's sum over (t - window, t], at each instant. `amounts` is indexed by when each is known."""
-    times, bounds = amounts.index.to_numpy("datetime64[us]"), np.array([0, len(amounts)])
-    days, window_days = (times - np.datetime64(0, "us")) / DAY, rule.window_days or 0.0
-    interval_days = cadence(bounds, days, np.ones(len(days), bool))[0]
-    watched_days = np.nan_to_num(np.minimum(np.diff(days, prepend=np.nan), (1 + JITTER_SHARE) * interval_days))
-    first = np.searchsorted(days, days - window_days + JITTER_SHARE * np.fmin(interval_days, window_days))
-    sums = np.pad([amounts.to_numpy(float), watched_days], ((0, 0), (1, 0))).cumsum(axis=1)
-    total, covered_days = sums[:, 1:] - sums[:, first]
-    full = covered_days >= TOTAL_COVERAGE * window_days
-    state = follow(rule, bounds, np.where(full | (total >= rule.enter * rule.scale), total, np.nan))
-    rows = latest_rows(bounds, times, instants)
-    age_days = (instants - take(times, rows, "NaT")) / DAY
-    fresh = age_days <= take(stale_after_days(in_steps(interval_days, step_days)), rows) + EDGE_DAYS
-    return (state := state.at(rows))._replace(judged=state.judged & fresh)
+def joined(states: Sequence[RuleState]) -> RuleState:
+    """Conditions that must all hold. One that is judged and clear settles it, whatever is known of the others."""
+    if len(states) == 1:
+        return states[0]
+    clear = np.any([each.judged & ~each.active for each in states], axis=0)
+    _, active, judged, applies = (np.all(part, axis=0) for part in zip(*states, strict=True))
+    return RuleState(states[0].value, active, judged | clear, applies)
+
+
+def shared(state: RuleState, sound: np.ndarray, at_least: int) -> RuleState:
+    """A (station, instant) state that counts only where `at_least` stations are in it.
+
+    A station that is in it is not judged while those that are not `sound` could make up the number.
+    """
+    if at_least == 1:
+        return state
+    possible = state.active | (state.applies & ~(state.judged & sound))
+    enough, could_be = state.active.sum(axis=0) >= at_least, possible.sum(axis=0) >= at_least
+    return state._replace(active=state.active & enough, judged=state.judged & (enough | ~(state.active & could_be)))
 
 
 @compiled()

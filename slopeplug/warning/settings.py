@@ -15,7 +15,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from slopeplug.errors import SiteError
 from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.parsing.headings import station_key
-from slopeplug.site.settings import Time
+from slopeplug.site.parsing.quantities import mm_per_amount
+from slopeplug.site.settings import Listed, Time
 from slopeplug.site.site import Site
 from slopeplug.spelling import listed
 from slopeplug.warning.record import step_days
@@ -30,42 +31,20 @@ UNITS: dict[str, dict[str, float]] = {
     "acceleration": {"mm/day2": 1, "mm/h2": 24**2},
     "tangent_angle": {"degrees": 1},
     "time_to_failure": {"h": 1 / 24, "min": 1 / 1440, "days": 1},
-    "total": {"": 1},
     "onset": {"": 1},
+    "lost": {"mm/day": 1, "mm/h": 24, "mm/min": 1440},
+    "sustained_velocity": {"mm/day": 1, "mm/h": 24, "mm/min": 1440},
+    "total": {"": 1, "mm": 1, "cm": 10, "in": 25.4},
+    "value": {"": 1},
+    "rate": {"per day": 1, "per h": 24},
 }
-NEEDS_WINDOW = ("velocity", "acceleration", "tangent_angle", "total")
-
-EXAMPLE_RULES: dict[str, Any] = {
-    "rules": [
-        {
-            "level": level,
-            "quantity": "velocity",
-            "window": "24h",
-            "enter": enter_mm_per_day,
-            "persistence": [3, 4],
-            "action": f"Example only: {action}",
-        }
-        for level, enter_mm_per_day, action in [
-            ("yellow", 15, "inspect the crest and benches every shift."),
-            ("orange", 24, "call the geotechnical engineer, and restrict access below the wall."),
-            ("red", 60, "withdraw people and plant from below the wall."),
-        ]
-    ]
-    + [
-        {
-            "level": "red",
-            "quantity": "time_to_failure",
-            "enter": 12,
-            "persistence": [3, 4],
-            "action": "Example only: withdraw people and plant from below the wall.",
-        }
-    ]
-}
-"""Rules for the simulated pit. They suit no real slope: thresholds belong to the site."""
+NEEDS_WINDOW = ("velocity", "acceleration", "tangent_angle", "sustained_velocity", "total", "rate")
+OF_COVARIATES = ("total", "value", "rate")
+SIGNED = ("value", "rate")
 
 
-def _days(text: object) -> float:
-    """A bare number is refused, and so is "m", which may mean minutes or months."""
+def length_days(text: object) -> float:
+    """A length of time such as "24h", in days. A bare number is refused, and so is "m", which may mean minutes or months."""
     spelled = r"(\d+\.?\d*) *(s(?:ec(?:ond)?s?)?|min(?:ute)?s?|h(?:rs?|ours?)?|d(?:ays?)?|w(?:eeks?)?)"
     match = re.fullmatch(spelled, str(text).strip().lower())
     if not match or not float(match[1]):
@@ -77,26 +56,28 @@ def _word(text: object) -> object:
     return re.sub(r"[ -]", "_", text.strip().lower()) if isinstance(text, str) else text
 
 
-Days = Annotated[float, BeforeValidator(_days)]
-Threshold = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
-Quantity = Literal["displacement", "velocity", "acceleration", "tangent_angle", "time_to_failure", "total", "onset"]
+Days = Annotated[float, BeforeValidator(length_days)]
+Threshold = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+Level = Annotated[Literal["yellow", "orange", "red"], BeforeValidator(_word)]
+Quantity = Literal[
+    "displacement", "velocity", "acceleration", "tangent_angle", "time_to_failure", "onset", "lost",
+    "sustained_velocity", "total", "value", "rate",
+]  # fmt: skip
 
 
-class Rule(BaseModel):
-    """One trigger. It is set by k of the last n readings at `enter`, and cleared by as many short of `exit`."""
+class Condition(BaseModel):
+    """A quantity and its threshold. It is set by k of the last n readings at `enter`, and cleared by k short of `exit`."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    level: Annotated[Literal["yellow", "orange", "red"], BeforeValidator(_word)]
     quantity: Annotated[Quantity, BeforeValidator(_word)]
     window_days: Days | None = Field(None, alias="window")
     enter: Threshold = math.nan
     exit: Threshold = math.nan
     unit: str = ""
     persistence: tuple[int, int] = (1, 1)
-    action: str = ""
     covariate: str | None = None
-    stations: tuple[str, ...] | None = Field(None, min_length=1)
+    when: Annotated[Literal["above", "below"], BeforeValidator(_word)] = "above"
 
     @property
     def scale(self) -> float:
@@ -106,7 +87,67 @@ class Rule(BaseModel):
     @property
     def sense(self) -> int:
         """1 where more is worse, -1 where less is."""
-        return -1 if self.quantity == "time_to_failure" else 1
+        return -1 if self.when == "below" else 1
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        units, given = UNITS[self.quantity], set(self.model_fields_set)
+        self.unit = self.unit or next(iter(units))
+        if self.unit not in units:
+            raise ValueError(f"the unit of {self.quantity} must be {' or '.join(filter(None, units)) or 'left out'}")
+        if self.window_days is None and self.quantity in NEEDS_WINDOW:
+            raise ValueError(f'a {self.quantity} rule needs a window, such as window = "24h"')
+        if self.window_days is not None and self.quantity not in (*NEEDS_WINDOW, "displacement"):
+            raise ValueError(f"{self.quantity} takes no window; remove it")
+        if (self.covariate is None) == (self.quantity in OF_COVARIATES):
+            raise ValueError('a total, value or rate and its covariate, such as covariate = "rain", go together')
+        if not 1 <= self.persistence[0] <= self.persistence[1]:
+            raise ValueError("persistence is [k, n], for k of the last n readings, with 1 <= k <= n")
+        if self.quantity == "lost" and given & {"exit", "persistence"}:
+            raise ValueError("a lost station has no readings to persist or clear; remove exit and persistence")
+        if "when" in given and self.quantity not in SIGNED:
+            raise ValueError("only a value or a rate can be watched from above or below; remove when")
+        if "when" not in given and (self.quantity == "time_to_failure" or (self.quantity == "rate" and self.enter < 0)):
+            self.when = "below"
+        self._complete_thresholds(given)
+        return self
+
+    def _complete_thresholds(self, given: set[str]) -> None:
+        if self.quantity == "onset":
+            if given & {"enter", "exit"}:
+                raise ValueError("an onset rule has no thresholds; remove enter and exit")
+            self.enter = self.exit = 1.0
+        if math.isnan(self.enter):
+            raise ValueError("enter, the threshold that sets the rule, is missing")
+        if self.quantity not in SIGNED and (self.enter <= 0 or self.exit <= 0):
+            raise ValueError("enter and exit must be greater than 0")
+        if self.quantity == "rate" and self.sense * self.enter < 0:
+            raise ValueError("a fall is a negative rate: give enter its sign, and remove when")
+        if self.quantity == "tangent_angle" and self.enter >= 90:
+            raise ValueError("a tangent angle is always below 90 degrees; lower enter")
+        if math.isnan(self.exit) and self.quantity == "tangent_angle":
+            self.exit = math.degrees(math.atan(EXIT_SHARE * math.tan(math.radians(self.enter))))
+        elif math.isnan(self.exit):
+            # A value has no natural zero: four fifths of a reservoir's level would never be reached.
+            self.exit = self.enter * {"value": 1.0, "time_to_failure": 1 / EXIT_SHARE}.get(self.quantity, EXIT_SHARE)
+        if self.sense * (self.enter - self.exit) < 0:
+            raise ValueError(f"exit must not be {self.when} enter")
+
+
+class Rule(Condition):
+    """One trigger: a condition, any more that must hold with it, and the level and action that follow."""
+
+    level: Level
+    action: str = ""
+    also: Annotated[tuple[Condition, ...], Listed] = Field((), alias="and")
+    stations: tuple[str, ...] | None = Field(None, min_length=1)
+    """`read_settings` sets these to the sector's, if the rule has one."""
+    sector: str | None = None
+    at_least: int = Field(1, ge=1, strict=True)
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return (self, *self.also)
 
     def covers(self, stations: Sequence[str]) -> np.ndarray:
         """Whether the rule is for each of these stations."""
@@ -115,41 +156,10 @@ class Rule(BaseModel):
         named = set(map(station_key, self.stations))
         return np.array([station_key(station) in named for station in stations], bool)
 
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        units = UNITS[self.quantity]
-        self.unit = self.unit or next(iter(units))
-        if self.unit not in units:
-            raise ValueError(f"the unit of {self.quantity} must be {' or '.join(units) or 'left out'}")
-        if self.window_days is None and self.quantity in NEEDS_WINDOW:
-            raise ValueError(f'a {self.quantity} rule needs a window, such as window = "24h"')
-        if self.window_days is not None and self.quantity in ("time_to_failure", "onset"):
-            raise ValueError(f"{self.quantity} chooses its own windows; remove window")
-        if (self.covariate is None) == (self.quantity == "total"):
-            raise ValueError('quantity = "total" and covariate, such as covariate = "rain", go together')
-        if not 1 <= self.persistence[0] <= self.persistence[1]:
-            raise ValueError("persistence is [k, n], for k of the last n readings, with 1 <= k <= n")
-        self._complete_thresholds()
-        return self
-
-    def _complete_thresholds(self) -> None:
-        if self.quantity == "onset":
-            if self.model_fields_set & {"enter", "exit"}:
-                raise ValueError("an onset rule has no thresholds; remove enter and exit")
-            self.enter = self.exit = 1.0
-        if math.isnan(self.enter):
-            raise ValueError("enter, the threshold that sets the rule, is missing")
-        if self.quantity == "tangent_angle" and self.enter >= 90:
-            raise ValueError("a tangent angle is always below 90 degrees; lower enter")
-        if math.isnan(self.exit) and self.quantity == "tangent_angle":
-            self.exit = math.degrees(math.atan(EXIT_SHARE * math.tan(math.radians(self.enter))))
-        elif math.isnan(self.exit):
-            self.exit = self.enter * EXIT_SHARE**self.sense
-        if self.sense * (self.enter - self.exit) < 0:
-            raise ValueError(f"exit must not be {'above' if self.sense > 0 else 'below'} enter")
-
 
 class WarningSettings(BaseModel):
+    """The `[warnings]` table."""
+
     model_config = ConfigDict(extra="forbid")
 
     rules: tuple[Rule, ...] = ()
@@ -159,22 +169,25 @@ class WarningSettings(BaseModel):
     """The span that gives v0 for the tangent angle. `read_settings` turns it into UTC."""
 
     def absent_stations(self, site: Site) -> dict[str, str]:
-        """The stations that rules name and the site lacks, each with a sentence that says so."""
+        """The stations that sectors and rules name and the site lacks, each with a sentence that says so."""
         present = {station_key(name): name for name in site.stations}
+        lists = {f"The sector {sector!r}": names for sector, names in site.sectors.items()}
+        lists |= {f"Rule {number}": rule.stations or () for number, rule in enumerate(self.rules, start=1)}
         absent: dict[str, str] = {}
-        for number, rule in enumerate(self.rules, start=1):
-            for name in rule.stations or ():
-                if station_key(name) not in present:
+        for owner, names in lists.items():
+            for name in names:
+                if station_key(name) not in present and name not in absent:
                     close = difflib.get_close_matches(station_key(name), present, 1, cutoff=0.5)
                     hint = f"Did you mean {present[close[0]]!r}?" if close else f"There are: {listed(site.stations)}."
-                    absent.setdefault(name, f"Rule {number} names the station {name!r}, which no file has. {hint}")
+                    absent[name] = f"{owner} names the station {name!r}, which no file has. {hint}"
         return absent
 
 
 def read_settings(site: Site, *, strict: bool = True) -> WarningSettings:
     """The site's warning settings, checked against the site.
 
-    Unless `strict`, a rule may name a station that the site lacks, so that the others can still be judged.
+    Unless `strict`, a rule may name a station that the site lacks, or a covariate while a file is faulty, so that the
+    rest can still be judged.
     """
     try:
         settings = WarningSettings.model_validate(site.warning_settings)
@@ -186,21 +199,46 @@ def read_settings(site: Site, *, strict: bool = True) -> WarningSettings:
             raise SiteError(f"{site.name}: in [warnings], steady_creep must be [start, end], in that order.")
         settings.steady_creep = (Moment(pd.Timestamp(start), False), Moment(pd.Timestamp(end), False))
     for number, rule in enumerate(settings.rules, start=1):
-        if problem := _misfit(rule, settings, site):
+        misfits = (_misfit(each, settings, site, strict) for each in rule.conditions)
+        if problem := _place(rule, site) or next(filter(None, misfits), None):
             raise SiteError(f"{site.name}: in [[warnings.rules]] number {number}, {problem}.")
     if strict and (absent := settings.absent_stations(site)):
         raise SiteError(f"{site.name}: {' '.join(absent.values())}")
     return settings
 
 
-def _misfit(rule: Rule, settings: WarningSettings, site: Site) -> str | None:
-    steps = 2 if rule.quantity == "acceleration" else 1
-    if rule.window_days is not None and rule.window_days < steps * step_days(site) * (1 - 1e-9):
+def _place(rule: Rule, site: Site) -> str | None:
+    """Give a rule its sector's stations. Returns what is wrong, if anything is."""
+    if rule.sector is not None:
+        if rule.stations:
+            return "give either sector or stations"
+        rule.stations = {station_key(name): tuple(of) for name, of in site.sectors.items()}.get(
+            station_key(rule.sector)
+        )
+        if not rule.stations:
+            return f"there is no sector {rule.sector!r}. [sectors] has: {listed(site.sectors) or 'none'}"
+    if rule.stations and rule.at_least > (count := len(set(map(station_key, rule.stations)))):
+        return f"at_least is {rule.at_least}, but the rule covers only {count}"
+    return None
+
+
+def _misfit(condition: Condition, settings: WarningSettings, site: Site, strict: bool) -> str | None:
+    steps, name = 2 if condition.quantity == "acceleration" else 1, condition.covariate
+    if condition.window_days is not None and condition.window_days < steps * step_days(site) * (1 - 1e-9):
         return f"the window must be at least {steps} of the site's steps ({site.times.freqstr}) long"
-    if rule.quantity == "tangent_angle" and settings.steady_creep is None:
+    if condition.quantity == "tangent_angle" and settings.steady_creep is None:
         return "a tangent angle needs steady_creep = [start, end] under [warnings]"
-    if rule.covariate is not None and rule.covariate not in site.totals:
-        return f"'{rule.covariate}' is not among the site's totals ({', '.join(site.totals) or 'none'})"
+    if name is None or (name not in site.weather and site.faults and not strict):
+        return None
+    if condition.quantity != "total":
+        known = f"'{name}' is not among the site's covariates ({', '.join(site.weather) or 'none'})"
+        return None if name in site.weather else known
+    if name not in site.totals:
+        return f"'{name}' is not among the site's totals ({', '.join(site.totals) or 'none'})"
+    if mm_per_amount(site.units.get(name)):
+        condition.unit = condition.unit or "mm"
+    elif condition.scale != 1 and site.weather[name].notna().any():
+        return f"the unit of '{name}' is not known to be a length. Give its source units = {{ {name} = \"in\" }}, say"
     return None
 
 
@@ -209,5 +247,7 @@ def _explain(problem: Any) -> str:
     where = "[warnings]"
     if place[:1] == ["rules"] and len(place) > 1:
         where, place = f"[[warnings.rules]] number {place[1] + 1}", place[2:]
+    if place[:1] == ["and"] and len(place) > 1:
+        where, place = f"{where}, further condition {place[1] + 1}", place[2:]
     message = "is not a known key" if problem["type"] == "extra_forbidden" else problem["msg"]
     return f"in {where}, {f'{place[0]}: ' if place else ''}{message.removeprefix('Value error, ')}"

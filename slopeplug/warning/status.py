@@ -19,7 +19,6 @@ from slopeplug.warning.failure import NO_ONSET, WITHHELD
 from slopeplug.warning.history import COLUMNS, FAILURE
 from slopeplug.warning.reasons import explain
 from slopeplug.warning.record import DAY
-from slopeplug.warning.rules import RuleState
 from slopeplug.warning.settings import ALARMS, Rule, WarningSettings
 from slopeplug.warning.timeline import GREEN, LEVELS, NOT_SET, UNKNOWN, Timeline, file_notes
 from slopeplug.warning.wording import Clock, duration
@@ -249,21 +248,17 @@ def assess(site: Site, as_of: pd.Timestamp | str | None = None, *, timezone: str
         table[name] = np.array(words, object)[table[name]]
     rules, clock, stations = timeline.settings.rules, Clock.of(site), []
     for number, (name, state) in enumerate(zip(timeline.readings.stations, table.to_dict("records"), strict=True)):
-        own = [
-            (rule, RuleState(*(values[number, 0] for values in now)))
-            for rule, now, covered in zip(rules, states.rules, timeline.covered, strict=True)
-            if covered[number]
-        ]
-        actions = (rule.action for rule, now in own if now.active and rule.level == state["level"] and rule.action)
+        own = [each for each in zip(rules, states.rules, timeline.covered, strict=True) if each[2][number]]
+        actions = (rule.action for rule, now, _ in own if now.active[number, 0] and rule.level == state["level"])
         stations.append(
             StationStatus(
                 station=name,
                 level=state["level"],
                 health=state["health"],
-                reasons=explain(timeline, name, state, own, clock),
+                reasons=explain(timeline, states, number, state, clock),
                 state=state,
-                actions=list(dict.fromkeys(actions)),
-                rules=tuple(rule for rule, _ in own),
+                actions=list(dict.fromkeys(filter(None, actions))),
+                rules=tuple(rule for rule, _, _ in own),
             )
         )
     stations += [

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.site import Site
-from slopeplug.warning.health import HEALTH, OK, RELOCATED
+from slopeplug.warning.covariates import follow_covariate
+from slopeplug.warning.health import AXIS_LOST, FROZEN, HEALTH, OK, RELOCATED, STALE
 from slopeplug.warning.history import FAILURE, History
-from slopeplug.warning.record import step_days
-from slopeplug.warning.rules import RuleState, follow_station_rule, follow_total
-from slopeplug.warning.settings import ALARMS, WarningSettings, read_settings
+from slopeplug.warning.rules import RuleState, follow_station, joined, shared
+from slopeplug.warning.settings import ALARMS, Condition, WarningSettings, read_settings
 
 NOT_SET, UNKNOWN, GREEN = "not set", "unknown", "green"
 LEVELS = (NOT_SET, GREEN, UNKNOWN, *ALARMS)
@@ -31,6 +31,8 @@ class States(NamedTuple):
     """Those of `History.at`, and the level as its position in `LEVELS`."""
     rules: list[RuleState]
     """For each of the site's rules. At a station that it does not cover, a rule is never active and never applies."""
+    conditions: list[list[RuleState]]
+    """For each condition of each rule."""
 
 
 class Timeline:
@@ -56,24 +58,34 @@ class Timeline:
     def at(self, instants: np.ndarray, names: Sequence[str]) -> States:
         """The states at rising instants in UTC, with the named columns of `history.COLUMNS`."""
         rules, names = self.settings.rules, [*dict.fromkeys([*names, *FAILURE, "offset_unseen"])]
-        followed: dict[int, list[RuleState]] = {number: [] for number, rule in enumerate(rules) if not rule.covariate}
+        conditions = [condition for rule in rules for condition in rule.conditions]
+        followed: dict[int, list[RuleState]] = {id(each): [] for each in conditions}
         parts = []
         for history in self.batches():
             parts.append(history.at(instants, names))
             rows = history.rows_at(instants)
-            for number, states in followed.items():
-                states.append(follow_station_rule(rules[number], history.measures).at(rows))
+            for each in conditions:
+                if not each.covariate:
+                    followed[id(each)].append(follow_station(each, history.measures).at(rows))
         columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-        watched, found = columns["health"] != HEALTH.index(RELOCATED), []
-        for number, rule in enumerate(rules):
-            if rule.covariate:
-                state = follow_total(rule, self.site.amounts(rule.covariate), step_days(self.site), instants)
-            else:
-                state = RuleState(*map(np.concatenate, zip(*followed.pop(number), strict=True)))
-            value, active, judged, applies = np.broadcast_arrays(*state, watched)[:4]
-            covered = self.covered[number][:, None] & watched
-            found.append(RuleState(value, active & covered, judged, applies & covered))
-        return States(columns | {"level": self._levels(columns, found)}, found)
+        health = columns["health"]
+
+        def state_of(condition: Condition) -> RuleState:
+            if condition.covariate:
+                state = follow_covariate(condition, self.site, instants)
+                return RuleState(*(np.broadcast_to(values, health.shape) for values in state))
+            state = RuleState(*map(np.concatenate, zip(*followed.pop(id(condition)), strict=True)))
+            if condition.quantity != "lost":
+                return state
+            lost = np.isin(health, [HEALTH.index(name) for name in (STALE, FROZEN, AXIS_LOST)])
+            return state._replace(active=state.active & lost, judged=state.judged | ~lost)
+
+        found, by_condition = [], [[state_of(each) for each in rule.conditions] for rule in rules]
+        for rule, states, covered in zip(rules, by_condition, self.covered, strict=True):
+            state, watched = joined(states), covered[:, None] & (health != HEALTH.index(RELOCATED))
+            state = state._replace(active=state.active & watched, applies=state.applies & watched)
+            found.append(shared(state, health == HEALTH.index(OK), rule.at_least))
+        return States(columns | {"level": self._levels(columns, found)}, found, by_condition)
 
     def _levels(self, columns: dict[str, np.ndarray], states: Sequence[RuleState]) -> np.ndarray:
         """The highest rule that is set. Green needs healthy data, and every rule that applies judged."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from slopeplug.site.site import Site
 from slopeplug.warning.record import step_days
-from slopeplug.warning.settings import Rule
+from slopeplug.warning.settings import Condition
 
 
 @dataclass(frozen=True)
@@ -60,22 +60,29 @@ def amount(value: float) -> str:
     return "\N{EN DASH}" if pd.isna(value) else f"{value:,.{2 if abs(value) < 1 else int(abs(value) < 100)}f}"
 
 
-def subject(rule: Rule) -> str:
-    """What a rule watches, such as "velocity over 24 h"."""
-    names = {"time_to_failure": "time to the earliest failure", "onset": "onset of acceleration"}
-    name = rule.covariate or names.get(rule.quantity, rule.quantity.replace("_", " "))
-    return f"{name} over {duration(rule.window_days)}" if rule.window_days else name
+def subject(condition: Condition) -> str:
+    """What a condition watches, such as "velocity over 24 h"."""
+    names = {
+        "time_to_failure": "time to the earliest failure",
+        "onset": "onset of acceleration",
+        "lost": "last velocity of a lost station",
+        "sustained_velocity": "undecayed velocity after a blast or excavation",
+        "rate": f"rate of {condition.covariate}",
+    }
+    name = names.get(condition.quantity) or condition.covariate or condition.quantity.replace("_", " ")
+    return f"{name} over {duration(condition.window_days)}" if condition.window_days else name
 
 
-def finding(rule: Rule, value: float) -> str:
-    """Why a rule that is set is set."""
-    if rule.quantity == "onset":
-        return f"Onset of acceleration sets {rule.level}."
-    limits = f"{rule.level} at {rule.enter:g}"
-    if rule.sense * value < rule.sense * rule.enter:
-        limits += f", until {'below' if rule.sense > 0 else 'above'} {rule.exit:.4g}"
-    now = f"is {amount(value)} {rule.unit}".strip() if abs(value) < float("inf") else "has no new value"
-    return f"{sentence(subject(rule))} {now} ({limits})."
+def finding(condition: Condition, level: str, value: float) -> str:
+    """Why a condition that is set is set."""
+    if condition.quantity == "onset":
+        return f"Onset of acceleration sets {level}."
+    limits = f"{level} at {condition.enter:g}"
+    if condition.sense * value < condition.sense * condition.enter:
+        limits += f", until {'below' if condition.sense > 0 else 'above'} {condition.exit:.6g}"
+    shown = f"{value:.6g}" if condition.quantity == "value" else amount(value)
+    now = f"is {shown} {condition.unit}".strip() if abs(value) < float("inf") else "has no new value"
+    return f"{sentence(subject(condition))} {now} ({limits})."
 
 
 def sentence(text: str) -> str:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from slopeplug import load_site
 from slopeplug.monitoring.job import judge
 from slopeplug.monitoring.outputs import Outputs
+from slopeplug.report.shift import ForecastRun
 from slopeplug.warning import assess, replay
 
 
@@ -82,7 +83,7 @@ FAULTS = {
 def judged(pit, row):
     outputs = Outputs(pit.out, started_ns=0)
     status = judge(pit.site_file, outputs, str(pit.times[row]))
-    outputs.write_status(status.to_dict())
+    outputs.publish_status(status, ForecastRun("drift"))
     return status.level, {each.station: each.level for each in status.stations}
 
 

@@ -1,0 +1,63 @@
+"""Blasts, excavation and incidents in a report: a mark on each figure, and the movement that followed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.report.panels import Stack
+from slopeplug.site.events import MARKED, Event
+from slopeplug.site.site import Site
+from slopeplug.warning.record import DAY, step_days
+
+MOST_EVENTS = 100
+INKS = {"blast": "#a0522d", "excavation": "#8a7a00", "incident": "#c4161c"}
+
+
+class Aftermath(NamedTuple):
+    """The station that moved most with one event."""
+
+    event: Event
+    station: str = ""
+    across_mm: float = np.nan
+    """From its last reading before the event to its first after."""
+    after_mm: float = np.nan
+    """From there on, for a day or four steps, or until the next event."""
+    after_days: float = 0.0
+
+
+def movement_after(site: Site, start: pd.Timestamp) -> list[Aftermath]:
+    """The latest events from `start` on, with the movement of each."""
+    events, readings, found = _marked(site, start), site.observations, []
+    longest = pd.Timedelta(days=max(4 * step_days(site), 1.0))
+    for number, event in enumerate(events):
+        ends = dict.fromkeys(event.stations, event.time + longest)
+        for later in reversed(events[number + 1 :]):
+            if event.time < later.time < event.time + longest:
+                ends |= dict.fromkeys(ends.keys() & later.stations, later.time - pd.Timedelta(1, "us"))
+        moves = []
+        for station in filter(readings.numbers.__contains__, event.stations):
+            times, mm = readings.times[readings.rows(station)], readings.mm[readings.rows(station)]
+            first = int(np.searchsorted(times, event.time.to_datetime64()))
+            last = max(int(np.searchsorted(times, ends[station].to_datetime64(), side="right")) - 1, first)
+            if 0 < first < len(times):
+                across, after = np.linalg.norm(np.nan_to_num(np.diff(mm[[first - 1, first, last]], axis=0)), axis=1)
+                moves.append(Aftermath(event, station, across, after, (times[last] - times[first]) / DAY))
+        found.append(max(moves, key=lambda each: each.across_mm + each.after_mm, default=Aftermath(event)))
+    return found
+
+
+def mark_events(stack: Stack, site: Site, station: str, start: pd.Timestamp) -> None:
+    """A line through a station's figure at each of its events from `start` on."""
+    seen = set()
+    for event in _marked(site, start):
+        if station in event.stations:
+            line = {"color": INKS[event.kind], "width": 1, "dash": "dot"}
+            stack.span(event.time, event.time, line=line, name=event.kind, showlegend=event.kind not in seen)
+            seen.add(event.kind)
+
+
+def _marked(site: Site, start: pd.Timestamp) -> list[Event]:
+    return [event for event in site.events if event.kind in MARKED and event.time >= start][-MOST_EVENTS:]
