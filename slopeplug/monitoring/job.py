@@ -32,7 +32,7 @@ def add_forecast(
 ) -> tuple[SiteStatus, ForecastRun]:
     """Forecast, and write the outputs again whether or not that fails.
 
-    `model` gives the site's model, as a name or a folder; or None if there is none yet, and the outputs stay as they are.
+    `model` gives the site's model, as a name or a folder; or None if there is none yet, which writes nothing.
     """
     try:
         if not (chosen := model(status.site)):

@@ -44,7 +44,7 @@ SIGNED = ("value", "rate")
 
 
 def length_days(text: object) -> float:
-    """A length of time such as "24h", in days. A bare number is refused, and so is "m", which may mean minutes or months."""
+    """A time such as "24h", in days. A bare number is refused, and so is "m", which may be minutes or months."""
     spelled = r"(\d+\.?\d*) *(s(?:ec(?:ond)?s?)?|min(?:ute)?s?|h(?:rs?|ours?)?|d(?:ays?)?|w(?:eeks?)?)"
     match = re.fullmatch(spelled, str(text).strip().lower())
     if not match or not float(match[1]):
@@ -66,7 +66,7 @@ Quantity = Literal[
 
 
 class Condition(BaseModel):
-    """A quantity and its threshold. It is set by k of the last n readings at `enter`, and cleared by k short of `exit`."""
+    """A quantity and its threshold: set by k of the last n readings at `enter`, and cleared by k short of `exit`."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 

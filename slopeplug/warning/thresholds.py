@@ -130,7 +130,7 @@ def study_thresholds(site: Site, windows: Sequence[str] = ()) -> ThresholdStudy:
 
 
 def _noise(history: History, window: str) -> pd.DataFrame:
-    """A floor is `FLOOR_SIGMAS` times the velocity's error: as stated, or as it changes from window to window if more."""
+    """A floor is `FLOOR_SIGMAS` times the velocity's stated error, or its scatter from window to window if more."""
     speed, bounds = history.measures.speed(length_days(window)), history.measures.record.bounds
     values = np.where(speed.covered, speed.value, np.nan)
     table = pd.DataFrame(

@@ -1,9 +1,15 @@
+import email.policy
 import json
+import socket
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
+from aiosmtpd.controller import Controller
 
 
 class Pit:
@@ -67,3 +73,67 @@ def make_pit(tmp_path_factory):
 @pytest.fixture
 def pit(make_pit):
     return make_pit()
+
+
+class Hook(ThreadingHTTPServer):
+    """A webhook receiver on the loopback address. Its `mode` is "up", "down" or "hanging"."""
+
+    def __init__(self):
+        self.received, self.mode, self.released, self.on_message = [], "up", threading.Event(), lambda: None
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"json://127.0.0.1:{self.server_port}/hook"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    @property
+    def titles(self):
+        return [message["title"].replace("Pit (simulated). ", "") for message in self.received]
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.mode == "hanging":
+            self.server.released.wait(20)
+        if self.server.mode == "up":
+            self.server.received.append(message)
+            self.server.on_message()
+        with suppress(OSError):
+            self.send_response(200 if self.server.mode == "up" else 503)
+            self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def make_hook():
+    hooks = []
+    yield lambda: hooks.append(Hook()) or hooks[-1]
+    for hook in hooks:
+        hook.released.set()
+        hook.shutdown()
+        hook.server_close()
+
+
+@pytest.fixture
+def hook(make_hook):
+    return make_hook()
+
+
+@pytest.fixture
+def mailbox():
+    """An SMTP server on the loopback address."""
+
+    class Mailbox(list):
+        async def handle_DATA(self, server, session, envelope):
+            self.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            return "250 OK"
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    box = Mailbox()
+    server = Controller(box, hostname="127.0.0.1", port=port, server_hostname="localhost")
+    box.url = f"mailto://127.0.0.1:{port}?from=watch@example.com&to=shift@example.com"
+    server.start()
+    yield box
+    server.stop()
