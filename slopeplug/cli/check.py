@@ -36,14 +36,18 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     """Show what was read from a site's files, what was cleaned, and what looks wrong; and check its rules."""
     import pandas as pd
 
+    from slopeplug.monitoring.plan import read_plan
     from slopeplug.output import write_csv
     from slopeplug.site import load_site
     from slopeplug.site.inspection.findings import inspect_site, spike_table
+    from slopeplug.site.settings import read_keys
     from slopeplug.site.write import write_covariates, write_displacement
     from slopeplug.warning.settings import read_settings
 
     site = load_site(site_file, as_of=as_of)
     read_settings(site)
+    if problems := read_plan(read_keys(site_file)).problems:
+        raise SiteError(f"{site_file}: {' '.join(problems)}")
     beside = out.with_stem(f"{out.stem}-covariates") if out and site.weather.shape[1] else None
     _spare_inputs(site_file, [path for path in (out, beside, edits) if path])
     spikes = spike_table(site)

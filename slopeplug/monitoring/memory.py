@@ -52,7 +52,9 @@ def _has_lost(status: SiteStatus, station: StationStatus, last: pd.Timestamp) ->
     if station.state["last_reading"] >= last:
         return False
     return not any(
-        event.kind != "offset" and station.station in event.stations and event.time <= last <= (event.end or last)
+        event.kind in ("ignore", "relocation")
+        and station.station in event.stations
+        and event.time <= last <= (event.end or last)
         for event in status.site.events
     )
 

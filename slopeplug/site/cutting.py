@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.events import edit_table
+from slopeplug.site.events import MARKED, edit_table
 from slopeplug.site.parsing.clock import day_ends
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ def without_later_log(site: AnySite, instant: pd.Timestamp | None = None) -> Any
             edits = site.measurements.edits
             changes["edits"] = edit_table(edit for edit in edits if edit.known <= instant and edit.time <= last)
         last = last if site.dated else min(last, instant)
-    changes["events"] = tuple(event for event in site.events if event.time <= last)
+    marked_until = last if instant is None else instant  # an incident may be what ended the readings
+    changes["events"] = tuple(e for e in site.events if e.time <= (marked_until if e.kind in MARKED else last))
     changes["estimated_offsets"] = tuple(each for each in site.estimated_offsets if _has_read(site, *each[:2]))
     same = all(len(value) == len(getattr(site, name)) for name, value in changes.items())
     return site if same else replace(site, **changes)

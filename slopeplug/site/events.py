@@ -8,14 +8,18 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+WORKS = ("blast", "excavation")
+MARKED = (*WORKS, "incident")
+"""The kinds of event that change no reading."""
+
 
 @dataclass(frozen=True)
 class Event:
     """One entry of the event list. Times are UTC, without a zone."""
 
-    kind: Literal["offset", "relocation", "ignore"]
+    kind: Literal["offset", "relocation", "ignore", "blast", "excavation", "incident"]
     stations: tuple[str, ...]
-    """The stations whose readings it changed."""
+    """The stations that it concerns."""
     time: pd.Timestamp
     end: pd.Timestamp | None = None
     """Where a span to ignore ends; None if it is still open."""

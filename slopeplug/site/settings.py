@@ -139,7 +139,7 @@ class CovariateSource(Source):
 
 
 class LoggedEvent(Keys):
-    kind: Literal["offset", "reset", "relocation", "ignore"]
+    kind: Literal["offset", "reset", "relocation", "ignore", "blast", "excavation", "incident"]
     station: Names = []
     time: Time
     end: Time | None = None
@@ -178,6 +178,10 @@ class Settings(Keys):
     events: list[LoggedEvent] = []
     models: dict[str, dict[str, Any]] = {}
     warnings: dict[str, Any] = {}
+    sectors: dict[str, Names] = {}
+    # `slopeplug.monitoring.plan` checks these two, so that a mistake in them stops no warning.
+    notify: Any = Field(None, repr=False, exclude=True)
+    watch: Any = Field(None, repr=False, exclude=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -190,16 +194,23 @@ class Settings(Keys):
         return self
 
 
-def read_settings(path: Path) -> Settings:
+def read_keys(path: Path) -> dict[str, Any]:
+    """A site file's keys, not yet checked."""
     if not path.is_file():
         raise SiteError(f"There is no site file {path}. `slopeplug init FILE...` drafts one.")
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise SiteError(
             f"{path} is not a site file in TOML, saved as UTF-8: {error}. Text needs straight quotes, and a "
             "path needs / for each backslash."
         ) from None
+
+
+def read_settings(path: Path) -> Settings:
+    """A site file's keys, checked."""
+    try:
+        return Settings.model_validate(read_keys(path))
     except ValidationError as error:
         raise SiteError("\n".join(f"{path}: {described(fault)}" for fault in error.errors()[:10])) from None
 

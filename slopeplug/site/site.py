@@ -54,6 +54,8 @@ class Site:
     """Where the training and validation spans end, as fractions of the grid."""
     model_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     warning_settings: Mapping[str, Any] = field(default_factory=dict)
+    sectors: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The stations of each named part of the site."""
     events: tuple[Event, ...] = ()
     """The event list, and each change of instrument as an offset, in order of time."""
     raw: pd.DataFrame | None = None
@@ -169,20 +171,16 @@ class Site:
             return plain.where(has_value(plain.mm))
         return Readings.from_grid(self.displacement, self.raw, stamp_ends(self, self.times) if self.dated else None)
 
-    def amounts(self, total: str) -> pd.Series:
-        """The amounts of one of `totals`, without gaps, indexed by the time from which each is known.
-
-        They are in mm if the total's unit is a length, and otherwise as the file has them.
-        """
+    def covariate(self, name: str) -> pd.Series:
+        """A covariate's values as the file has them, without gaps, indexed by the time from which each is known."""
         if self.measurements and (covariates := self.measurements.covariates):
-            known = pd.DatetimeIndex(covariates[total].known, name="time")
-            amounts = pd.Series(covariates[total].values, known, name=total)
-        else:
-            amounts = pd.concat(
-                [self.weather[total], *([self.later_weather[total]] if len(self.later_weather) else [])]
-            )
-            amounts = amounts.set_axis(stamp_ends(self, amounts.index)).dropna()
-        return amounts * (mm_per_amount(self.units.get(total)) or 1.0)
+            return pd.Series(covariates[name].values, pd.DatetimeIndex(covariates[name].known, name="time"), name=name)
+        values = pd.concat([self.weather[name], *([self.later_weather[name]] if len(self.later_weather) else [])])
+        return values.set_axis(stamp_ends(self, values.index)).dropna()
+
+    def amounts(self, total: str) -> pd.Series:
+        """The `covariate` of one of `totals`: in mm if its unit is a length."""
+        return self.covariate(total) * (mm_per_amount(self.units.get(total)) or 1.0)
 
     @cached_property
     def row_ends(self) -> pd.DatetimeIndex:

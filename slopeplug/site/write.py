@@ -9,6 +9,7 @@ import pandas as pd
 import tomli_w
 
 from slopeplug.output import write_csv, write_text
+from slopeplug.site.events import MARKED
 from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
@@ -63,7 +64,17 @@ def write_site(site: Site, folder: Path | str) -> Path:
         for station in site.stations
         for time in site.logged_steps(station)
     ]
-    extras = {"events": steps, "models": site.model_settings, "warnings": site.warning_settings}
+    marks = [
+        {"kind": event.kind, "station": list(event.stations), "time": iso_utc(event.time), "note": event.note}
+        for event in site.events
+        if event.kind in MARKED
+    ]
+    extras = {
+        "events": steps + marks,
+        "sectors": site.sectors,
+        "models": site.model_settings,
+        "warnings": site.warning_settings,
+    }
     settings |= {key: value for key, value in extras.items() if value}
     write_text(folder / "site.toml", tomli_w.dumps(settings))
     return folder / "site.toml"

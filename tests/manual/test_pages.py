@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 import slopeplug
+from slopeplug.monitoring.plan import read_plan
 from slopeplug.site import write_site
 from slopeplug.site.settings import Settings
 from slopeplug.warning import assess
@@ -61,7 +62,13 @@ def test_a_page_runs(page, site_file, run, pip_install):
 def check_site_keys(text, site_file):
     keys = tomllib.loads(site_file.read_text()) | tomllib.loads(text)
     settings = Settings.model_validate(keys)
-    site = replace(slopeplug.load_site(site_file), model_settings=settings.models, warning_settings=settings.warnings)
+    site = replace(
+        slopeplug.load_site(site_file),
+        model_settings=settings.models,
+        warning_settings=settings.warnings,
+        sectors=settings.sectors,
+    )
+    assert not read_plan(keys).problems
     assert assess(site, site.times[-1]).stations
     assert not slopeplug.compare(site, list(settings.models)).failures
 

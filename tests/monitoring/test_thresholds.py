@@ -11,7 +11,7 @@ from slopeplug.warning import replay
 @pytest.fixture
 def studied(make_pit, run):
     """Three hours of 5 mm/h at Q1 and at Q2, and the failure of BAD logged as an incident."""
-    pit = make_pit(events=[{"kind": "incident", "station": "BAD", "time": "2024-01-17 23:00", "note": "<i>Bench</i>"}])
+    pit = make_pit(events=[{"kind": "incident", "station": "BAD", "time": "2024-01-18 00:00", "note": "<i>Bench</i>"}])
     for name, row in (("Q1", 60), ("Q2", 140)):
         pit.tables[name]["east"] += 5 * np.clip(np.arange(400) - row, 0, 3)
     pit.write()
@@ -35,7 +35,7 @@ def test_alarms_and_warning_time_are_those_of_a_replay_with_that_rule(studied):
     studied.write()
     raised = replay(load_site(studied.site_file)).query("station == 'BAD' and level == 'red'")["time"].min()
     [hours] = pd.read_csv(studied.out / "incidents.csv").query("window == '6h' and threshold == 30")["warning_hours"]
-    assert raised + pd.Timedelta(hours=hours) == pd.Timestamp("2024-01-17 23:00")
+    assert raised + pd.Timedelta(hours=hours) == pd.Timestamp("2024-01-18 00:00")
 
 
 def test_the_draft_is_labelled_and_alarms_only_the_station_that_fails(studied, run):

@@ -110,6 +110,7 @@ class Assembly:
             split=settings.split,
             model_settings=settings.models,
             warning_settings=settings.warnings,
+            sectors=settings.sectors,
             events=network.events(),
             edits=edit_table(edits),
             estimated_offsets=network.estimated_offsets(),
@@ -121,7 +122,7 @@ class Assembly:
             now=self.now,
             postdated=count_later(read.pieces, self.now.to_datetime64()) if self.now else 0,
         )
-        return without_later_log(site, None if span.until is None else pd.Timestamp(span.until))
+        return without_later_log(site, pd.Timestamp("9999-01-01" if span.until is None else span.until))
 
     def _displacement(self) -> PieceReader:
         reader, shared = PieceReader(self.log), {source.file for source in self.settings.covariates}

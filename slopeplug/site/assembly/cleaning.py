@@ -14,7 +14,7 @@ import pandas as pd
 
 from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.tracks import Track
-from slopeplug.site.events import Edit, Event
+from slopeplug.site.events import MARKED, Edit, Event
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.settings import LoggedEvent
@@ -78,10 +78,10 @@ class Cleaner:
         self.estimated += [(station_at(t), pd.Timestamp(t), size_mm) for t, size_mm in self._estimates]
         self.events += [Event("offset", (station_at(t),), pd.Timestamp(t), note=n) for t, n in self._steps]
         for event in logged:
-            if event.kind == "ignore" and (event.station or track.times[0] <= self._start(event, track)):
+            if event.kind in ("ignore", *MARKED) and (event.station or track.times[0] <= self._start(event, track)):
                 start = self._start(event, track)
                 end = pd.Timestamp(event.end.last(self._zone(track))) if event.end else None
-                self.events.append(Event("ignore", (station_at(start),), pd.Timestamp(start), end, event.note))
+                self.events.append(Event(event.kind, (station_at(start),), pd.Timestamp(start), end, event.note))
         return tracks
 
     def _zone(self, track: Track) -> str:
