@@ -21,14 +21,26 @@ from slopeplug.spelling import iso_utc
 
 TYPES = {"red": NotifyType.FAILURE, "orange": NotifyType.WARNING, "yellow": NotifyType.WARNING}
 
-# Apprise's own records can hold parts of an address.
-logging.getLogger("apprise").propagate = False
+_sending = threading.local()
+
+
+def _conceal(record: logging.LogRecord) -> bool:
+    """Take every word of the address that this thread is sending to out of one of Apprise's log records."""
+    url, text = getattr(_sending, "url", ""), record.getMessage()
+    words = {word for each in (url, unquote(url)) for word in re.findall(r"[^\W_]{3,}", each.split("://", 1)[-1])}
+    for word in sorted(words, key=len, reverse=True):
+        text = re.sub(re.escape(word), "*", text, flags=re.IGNORECASE)
+    record.msg, record.args, record.exc_info = text, None, None
+    return True
+
+
+logging.getLogger("apprise").addFilter(_conceal)
 
 
 def send(address: str, message: Message) -> str | None:
     """Send one message as plain text. Returns None, or why it was not delivered, with no part of the address."""
     try:
-        url = filled_in(address)
+        url = _sending.url = filled_in(address)
     except SlopeplugError as error:
         return str(error)
     try:
@@ -42,9 +54,6 @@ def send(address: str, message: Message) -> str | None:
         said = " ".join(dict.fromkeys(entry.message for entry in result.logs()))
     except Exception as error:
         said = type(error).__name__
-    parts = {part for text in (url, unquote(url)) for part in re.findall(r"[^\W_]{3,}", text.partition("://")[2])}
-    for part in sorted(parts, key=len, reverse=True):
-        said = re.sub(re.escape(part), "*", said, flags=re.IGNORECASE)
     return f"It was not accepted. {said}".strip()[:300]
 
 

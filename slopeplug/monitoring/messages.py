@@ -104,6 +104,7 @@ def _compose(items: Sequence[Item], plan: Plan, time: str, footer: str) -> Messa
         by_station[item.concern.station].append(item)
     paragraphs: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
     for station, own in by_station.items():
+        own.sort(key=lambda item: (item.is_reminder, KINDS.index(item.concern.kind)))
         said = [each.concern.why for each in own] + [
             f"Action: {each.concern.action}" for each in own if each.concern.action
         ]

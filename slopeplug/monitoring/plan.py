@@ -20,7 +20,7 @@ from slopeplug.site.settings import Keys, Names, described
 from slopeplug.warning.settings import Days, Level
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-Address = Annotated[str, Field(min_length=1, repr=False)]
+Address = Annotated[str, Field(min_length=1)]
 
 
 class Watch(Keys):

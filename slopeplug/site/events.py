@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 WORKS = ("blast", "excavation")
-MARKED = (*WORKS, "incident")
+MARKED: tuple[Literal["blast", "excavation", "incident"], ...] = ("blast", "excavation", "incident")
 """The kinds of event that change no reading."""
 
 

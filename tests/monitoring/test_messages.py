@@ -165,7 +165,7 @@ def test_a_receiver_that_hangs_delays_no_other_and_no_status(make_pit, make_hook
 
 def test_names_and_notes_stay_text(make_pit, mailbox, cycle, run):
     name = "<b>x'); DROP TABLE changes;-- :smile: ${HOME}"
-    pit = make_pit(notify=[{"url": mailbox.url}])
+    pit = make_pit(notify=[{"url": f"{mailbox.url}&format=html"}])
     pit.keys["displacement"].append({"file": "odd.csv", "unit": "mm", "station": name})
     pit.tables.pop("BAD").to_csv(pit.folder / "odd.csv")
     pit.file("BAD").unlink()

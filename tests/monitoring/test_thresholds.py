@@ -11,7 +11,7 @@ from slopeplug.warning import replay
 @pytest.fixture
 def studied(make_pit, run):
     """Three hours of 5 mm/h at Q1 and at Q2, and the failure of BAD logged as an incident."""
-    pit = make_pit(events=[{"kind": "incident", "station": "BAD", "time": "2024-01-18 00:00", "note": "<i>Bench</i>"}])
+    pit = make_pit(events=[{"kind": "incident", "station": "BAD", "time": "2024-01-18 00:00"}])
     for name, row in (("Q1", 60), ("Q2", 140)):
         pit.tables[name]["east"] += 5 * np.clip(np.arange(400) - row, 0, 3)
     pit.write()
@@ -38,12 +38,20 @@ def test_alarms_and_warning_time_are_those_of_a_replay_with_that_rule(studied):
     assert raised + pd.Timedelta(hours=hours) == pd.Timestamp("2024-01-18 00:00")
 
 
-def test_the_draft_is_labelled_and_alarms_only_the_station_that_fails(studied, run):
+def test_the_draft_is_labelled_and_alarms_only_the_station_that_fails(studied):
     draft = (studied.out / "draft-rules.toml").read_text()
     assert draft.startswith("# DRAFT")
     studied.keys |= tomllib.loads(draft)
     studied.write()
     worst = replay(load_site(studied.site_file)).groupby("station")["level"].max()
     assert worst.isin(["yellow", "orange", "red"]).to_dict() == {"BAD": True, "Q1": False, "Q2": False, "Q3": False}
-    run(*studied.words(-1))
-    assert "&lt;i&gt;Bench" in studied.page()
+
+
+def test_events_are_marked_and_listed_with_the_station_that_moved(make_pit, run):
+    pit = make_pit(events=[{"kind": "blast", "time": "2024-01-05 11:30", "note": "<i>Bench 410</i>"}])
+    pit.tables["Q2"].loc["2024-01-05 12:00":, "east"] += 240
+    pit.write()
+    for words in (pit.words(130), ["replay", pit.site_file, "--out", pit.out]):
+        run(*words)
+        assert '<td>blast</td><td>Q2</td><td class="number">240</td>' in pit.page()
+        assert (pit.page().count('"name":"blast"'), "&lt;i&gt;Bench 410" in pit.page()) == (4, True)

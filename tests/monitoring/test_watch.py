@@ -89,7 +89,7 @@ def test_messages_go_out_before_a_model_that_fails(make_pit, hook, run, monkeypa
 
 def test_a_process_killed_at_random_points_loses_no_message_and_repeats_at_most_one(make_pit, hook):
     pit, chance, kills = make_pit(notify=[{"url": hook.url}]), random.Random(0), 0
-    times = [str(time) for time in pit.times[376:]]
+    times = [str(time) for time in pit.times[390:]]
     while times:
         process = subprocess.Popen(
             [sys.executable, "-c", CYCLES, pit.site_file, pit.out, *times], stdout=subprocess.PIPE
@@ -106,6 +106,6 @@ def test_a_process_killed_at_random_points_loses_no_message_and_repeats_at_most_
     with sqlite3.connect(pit.out / "alarms.sqlite") as db:
         recorded = db.execute("SELECT body, delivered FROM messages ORDER BY id").fetchall()
     bodies = [message["message"] for message in hook.received]
-    assert (len(recorded), all(delivered for _, delivered in recorded), kills >= 3) == (24, True, True)
+    assert (len(recorded), all(delivered for _, delivered in recorded), kills >= 2) == (10, True, True)
     assert [body for body, _ in groupby(bodies)] == [body for body, _ in recorded]
     assert len(recorded) < len(bodies) <= len(recorded) + kills

@@ -78,7 +78,9 @@ class Cleaner:
         self.estimated += [(station_at(t), pd.Timestamp(t), size_mm) for t, size_mm in self._estimates]
         self.events += [Event("offset", (station_at(t),), pd.Timestamp(t), note=n) for t, n in self._steps]
         for event in logged:
-            if event.kind in ("ignore", *MARKED) and (event.station or track.times[0] <= self._start(event, track)):
+            if (event.kind == "ignore" or event.kind in MARKED) and (
+                event.station or track.times[0] <= self._start(event, track)
+            ):
                 start = self._start(event, track)
                 end = pd.Timestamp(event.end.last(self._zone(track))) if event.end else None
                 self.events.append(Event(event.kind, (station_at(start),), pd.Timestamp(start), end, event.note))
