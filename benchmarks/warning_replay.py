@@ -136,6 +136,11 @@ def scaling(sizes: tuple[int, ...], days: int, against: Path | None) -> None:
                     "replay": ["replay"],
                     "forecast, drift": ["forecast", "--as-of", as_of, "--model", "drift"],
                     "forecast, saved auto": ["forecast", "--as-of", as_of, "--model", model],
+                    **(
+                        {}
+                        if checkout
+                        else {"watch --once, saved auto": ["watch", "--once", "--as-of", as_of, "--model", model]}
+                    ),
                 }
                 for name, words in commands.items():
                     costs = [command_cost(*words, site_file, "--out", out, checkout=checkout)[1:] for _ in range(2)]

@@ -35,7 +35,7 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
         raise SiteError(
             f"That period holds no row of {loaded.name}, which runs from {loaded.times[0]} to {loaded.times[-1]} UTC."
         )
-    loaded = loaded.head(rows) if rows < len(loaded.times) else loaded
+    loaded = loaded.known_by(last).head(rows) if until else loaded
     timeline = warning.replay(loaded, first)
     write_csv(out / "timeline.csv", timeline)
     stations = write_replay_report(out / "report.html", loaded, timeline)

@@ -9,10 +9,13 @@ import pandas as pd
 
 from slopeplug.report.panels import Stack
 from slopeplug.site.events import MARKED, Event
+from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
+from slopeplug.site.spikes import find_spikes
 from slopeplug.warning.record import DAY, step_days
 
 MOST_EVENTS = 100
+NEIGHBOURS = 24
 INKS = {"blast": "#a0522d", "excavation": "#8a7a00", "incident": "#c4161c"}
 
 
@@ -39,7 +42,7 @@ def movement_after(site: Site, start: pd.Timestamp) -> list[Aftermath]:
                 ends |= dict.fromkeys(ends.keys() & later.stations, later.time - pd.Timedelta(1, "us"))
         moves = []
         for station in filter(readings.numbers.__contains__, event.stations):
-            times, mm = readings.times[readings.rows(station)], readings.mm[readings.rows(station)]
+            times, mm = _without_spikes(readings, station, event.time, ends[station])
             first = int(np.searchsorted(times, event.time.to_datetime64()))
             last = max(int(np.searchsorted(times, ends[station].to_datetime64(), side="right")) - 1, first)
             if 0 < first < len(times):
@@ -57,6 +60,17 @@ def mark_events(stack: Stack, site: Site, station: str, start: pd.Timestamp) -> 
             line = {"color": INKS[event.kind], "width": 1, "dash": "dot"}
             stack.span(event.time, event.time, line=line, name=event.kind, showlegend=event.kind not in seen)
             seen.add(event.kind)
+
+
+def _without_spikes(
+    readings: Readings, station: str, start: pd.Timestamp, end: pd.Timestamp
+) -> tuple[np.ndarray, np.ndarray]:
+    """A station's times and readings from well before `start` to well after `end`."""
+    times, mm = readings.times[readings.rows(station)], readings.mm[readings.rows(station)]
+    first, last = np.searchsorted(times, np.array([start, end], times.dtype))
+    near = slice(max(first - NEIGHBOURS, 0), last + NEIGHBOURS)
+    kept = ~find_spikes(mm[near].T).any(axis=0)
+    return times[near][kept], mm[near][kept]
 
 
 def _marked(site: Site, start: pd.Timestamp) -> list[Event]:

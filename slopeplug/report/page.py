@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import html
 import math
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,11 @@ def write_page(path: Path, template_name: str, **context: Any) -> None:
 
 def render_page(template_name: str, **context: Any) -> str:
     """A template of slopeplug/report/templates, filled in."""
+    return _templates().get_template(template_name).render(**context)
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("slopeplug.report"),
         autoescape=True,
@@ -38,7 +44,7 @@ def render_page(template_name: str, **context: Any) -> str:
     )
     templates.filters.update(figure=embed_figure, number=number)
     templates.globals["plotly_js"] = lambda: Markup(get_plotlyjs())
-    return templates.get_template(template_name).render(**context)
+    return templates
 
 
 def embed_figure(figure: go.Figure | dict[str, Any], description: str = "") -> Markup:

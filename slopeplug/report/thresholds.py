@@ -15,15 +15,15 @@ from slopeplug.warning import wording
 from slopeplug.warning.thresholds import ThresholdStudy
 
 DRAFT = (
-    "# DRAFT, for the responsible engineer to decide on. These thresholds only sit above this record's noise and\n"
-    "# usual movement. They say nothing of the speed at which this slope is unsafe.\n"
+    "# DRAFT, for the responsible engineer to decide on. These thresholds come from this record alone, and\n"
+    "# say nothing of the speed at which this slope is unsafe.\n"
 )
+UNTESTED = "# No incident is logged, so any failure in the record was taken for usual movement.\n"
 
 
 def write_threshold_report(folder: Path, site: Site, study: ThresholdStudy) -> str:
     """Write the page, the tables and draft-rules.toml, and return the text of the last."""
-    rules = [rule | {"action": "DRAFT: to be decided."} for rule in study.draft()]
-    draft = DRAFT + "".join(f"\n[[warnings.rules]]\n{_keys(rule)}" for rule in rules)
+    draft = DRAFT + UNTESTED * study.warnings.empty + "".join(_rule(row, study) for row in study.draft().itertuples())
     write_text(folder / "draft-rules.toml", draft)
     for name, table in (("noise", study.noise), ("thresholds", study.thresholds), ("incidents", study.warnings)):
         write_csv(folder / f"{name}.csv", table)
@@ -49,10 +49,15 @@ def write_threshold_report(folder: Path, site: Site, study: ThresholdStudy) -> s
     return draft
 
 
-def _keys(rule: dict[str, Any]) -> str:
-    """With the persistence on one line, as the manual has it."""
-    plain = {name: value for name, value in rule.items() if name != "persistence"}
-    return f"{tomli_w.dumps(plain)}persistence = {rule['persistence']}\n"
+def _rule(row: Any, study: ThresholdStudy) -> str:
+    incidents = study.warnings["incident"].nunique()
+    warned = f", and warned of {row.incidents_warned} of {incidents} incidents" * bool(incidents)
+    keys = {"level": row.level, "quantity": "velocity", "window": row.window, "enter": row.threshold}
+    return (
+        f"\n# On this record: {row.alarms_a_year:.1f} alarms a year, {row.share_in_alarm:.1%} of the time{warned}.\n"
+        f"[[warnings.rules]]\n{tomli_w.dumps(keys)}persistence = {list(study.persistence)}\n"
+        'action = "DRAFT: to be decided."\n'
+    )
 
 
 def _chart(table: pd.DataFrame, column: str, title: str) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def explain(timeline: Timeline, states: States, number: int, state: Mapping[str,
             reasons += [finding(each, rule.level, float(part.value[at])) for each, part in conditions]
             held |= rule.quantity != "lost"
             if rule.at_least > 1:
-                reasons.append(f"So it is at {now.active.sum()} stations of {rule.sector or 'the rule'}.")
+                reasons.append(f"This holds at {now.active.sum()} stations of {rule.sector or 'the rule'}.")
         elif not now.applies[at]:
             doubts.append("No tangent angle: the steady creep is not yet measured, or is within noise of zero.")
         elif not now.judged[at]:

@@ -20,7 +20,7 @@ from slopeplug.warning.timeline import Timeline
 
 FLOOR_SIGMAS = 3.0
 ROUND_NUMBERS = np.array([float(f"{digits}e{power}") for power in range(-3, 8) for digits in (1, 1.5, 2, 3, 5, 7)])
-MOST_THRESHOLDS = 30
+MOST_THRESHOLDS = 40
 WINDOWS = ("10s", "1min", "10min", "1h", "6h", "24h", "7D", "28D", "91D", "365D", "1461D")
 NUISANCE_A_YEAR = dict(zip(ALARMS, (12.0, 4.0, 1.0), strict=True))
 """The most alarms a year, other than before incidents, that the draft allows at each level."""
@@ -44,29 +44,36 @@ class ThresholdStudy:
     persistence: tuple[int, int]
     years: float
 
-    def draft(self) -> list[dict[str, object]]:
-        """Rules to start from: for each level, the lowest round threshold that is clear of noise and seldom reached.
+    def draft(self) -> pd.DataFrame:
+        """Rules to start from: rows of `thresholds`, each with a level.
 
-        They are for the shortest window whose yellow is within `LEVEL_RATIO` of the lowest.
+        They are for the shortest window whose yellow is within `LEVEL_RATIO` of the lowest, among the windows whose
+        highest level warns of the most incidents.
         """
         drafts = [self._draft(window, rows) for window, rows in self.thresholds.groupby("window", sort=False)]
-        lowest = min((rules[0]["enter"] for rules in drafts if rules), default=0)
-        return next((rules for rules in drafts if rules and rules[0]["enter"] <= LEVEL_RATIO * lowest), [])
+        drafts = [rules for rules in drafts if len(rules)]
+        most = max((rules["incidents_warned"].iloc[-1] for rules in drafts), default=0)
+        drafts = [rules for rules in drafts if rules["incidents_warned"].iloc[-1] == most]
+        lowest = min((rules["threshold"].iloc[0] for rules in drafts), default=0)
+        return next((rules for rules in drafts if rules["threshold"].iloc[0] <= LEVEL_RATIO * lowest), pd.DataFrame())
 
-    def _draft(self, window: str, rows: pd.DataFrame) -> list[dict]:
-        least, rules = self.noise.loc[self.noise["window"] == window, "noise_floor"].max(), []
+    def _draft(self, window: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each level's lowest quiet threshold, lowered if need be so that red still warns of the incidents."""
+        rows = rows[rows["threshold"] >= self.noise.loc[self.noise["window"] == window, "noise_floor"].max()]
+        thresholds, warned = rows["threshold"].to_numpy(), rows["incidents_warned"]
+        chosen, least = {}, 0.0
         for level, most in NUISANCE_A_YEAR.items():
             # A low threshold is seldom crossed too, by never being cleared; so all higher ones must be quiet as well.
             noisy = (rows["nuisance_a_year"] > most) | (rows["share_in_alarm"] > MOST_SHARE_IN_ALARM)
-            enter = ROUND_NUMBERS[
-                (least <= ROUND_NUMBERS) & (np.fmax(rows["threshold"][noisy].max(), 0) < ROUND_NUMBERS)
-            ]
-            if not len(enter):
-                break
-            rule = {"level": level, "quantity": "velocity", "window": window, "enter": float(enter[0])}
-            rules.append(rule | {"persistence": list(self.persistence)})
-            least = LEVEL_RATIO * enter[0]
-        return rules
+            quiet = thresholds[(thresholds >= least) & (thresholds > thresholds[noisy].max(initial=0))]
+            chosen[level] = quiet.min(initial=np.inf)
+            least = LEVEL_RATIO * chosen[level]
+        highest = thresholds[warned == warned.max()].max() if warned.any() else np.inf
+        for level in reversed(ALARMS):
+            if chosen[level] > highest:
+                chosen[level] = thresholds[thresholds <= highest].max(initial=0)
+            highest = chosen[level] / LEVEL_RATIO
+        return rows.merge(pd.DataFrame({"level": list(chosen), "threshold": list(chosen.values())}))
 
 
 def study_thresholds(site: Site, windows: Sequence[str] = ()) -> ThresholdStudy:
@@ -149,7 +156,7 @@ def _noise(history: History, window: str) -> pd.DataFrame:
 
 
 def _candidates(lowest: float, highest: float) -> list[float]:
-    """Round numbers from about the lowest noise floor to just past the highest speed."""
-    first, last = np.searchsorted(ROUND_NUMBERS, [min(lowest, highest), highest])
+    """Round numbers from about the lowest noise floor to well past the highest speed."""
+    first, last = np.searchsorted(ROUND_NUMBERS, [min(lowest, highest), 6 * max(lowest, highest)])
     found = ROUND_NUMBERS[max(first - 1, 0) : last + 1]
     return found[:: -(-len(found) // MOST_THRESHOLDS)].tolist()

@@ -38,13 +38,13 @@ def test_alarms_and_warning_time_are_those_of_a_replay_with_that_rule(studied):
     assert raised + pd.Timedelta(hours=hours) == pd.Timestamp("2024-01-18 00:00")
 
 
-def test_the_draft_is_labelled_and_alarms_only_the_station_that_fails(studied):
+def test_the_draft_is_labelled_and_its_red_is_for_the_station_that_fails(studied):
     draft = (studied.out / "draft-rules.toml").read_text()
     assert draft.startswith("# DRAFT")
     studied.keys |= tomllib.loads(draft)
     studied.write()
-    worst = replay(load_site(studied.site_file)).groupby("station")["level"].max()
-    assert worst.isin(["yellow", "orange", "red"]).to_dict() == {"BAD": True, "Q1": False, "Q2": False, "Q3": False}
+    assert set(replay(load_site(studied.site_file)).query("level == 'red'")["station"]) == {"BAD"}
+    assert draft.count("warned of 1 of 1 incidents") == 3
 
 
 def test_events_are_marked_and_listed_with_the_station_that_moved(make_pit, run):
