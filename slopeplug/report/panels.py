@@ -18,6 +18,7 @@ from slopeplug.warning.wording import Clock, duration, sentence
 
 MOST_POINTS = 400
 MOST_BARS = 150
+BAND = ("lower", "forecast", "upper")
 INK, FAILURE_INK, FAILURE_WASH = "#1c2530", "#7a1fa2", "rgba(122, 31, 162, 0.15)"
 COMPONENT_COLOURS = ("0, 114, 178", "0, 140, 100", "120, 120, 120")
 COMPONENT_SYMBOLS = ("circle", "square", "diamond")
@@ -124,6 +125,7 @@ def spells(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def add_displacement(stack: Stack, readings: pd.DataFrame, forecast: pd.DataFrame | None = None) -> None:
     """The readings as they were taken, from zero at the start of the span, and the forecast with its band."""
     stack.panel("Displacement, mm", 170)
+    columns = {} if forecast is None else {name: forecast[name].to_numpy() for name in ("component", "time", *BAND)}
     for (component, read), colour, symbol in zip(readings.items(), COMPONENT_COLOURS, COMPONENT_SYMBOLS, strict=False):
         values = read.to_numpy()
         first = values[np.isfinite(values)][:3]
@@ -131,11 +133,9 @@ def add_displacement(stack: Stack, readings: pd.DataFrame, forecast: pd.DataFram
         marker = {"color": f"rgb({colour})", "size": 3, "symbol": symbol}
         stack.plot(read - zero_mm, component, mode="markers", marker=marker, showlegend=True)
         if forecast is not None:
-            own = forecast["component"].to_numpy() == component
-            lower, middle, upper = (
-                pd.Series(forecast[name].to_numpy()[own] - zero_mm, forecast["time"].to_numpy()[own])
-                for name in ("lower", "forecast", "upper")
-            )
+            own = columns["component"] == component
+            times = pd.DatetimeIndex(columns["time"][own])
+            lower, middle, upper = (pd.Series(columns[name][own] - zero_mm, times) for name in BAND)
             stack.band(lower, upper, f"rgba({colour}, 0.22)")
             stack.plot(middle, f"{component} forecast", line={"color": marker["color"]})
 

@@ -12,6 +12,7 @@ from slopeplug.report import panels
 from slopeplug.report.events import mark_events
 from slopeplug.report.page import plot_label
 from slopeplug.report.panels import FAILURE_INK, FAILURE_WASH, INK, LEVEL_COLOURS, Stack
+from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
 from slopeplug.warning.record import DAY
 from slopeplug.warning.status import SiteStatus, StationStatus
@@ -93,14 +94,13 @@ def _add_velocity(stack: Stack, station: StationStatus, recent: pd.DataFrame) ->
 
 def _add_inverse_velocity(stack: Stack, recent: pd.DataFrame) -> None:
     """At the middle of each window, and only where the station is surely moving."""
-    moving = recent[recent["velocity"] > 3 * recent["velocity_error"]]
-    if len(moving) > 1:
-        inverse = (1 / moving["velocity"]).set_axis(
-            moving.index - pd.to_timedelta(moving["window_days"].to_numpy() / 2, "D")
-        )
-        top = float(min(inverse.max(), 2 * inverse.quantile(0.75)))
+    velocity, error, window_days = (recent[name].to_numpy() for name in ("velocity", "velocity_error", "window_days"))
+    moving = velocity > 3 * error
+    if moving.sum() > 1:
+        inverse, middles = 1 / velocity[moving], recent.index.values[moving] - window_days[moving] / 2 * DAY
+        top = float(min(inverse.max(), 2 * np.quantile(inverse, 0.75)))
         stack.panel("Inverse velocity, day/mm", 90, range=[0, 1.05 * top], exponentformat="power")
-        stack.plot(inverse, "inverse velocity", mode="markers", marker={"color": INK, "size": 3})
+        stack.plot(pd.Series(inverse, middles), "inverse velocity", mode="markers", marker={"color": INK, "size": 3})
 
 
 def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
@@ -111,9 +111,7 @@ def plan_figure(status: SiteStatus) -> tuple[dict[str, Any], str] | None:
     placed = [each for each in status.stations if each.station in places.index]
     start, crowded = recent_start(site), len(placed) > CROWD
     size_px = 8 if crowded else 12
-    moved_mm = pd.DataFrame(
-        [_moved_mm(status.timeline.readings.table(name).loc[start:]) for name in places.index], places.index
-    )
+    moved_mm = pd.DataFrame([_moved_mm(status.timeline.readings, name, start) for name in places.index], places.index)
     longest_mm = np.linalg.norm(moved_mm, axis=1).max()
     data, caption = [], "Local coordinates, north up."
     if longest_mm > 0:
@@ -158,10 +156,15 @@ def _free_side(places: pd.DataFrame, station: str) -> str:
     return "top center" if (north or -east) <= 0 else "bottom center"
 
 
-def _moved_mm(readings: pd.DataFrame) -> np.ndarray:
+def _moved_mm(readings: Readings, station: str, start: pd.Timestamp) -> np.ndarray:
     """East and north, between medians of three so that a spike draws no arrow. One axis has no bearing."""
-    level = readings.reindex(columns=["east", "north"]).dropna()
-    return (level.tail(3).median() - level.head(3).median()).fillna(0).to_numpy()
+    components, rows = readings.components[readings.numbers[station]], readings.rows(station)
+    if not {"east", "north"} <= set(components):
+        return np.zeros(2)
+    level = readings.mm[rows][np.searchsorted(readings.times[rows], start.to_datetime64()) :]
+    level = level[:, [components.index("east"), components.index("north")]]
+    level = level[np.isfinite(level).all(axis=1)]
+    return np.median(level[-3:], axis=0) - np.median(level[:3], axis=0) if len(level) else np.zeros(2)
 
 
 def _arrows(tails_m: np.ndarray, lengths_m: np.ndarray) -> dict[str, Any]:
