@@ -161,6 +161,12 @@ def test_a_reader_that_raises_costs_its_file(network, install):
     assert site.stations == ["A", "B"] and "ZeroDivisionError" in site.faults[0].message
 
 
+def test_a_mistyped_month_that_would_make_too_large_a_grid_costs_its_row(site_file):
+    data = "time,A\n2024-01-02 00:00:00,0\n" + "".join(f"2024-10-02 00:00:0{n},{n}\n" for n in range(9))
+    site = load_site(site_file(data, step="1s"), strict=False)
+    assert len(site.times) == 9 and "line 2" in site.faults[0].message
+
+
 def test_thousands_of_bad_cells_make_a_few_faults(site_file):
     table = pd.DataFrame(1.0, pd.date_range("2024-01-01", periods=100, freq="h", name="time"), range(60)).astype(object)
     table.iloc[50:, 1:] = "ERR"

@@ -42,6 +42,7 @@ def drafted(tmp_path):
         ("E1,Rain Gully,Head Scarp,Water Tank,Rain Gauge", "E1,Head Scarp,Rain Gully,Water Tank", 1, ""),
         ("A1 (mm),A2 (mm),A3", "A1,A2,A3", 0, ""),
         ("G1_N,G1_E,G1_U,G2_N,G2_E,Crack 1", "Crack 1,G1,G2", 0, ""),
+        ("G1_N,G1_E,G1_U,Piezo 2_N,Piezo 2_E,Piezo 2_U", "G1,Piezo 2", 0, ""),
         ("A1,A2,reservoir,T", "A1,A2", 2, "'reservoir', 'T'"),
         ("A1 (mm),A2 (mm),Lugano (m)", "A1,A2", 1, "'Lugano (m)'"),
         ("A1,A2,H", "A1,A2", 1, "'H'"),

@@ -93,16 +93,21 @@ def without_void(pieces: list[Piece], span: Span, log: LoadLog) -> list[Piece]:
     """The pieces, less those on one side of a void that would be nearly all of the grid: a mistyped year.
 
     The newer side stays, unless it lies in the future or is a few stamps at the end of a whole record.
+    Where the grid would be too large, a load that is not strict takes a shorter void too.
     """
     step, until = span.settings.step.length, span.until or NEVER
+    columns = sum({piece.station.casefold(): len(piece.axes) for piece in pieces}.values())
     while pieces:
         first, last = min(p.times.min() for p in pieces), min(until, max(p.times.max() for p in pieces))
-        if last - first <= max(LONGEST_VOID_ROWS * step, SHORTEST_WRONG_YEAR):
+        shortest = max(LONGEST_VOID_ROWS * step, SHORTEST_WRONG_YEAR)
+        if not (log.strict or limits.grid_fits(int((last - first) // step), columns)):
+            shortest = step
+        if last - first <= shortest:
             break
         times = np.sort(pd.unique(np.concatenate([piece.times[piece.times <= until] for piece in pieces])))
         gaps = np.diff(times, append=times[-1])
         at = int(gaps.argmax())
-        if gaps[at] <= max(LONGEST_VOID_ROWS * step, SHORTEST_WRONG_YEAR, 0.8 * (times[-1] - times[0])):
+        if gaps[at] <= max(shortest, 0.8 * (times[-1] - times[0])):
             break
         before, after, later = times[at], times[at + 1], len(times) - at - 1
         keep_earlier = after > tomorrow() or (span.until is None and later <= min(MOST_MISTYPED, at))

@@ -13,6 +13,7 @@ from slopeplug.site.assembly.layout import Channel, find_channels, possible_stat
 from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES, axis_of, folded, length_unit, split_unit
 from slopeplug.site.parsing.quantities import (
     family,
+    has_other_unit,
     is_doubtful,
     is_housekeeping,
     names_movement,
@@ -59,7 +60,8 @@ def triage_columns(records: Records, source: DisplacementSource) -> Triage:
         if channel.problem and not set(channel.columns) <= set(THREE_AXES):
             found.problems.append(channel.problem)
         elif tuple(channel.columns) != ONE_AXIS or channel.station != split_unit(channel.columns[ONE_AXIS[0]])[0]:
-            found.channels += [] if names_other_quantity(channel.station or "") else [channel]
+            other = has_other_unit if len(channel.columns) > 1 else names_other_quantity
+            found.channels += [] if any(map(other, channel.columns.values())) else [channel]
     _sort_lone_columns(records, found)
     found.as_loaded = found.channels == channels and not any(channel.problem for channel in channels)
     return found
@@ -69,9 +71,8 @@ def _is_weather_record(records: Records, channel: Channel, drivers: list[str]) -
     """A weather station's own fixed position, or the bare values in a file that is named for weather."""
     if tuple(channel.columns) == ONE_AXIS:
         return _is_vague(channel) and not records.station_column and names_other_quantity(_title(records))
-    return bool(drivers) and len(records.rows[list(channel.columns.values())].drop_duplicates()) == 1 < len(
-        records.rows
-    )
+    positions = records.rows[list(channel.columns.values())]
+    return bool(drivers) and len(positions.drop_duplicates()) == 1 < len(positions)
 
 
 def _is_vague(channel: Channel) -> bool:
