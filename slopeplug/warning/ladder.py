@@ -45,7 +45,7 @@ class Ladder(NamedTuple):
     usual: np.ndarray
     """(rung, axis, quantity, tile), for the window that ends in that tile. `BASELINE` is the median velocity. `NOISE`
     is the white noise in mm that would make velocity stray from it as it does. `FASTEST_UP` and `FASTEST_DOWN` are
-    the highest speeds that the axis has kept up, each way, for two windows (one, if sparse), in the last three years.
+    the highest speeds that the axis has kept up, each way, for two windows, in the last three years.
     After the first two months a speed must have been reached in two of them, so that one bad spell does not count."""
 
 
@@ -161,7 +161,7 @@ def _learn(
     velocities, strays = np.empty((2, BASELINE_WINDOWS)), np.empty((2, NOISE_WINDOWS))
     monthly, month = np.zeros((2, REMEMBERED_MONTHS)), 0
     seen = strayed = 0
-    baseline = noise = previous = np.nan
+    baseline = noise = np.nan
     up = down = 0.0
     for tile in range(tiles):
         if tile >= 3:
@@ -179,13 +179,17 @@ def _learn(
             while days[end] >= (month + 1) * MONTH_DAYS:
                 month += 1
                 monthly[0, month % REMEMBERED_MONTHS] = monthly[1, month % REMEMBERED_MONTHS] = 0.0
-            previous = velocity if interval_days[end] > SPARSE_DAYS and month >= 2 else previous
+            previous = settled[end - window] if end >= window else np.nan
+            if interval_days[end] > SPARSE_DAYS:  # half as fast will do, in the window on either side
+                sign = np.sign(velocity)
+                previous = (
+                    2 * sign * np.fmax(sign * settled[max(end - window + 1, 0)], sign * settled[end + window - 1])
+                )
             side, slot, kept_up = int(velocity < 0), month % REMEMBERED_MONTHS, min(abs(velocity), abs(previous))
             if velocity * previous > 0 and kept_up > monthly[side, slot]:
                 monthly[side, slot], changed = kept_up, True
             if changed:
                 up, down = _highest(monthly[0], month >= 2), _highest(monthly[1], month >= 2)
-            previous = velocity
         usual[BASELINE, tile], usual[NOISE, tile] = baseline, noise
         if np.isnan(baseline) and tile >= 2 and window >= 4 and interval_days[tile * window - 1] > SPARSE_DAYS:
             usual[BASELINE, tile] = settled[(tile - 1) * window - 1]  # sparse surveys would take years to give more

@@ -72,6 +72,12 @@ def test_a_yearly_thermal_cycle_is_learnt_but_a_slide_on_top_of_it_is_seen(site_
     assert onset[440:].notna().all()
 
 
+def test_unlogged_resets_do_not_pass_for_a_cycle(site_of, rng):
+    months = np.arange(60)
+    moved = 20.0 * (months % 12) + np.cumsum([*[0] * 54, 80, 200, 0, 0, 0, 0]) + rng.normal(0, 2, 60)
+    assert replay(site_of(moved, "MS"))["onset"].notna().iloc[55]
+
+
 @pytest.mark.parametrize(("gains", "raised"), [((70, 180), True), ((250, 0), False), ((0, 250), False)])
 def test_two_monthly_surveys_show_a_surge_and_one_step_does_not(site_of, rng, gains, raised):
     moved = np.cumsum([*[4] * 40, *gains]) + rng.normal(0, 2, 42)
