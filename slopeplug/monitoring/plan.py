@@ -67,6 +67,17 @@ class Plan:
         """Each recipient's address, with its variables not yet filled in."""
         return {each.recipient: each.url for each in self.subscriptions}
 
+    @property
+    def unset(self) -> list[str]:
+        """A sentence for each recipient whose address needs a variable that the environment lacks."""
+        found = []
+        for recipient, address in self.addresses.items():
+            try:
+                filled_in(address)
+            except SiteError as error:
+                found.append(f"{recipient} cannot be told. {error}")
+        return found
+
     def covers(self, subscription: Subscription, station: str) -> bool:
         """Whether a subscription is for a station, or "" for the site. One whose sector is misspelt covers all."""
         sectors = [self.sectors.get(station_key(name)) for name in subscription.sector]

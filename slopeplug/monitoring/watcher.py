@@ -91,7 +91,7 @@ class Watcher:
         """Judge the site, write that down and tell people; then forecast. No failure of any step is raised."""
         outputs, self.model.as_of = Outputs(self.folder, time.time_ns()), as_of
         plan, status = self._plan(), None
-        problems = list(plan.problems)
+        problems = [*plan.problems, *plan.unset]
         try:
             status = judge(self.site_file, outputs, as_of)
             outputs.publish_status(status, ForecastRun(self.model.name))

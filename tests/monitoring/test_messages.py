@@ -195,6 +195,13 @@ def test_a_secret_reaches_no_log_page_or_error(make_pit, hook, cycle, run, monke
         assert b"s3cr3t" not in text
 
 
+def test_an_address_that_is_not_set_is_reported_before_it_is_needed(make_pit, hook, make_hook, cycle):
+    heart = make_hook()
+    pit = make_pit(notify=[{"url": hook.url}, {"url": "${NOT_SET}", "level": "red"}], watch={"heartbeat": heart.url})
+    assert (cycle(pit, 100).exit_code, heart.received) == (1, [])
+    assert "The environment variable NOT_SET is not set." in hook.received[0]["message"]
+
+
 def test_a_test_message_reaches_every_address(make_pit, hook, mailbox, run):
     pit = make_pit(notify=[{"url": hook.url, "level": "red"}, {"url": mailbox.url, "escalate_after": "1h"}])
     assert run("watch", pit.site_file, "--test-message").exit_code == 0
