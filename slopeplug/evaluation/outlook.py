@@ -49,9 +49,8 @@ def make_outlook(site: Site, model: str | Path | TrainedModel = "auto", *, level
     trained = model if isinstance(model, TrainedModel) else _obtain(site, model)
     trained.check_fits(site)
     origins = calibration_origins(len(site.times) - 1, site.horizon)
-    tables, sums, jolted = zip(
-        *(_of_block(part, trained, origins, level) for part in _blocks(site, trained)), strict=True
-    )
+    blocks = [_of_block(part, trained, origins, level) for part in _blocks(site, trained)]
+    tables, sums, jolted = zip(*blocks, strict=True)
     table = pd.concat(tables).dropna(subset="forecast", ignore_index=True)
     unknown = trained.forecaster.final.unknown_stations(site)
     if table.empty:
@@ -103,9 +102,8 @@ def _of_block(
             found_mm = np.where(np.isnan(own_mm), np.nan, reference.forecast(site, origins))
         lower_mm, upper_mm = conformal_bounds(found_mm, origins, readings_mm, level=level)
         if name == trained.name:
-            table = forecast_table(
-                site, name, origins[-1:], forecast=own_mm[-1:], lower=lower_mm[-1:], upper=upper_mm[-1:]
-            )
+            now = {"forecast": own_mm[-1:], "lower": lower_mm[-1:], "upper": upper_mm[-1:]}
+            table = forecast_table(site, name, origins[-1:], **now)
             jolted = _jolted(site, own_mm, upper_mm)
         errors_mm = np.abs(found_mm - observed_mm)
         sums[name] = {

@@ -19,5 +19,5 @@ def test_each_draw_is_right_and_what_fits_is_prepared_once(room, monkeypatch):
         drawn = rng.integers(100, size=8)
         (found, nothing), pairs = windows(drawn)
         assert found.tolist() == pairs[:, 1].tolist() == drawn.tolist() and nothing is None
-    assert len(windows.store[1]) == room + 8
+    assert len(windows.store[0]) == room + 8
     assert room - 8 <= (np.bincount(prepared) == 1).sum() <= room

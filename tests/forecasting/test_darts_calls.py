@@ -116,6 +116,18 @@ def test_stock_networks_and_ours_follow_one_schedule():
     np.testing.assert_allclose(rates, 2 * expected, atol=5e-4)
 
 
+def test_a_callback_sees_the_loss_of_every_step_and_without_one_the_last_is_kept():
+    losses = []
+
+    class Losses(pl.Callback):
+        def on_train_batch_end(self, trainer, *_):
+            losses.append(float(trainer.callback_metrics["train_loss"]))
+
+    brief(batch_size=8, pl_trainer_kwargs={"callbacks": [Losses()]}).fit(SERIES)
+    assert len(set(losses)) == 8
+    assert brief(batch_size=8).fit(SERIES).trainer.callback_metrics["train_loss"] == losses[-1]
+
+
 def test_loaded_weights_are_fine_tuned_with_other_training_settings(tmp_path):
     model = brief(transform=VMD(modes=2)).fit(SERIES)
     model.save(tmp_path / "model.pt")

@@ -32,6 +32,8 @@ class HarnessModule(PLForecastingModule):
     sees_labels: bool
     request: ForecastWindows
     """What is being forecast. Darts' batches carry neither names nor the model."""
+    starts: Any
+    """The first forecast time of each window in the batch at hand. An explainer gives None."""
     mc_dropout = False
     optimizer_cls: Any
 
@@ -52,10 +54,17 @@ class HarnessModule(PLForecastingModule):
         return batch
 
     def training_step(self, train_batch: np.ndarray, batch_idx: int) -> Tensor:
-        return self._step("train", train_batch, self.train_criterion, self.train_metrics)
+        """Logging costs a tenth of a small network's step, so with nobody to read it, it is done once an epoch."""
+        loss, trainer = self._step("train", train_batch, self.train_criterion, self.train_metrics), self.trainer
+        watched = trainer.loggers or len(trainer.callbacks) > len(self.recipe.callbacks())
+        if watched or batch_idx + 1 == trainer.num_training_batches:
+            self.log("train_loss", loss, batch_size=len(train_batch), prog_bar=True, sync_dist=True)
+        return loss
 
     def validation_step(self, val_batch: np.ndarray, batch_idx: int) -> Tensor:
-        return self._step("val", val_batch, self.val_criterion, self.val_metrics)
+        loss = self._step("val", val_batch, self.val_criterion, self.val_metrics)
+        self.log("val_loss", loss, batch_size=len(val_batch), prog_bar=True, sync_dist=True)
+        return loss
 
     def _step(self, stage: str, positions: np.ndarray, criterion: Any, metrics: Any) -> Tensor:
         """The loss on the rebuilt trajectory, over real readings only."""
@@ -68,7 +77,6 @@ class HarnessModule(PLForecastingModule):
         output = PLModuleOutput(prediction=path * factors[..., None])
         loss = self._compute_loss(output, labels.nan_to_num() * factors, criterion, weights)
         loss = loss * (seen.numel() / seen.sum().clamp(min=1))
-        self.log(f"{stage}_loss", loss, batch_size=len(positions), prog_bar=True, sync_dist=True)
         if len(metrics):
             both = (level_mm[..., None] + scale_mm[..., None] * part for part in (path, labels[..., None]))
             forecast_mm, target_mm = (part[seen.all(-1)][None] for part in both)

@@ -90,10 +90,8 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
         return others | {"train_dataset": training, "val_dataset": validation, "dataloader_kwargs": loading}
 
     def fit_from_dataset(self, train_dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        if (
-            not isinstance(train_dataset, TrainingWindows)
-            or kwargs["dataloader_kwargs"]["collate_fn"] is not np.asarray
-        ):
+        collate = (kwargs.get("dataloader_kwargs") or {}).get("collate_fn")
+        if not isinstance(train_dataset, TrainingWindows) or collate is not np.asarray:
             raise ModelError(NAMELESS.format("fit"))
         return super().fit_from_dataset(train_dataset, *args, **kwargs)
 
@@ -109,9 +107,8 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
         check_covariates(self, past_covariates, future_covariates)
         ends = [(len(one), len(one)) for one in series] if bounds is None else bounds
         rows = [np.arange(first - 1, last, stride or 1) for first, last in ends]
-        self.model.request = ForecastWindows(
-            self, members(self, series, past_covariates, future_covariates, None, n), rows
-        )
+        found = members(self, series, past_covariates, future_covariates, horizon=n)
+        self.model.request = ForecastWindows(self, found, rows)
         return self.model.request
 
     def predict_from_dataset(self, n: int, dataset: Any, trainer: Any = None, **kwargs: Any) -> Any:
@@ -151,9 +148,8 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
             "future_covariates": (horizon, len(self.known_variables)),
             "future_target": (horizon, len(self.columns)),
         }
-        self.train_sample = TorchTrainingSample(
-            **{k: np.zeros(size, np.float32) for k, size in shapes.items() if size[1]}
-        )
+        blanks = {name: np.zeros(shape, np.float32) for name, shape in shapes.items() if shape[1]}
+        self.train_sample = TorchTrainingSample(**blanks)
         self.model, self._fit_called = self._init_model(), True
         self.model.harness.load_state_dict(weights)
         self._update_covariates_use()

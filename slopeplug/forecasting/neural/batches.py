@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_unflatten
 
 KEPT_BYTES = 2**28
 
@@ -21,7 +21,7 @@ class PreparedWindows:
 
     def __init__(self, prepare: Callable[[np.ndarray], Any], count: int) -> None:
         self.prepare, self.rows = prepare, np.full(count, -1)
-        self.store: Any = None
+        self.store: list[Any] = []
         self.used = self.capacity = 0
 
     def __call__(self, positions: np.ndarray) -> Any:
@@ -31,24 +31,22 @@ class PreparedWindows:
             if self.used + len(positions) <= self.capacity:  # a full batch costs little more than a few windows
                 others = np.setdiff1d(np.flatnonzero(self.rows < 0)[: len(positions)], fresh)
                 fresh = np.union1d(fresh, others[: len(positions) - len(fresh)])
-            self._write(self.prepare(fresh), len(fresh), spare=len(positions))
+            self._write(self.prepare(fresh), spare=len(positions))
             self.rows[fresh] = self.used + np.arange(len(fresh))
-        rows = torch.from_numpy(self.rows[positions])
+        rows = torch.from_numpy(self.rows[positions]).to(self.store[0].device)
         if self.used + len(fresh) <= self.capacity:
             self.used += len(fresh)
         else:
             self.rows[fresh] = -1
-        return tree_map_only(torch.Tensor, lambda kept: kept[rows], self.store)
+        return tree_unflatten([kept if kept is None else kept.index_select(0, rows) for kept in self.store], self.nest)
 
-    def _write(self, batch: Any, count: int, spare: int) -> None:
-        if self.store is None:
-            size = sum(tensor.nbytes for tensor in _tensors(batch)) / count
-            self.capacity = min(len(self.rows), int(KEPT_BYTES / size))
+    def _write(self, batch: Any, spare: int) -> None:
+        leaves, self.nest = tree_flatten(batch)
+        if not self.store:
+            size = sum(leaf[0].nbytes for leaf in leaves if leaf is not None)
+            self.capacity = min(len(self.rows), KEPT_BYTES // size)
             rows = self.capacity + spare
-            self.store = tree_map_only(torch.Tensor, lambda tensor: tensor.new_empty(rows, *tensor.shape[1:]), batch)
-        for kept, tensor in zip(_tensors(self.store), _tensors(batch), strict=True):
-            kept[self.used : self.used + count] = tensor
-
-
-def _tensors(batch: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(batch) if leaf is not None]
+            self.store = [leaf if leaf is None else leaf.new_empty(rows, *leaf.shape[1:]) for leaf in leaves]
+        for kept, leaf in zip(self.store, leaves, strict=True):
+            if leaf is not None:
+                kept[self.used : self.used + len(leaf)] = leaf
