@@ -55,9 +55,8 @@ def weigh(
     sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray, log_prior: np.ndarray, share: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """Weights (knot, member) that add up to 1. A case counts by its `share`, and a recent one more than an old."""
-    splits = (
-        np.array([split for split in product(range(PARTS + 1), repeat=len(log_prior)) if sum(split) == PARTS]) / PARTS
-    )
+    grid = product(range(PARTS + 1), repeat=len(log_prior))
+    splits = np.array([split for split in grid if sum(split) == PARTS]) / PARTS
     origins = sample.times[:, 0]
     recency = np.searchsorted(np.sort(origins), origins) / len(origins)
     worth = case_weights(sample.cases) * 8**recency

@@ -49,9 +49,8 @@ class Normaliser:
         arrays = {name: np.pad(values, ((0, 0), (0, ahead), (0, 0))) for name, values in arrays.items()}
         arrays["series"][:, self.lookback :] = labels
         arrays["series"] = fill_gaps(arrays["series"])
-        arrays["sample_weight"] = np.hstack([observed, np.isfinite(labels)]) * loss_weights(
-            unit_mm, self.scaling.step_mm
-        )
+        weights = loss_weights(unit_mm, self.scaling.step_mm)
+        arrays["sample_weight"] = np.hstack([observed, np.isfinite(labels)]) * weights
         return {
             name: self._each(windows, values.reshape(1, -1, values.shape[-1]) if packed else values)
             for name, values in arrays.items()

@@ -32,9 +32,8 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, forecast
     breakdowns = {name: comparison.by(name) for name in BREAKDOWNS}
     write_csv(folder / "scores.csv", comparison.scores)
     write_csv(folder / "paired_tests.csv", comparison.pairs)
-    write_text(
-        folder / "latex" / "scores.tex", _latex(comparison.scores, ["model", *["note"] * bool(comparison.notes)])
-    )
+    labels = ["model", "note"] if comparison.notes else ["model"]
+    write_text(folder / "latex" / "scores.tex", _latex(comparison.scores, labels))
     for name, table in breakdowns.items():
         write_csv(folder / f"scores_by_{name}.csv", table)
         write_text(folder / "latex" / f"scores_by_{name}.tex", _latex(table, ["model", name]))

@@ -116,10 +116,8 @@ def _insight(name: str, label: str, insight: Insight) -> Chart:
         ]
     else:
         span = {"zmin": min(0.0, float(table.min(axis=None))), "zmax": float(table.max(axis=None))}
-        data = [
-            {"type": "heatmap", "x": along, "y": names, "z": table.T.to_numpy().tolist(), "colorscale": "Viridis"}
-            | span
-        ]
+        heat = {"type": "heatmap", "x": along, "y": names, "z": table.T.to_numpy().tolist(), "colorscale": "Viridis"}
+        data = [heat | span]
     categories = {"xaxis" if insight.kind == "bars" else "yaxis": {"type": "category"}}
     spec = _spec(data, plot_label(str(table.index.name or "")), "", **categories)
     return Chart(name, insight.title, f"From {label}. {insight.caption}", spec)

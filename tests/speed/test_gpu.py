@@ -19,8 +19,9 @@ SITE = slopeplug.simulate_site(stations=3, days=8, lookback=16, horizon=4)
 UNDRAWN = {"vgcat": {"dropout": 0}, "dcrnn": {"sampling_decay": 1e9}, "gwnet": {"dropout": 0}}
 """Settings with which training draws no random number on the device."""
 LOADED_ON_A_CPU = """
-import numpy, slopeplug_graph, slopeplug_vgcat
-numpy.save("forecast", slopeplug_vgcat.VGCATNetModel.load("model.pt").predict(4).values())
+import numpy
+from {0.__module__} import {0.__name__} as Model
+numpy.save("forecast", Model.load("model.pt").predict(4).values())
 """
 
 
@@ -67,7 +68,7 @@ def test_a_model_trained_on_a_gpu_runs_on_the_cpu(name, tmp_path):
     model, expected = forecast_and_error(name, GPU)
     model.save(tmp_path / "model.pt")
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    subprocess.run([sys.executable, "-c", LOADED_ON_A_CPU], cwd=tmp_path, env=hidden, check=True)
+    subprocess.run([sys.executable, "-c", LOADED_ON_A_CPU.format(type(model))], cwd=tmp_path, env=hidden, check=True)
     model.to_cpu()
     for found in (np.load(tmp_path / "forecast.npy"), model.predict(4).values()):
         np.testing.assert_allclose(found.ravel(), expected[:-1], atol=0.01)

@@ -11,6 +11,7 @@ from darts.models.forecasting.torch_forecasting_model import TorchForecastingMod
 from slopeplug.forecasting import WindowTransform, record_of
 from slopeplug.testing import ConformanceError, model_checks
 from slopeplug_vgcat import VGCATNetModel
+from slopeplug_vmd import VMD
 
 ROLLING = {"start": 360, "forecast_horizon": 6, "retrain": False, "last_points_only": False}
 
@@ -67,7 +68,8 @@ def test_weights_survive_saving_twice_and_loading_into_a_new_model(model, given,
         assert loaded.predict(6, **given) == model.predict(6, **given)
 
 
-def test_it_loads_in_another_process_without_being_trusted(model, tmp_path):
+def test_it_loads_in_another_process_without_being_trusted(quick, given, tmp_path):
+    model = quick(transform=VMD(modes=2), n_epochs=1).fit(**given)
     model.save(tmp_path / "model.pt")
     script = "import slopeplug_vgcat as v; print(v.VGCATNetModel.load('model.pt').predict(6).values()[-1, 0])"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)

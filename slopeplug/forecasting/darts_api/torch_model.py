@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from darts.utils.data.utils import _process_sample_weight
 from darts.utils.serialization import add_safe_globals
 from darts.utils.serialization.torch import load_ckpt_safely
 
-from slopeplug.errors import ModelError
+from slopeplug.errors import ModelError, PluginError
 from slopeplug.forecasting.contract import SlopeModel
 from slopeplug.forecasting.darts_api.datasets import ForecastWindows, TrainingWindows
 from slopeplug.forecasting.darts_api.explainers import mend_shap_times
@@ -27,6 +28,7 @@ from slopeplug.forecasting.harness import Harness
 from slopeplug.forecasting.neural.inputs import Layout
 from slopeplug.forecasting.records import Record
 from slopeplug.forecasting.training import Recipe, trainer_settings
+from slopeplug.plugin import Registry
 
 add_safe_globals([Layout, Recipe])
 NAMELESS = "These models match readings and covariates by name, which a Darts dataset lacks. Pass the series to {}()."
@@ -180,6 +182,9 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
     @staticmethod
     def load(path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
         """As in Darts, onto the CPU unless `map_location` says otherwise."""
+        for entry in Registry.installed().entries("transform"):
+            with contextlib.suppress(PluginError):
+                entry.load()  # Darts trusts a transform's class once it has been imported
         return MixedCovariatesTorchModel.load(os.fspath(path), *args, **{"map_location": "cpu", **kwargs})
 
     def to_onnx(self, path: str | None = None, **kwargs: Any) -> None:
