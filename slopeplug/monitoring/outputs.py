@@ -6,12 +6,13 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from slopeplug.errors import described
 from slopeplug.monitoring.memory import unconfirmed
@@ -21,23 +22,25 @@ from slopeplug.warning.health import OK, STALE
 from slopeplug.warning.status import SiteStatus
 
 LOCK_SECONDS = 120
+_Level = Literal["not set", "green", "unknown", "yellow", "orange", "red"]
+_Time = Annotated[str, Field(pattern="Z$"), AfterValidator(datetime.fromisoformat)]
 
 
 class _StoredStation(BaseModel):
     station: str
-    level: str
+    level: _Level
     health: str
     reason: str
     action: str
-    last_reading: str | None
+    last_reading: _Time | None
 
 
 class _StoredStatus(BaseModel):
     """What a later run needs of status.json."""
 
     site: str
-    as_of: str
-    level: str
+    as_of: _Time
+    level: _Level
     stations: list[_StoredStation]
 
 

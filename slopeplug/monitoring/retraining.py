@@ -31,13 +31,13 @@ class KeptModel:
         self.site_file, self.folder, self.name, self.as_of = site_file, folder, name, as_of
         self._trainer: BaseProcess | None = None
 
-    def current(self, site: Site, retrain_days: float, *, wait: bool) -> Path | None:
+    def current(self, site: Site, retrain_days: float, *, wait: bool) -> Path | str | None:
         """The folder to forecast with, or None while a first training is under way.
 
         Training that is due is done now if `wait`, and otherwise in another process, so that warnings go on meanwhile.
         """
-        if (Path(self.name) / "model.json").is_file() and Path(self.name).name != self.name:
-            return Path(self.name)
+        if (Path(self.name) / "model.json").is_file():
+            return self.name
         recipe = self._recipe(site)
         if self.has_just_trained():
             self._reap()
@@ -58,6 +58,12 @@ class KeptModel:
     def error(self) -> str | None:
         """Why the last training failed, if it did."""
         return self._note().get("error")
+
+    def distrust(self) -> None:
+        """Have a model that has failed trained again, unless it has only just been."""
+        if self._note().get("trained") and abs(time.time() - self._note()["time"]) >= RETRY_SECONDS:
+            with suppress(OSError):
+                self._write_note(trained=None)
 
     def has_just_trained(self) -> bool:
         """Whether a training in another process has ended, and is yet to be taken up."""

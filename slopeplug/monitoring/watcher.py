@@ -118,6 +118,8 @@ class Watcher:
         outputs.upkeep = self._upkeep(undelivered)
         model = partial(self.model.current, retrain_days=plan.watch.retrain, wait=self.once)
         status, run = add_forecast(status, outputs, self.model.name, model)
+        if run.error:
+            self.model.distrust()
         trouble = run.error or self.model.error or "; ".join(outputs.problems.values())
         if trouble or run.state == "ok":  # people hear of it in the next cycle
             self._record(

@@ -57,6 +57,13 @@ def test_a_station_that_leaves_the_files_holds_its_level_until_it_is_back(pit, r
     assert pit.status()["stations"][0]["health"] == "ok"
 
 
+@pytest.mark.parametrize(("old", "new"), [('"green"', '"blue"'), ("2024-01-", "2024-13-"), ("{", "")])
+def test_a_damaged_status_stops_no_later_run(pit, run, old, new):
+    run(*pit.words(100))
+    (pit.out / "status.json").write_text((pit.out / "status.json").read_text().replace(old, new))
+    assert run(*pit.words(-1, "--fail-at", "red")).exit_code == 3
+
+
 def test_readings_that_the_site_file_ignores_are_not_held(pit, run):
     run(*pit.words(-1))
     pit.keys["events"] = [{"kind": "ignore", "station": "BAD", "time": str(pit.times[200])}]

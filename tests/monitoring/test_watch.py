@@ -75,6 +75,13 @@ def test_the_model_is_kept_and_trained_again_on_schedule_or_when_its_site_change
     assert trained_until(149) == 149
 
 
+def test_a_kept_model_that_is_damaged_is_trained_again(pit, run, monkeypatch):
+    monkeypatch.setattr("slopeplug.monitoring.retraining.RETRY_SECONDS", 0)
+    run(*pit.words(100, "--once", command="watch"))
+    (pit.out / "model" / "model.json").write_text("{}")
+    assert [run(*pit.words(row, "--once", command="watch")).exit_code for row in (101, 102)] == [4, 0]
+
+
 def test_messages_go_out_before_a_model_that_fails(make_pit, hook, run, monkeypatch):
     def crash(*_):
         raise RuntimeError(f"after {len(hook.received)} message")
