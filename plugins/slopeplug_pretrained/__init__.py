@@ -1,0 +1,5 @@
+"""A small network, trained on simulated series alone, that forecasts any slope."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
