@@ -36,8 +36,8 @@ def main(
     elif not cost:
         simulated(runs=1 if quick else 20)
         surges(runs=1 if quick else 20)
-    if cost or quick:
-        scaling((1,) if quick else (1, 10, 100), days=30 if quick else 730, against=against)
+    if cost:
+        scaling((1, 10, 100), days=730, against=against)
 
 
 def sites(files: list[Path], failure: str | None) -> None:
