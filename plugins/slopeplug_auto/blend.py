@@ -45,9 +45,11 @@ def held_out_mm(sample: Sample, knots: np.ndarray, rng: np.random.Generator) -> 
     return forecasts_mm
 
 
-def member_weights(sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def member_weights(
+    sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray, log_priors: np.ndarray = LOG_PRIORS
+) -> np.ndarray:
     """(state, knot, member)"""
-    states = zip(LOG_PRIORS, state_shares(sample.cases).T, strict=True)
+    states = zip(log_priors, state_shares(sample.cases).T, strict=True)
     return np.array([weigh(sample, forecasts_mm, knots, log_prior, share) for log_prior, share in states])
 
 

@@ -36,6 +36,7 @@ class Cases(NamedTuple):
     direction: np.ndarray
     pace: np.ndarray
     """The movement over the horizon at the tracked speed, against what the noise would add up to as a random walk."""
+    noise_mm: np.ndarray
 
     def take(self, chosen: np.ndarray) -> Cases:
         return Cases(*(field[chosen] for field in self))
@@ -49,6 +50,11 @@ def tracked_rows(horizon: int) -> int:
     return max(256, min(12 * horizon, 2048), 3 * horizon)
 
 
+def by_case(values: np.ndarray) -> np.ndarray:
+    """(window, time, column, ...) as (case, time, ...)."""
+    return values.swapaxes(1, 2).reshape(-1, values.shape[1], *values.shape[3:])
+
+
 def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, climate: np.ndarray) -> Cases:
     """The cases of these windows, whose columns come `axes` to a station. The last lead is the horizon.
 
@@ -60,7 +66,7 @@ def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, c
     level_mm = windows.held_mm[:, -1].ravel()
 
     def from_level(readings_mm: np.ndarray) -> np.ndarray:
-        return readings_mm.swapaxes(1, 2).reshape(len(level_mm), -1) - level_mm[:, None]
+        return by_case(readings_mm) - level_mm[:, None]
 
     paths_mm = from_level(recent.cleaned_mm())
     tracking = track(paths_mm, horizon, leads)
@@ -90,6 +96,7 @@ def describe(windows: Windows, leads: np.ndarray, *, axes: int, period: float, c
         features=np.hstack([state, signed, wetness, weather]),
         direction=direction,
         pace=np.abs(tracking.mm_per_step) * np.sqrt(horizon) / noise_mm[:, 0],
+        noise_mm=tracking.noise_mm,
     )
 
 

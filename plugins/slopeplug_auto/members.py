@@ -50,8 +50,12 @@ class Members(NamedTuple):
         tracked = cases.tracked_mm / cases.unit_mm
         rest = -tracked / (1 + (tracked / PLAIN_MOVEMENT) ** 4)
         changes = np.dstack([rest, np.zeros_like(rest), linear, boosted])
-        familiar = np.interp(cases.pace, max(self.fastest[0], 1.0) * np.array([1, 2]), [1, 0])
-        return cases.tracked_mm[..., None] + (familiar[:, None] * cases.unit_mm)[..., None] * changes
+        return cases.tracked_mm[..., None] + (familiarity(cases, self.fastest) * cases.unit_mm)[..., None] * changes
+
+
+def familiarity(cases: Cases, fastest: np.ndarray) -> np.ndarray:
+    """(case, 1): 1 up to the highest pace that training saw, and 0 from twice that."""
+    return np.interp(cases.pace, max(fastest[0], 1.0) * np.array([1, 2]), [1, 0])[:, None]
 
 
 def case_weights(cases: Cases) -> np.ndarray:

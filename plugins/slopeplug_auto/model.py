@@ -12,10 +12,14 @@ import pandas as pd
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, create_slope_model, shared_components
 from slopeplug_auto.blend import STATES, blended_mm, held_out_mm, member_weights, weigh
-from slopeplug_auto.cases import Cases, describe, tracked_rows
+from slopeplug_auto.cases import Cases, by_case, describe, tracked_rows
+from slopeplug_auto.coming import known_climate
+from slopeplug_auto.drivers import choose_drivers
 from slopeplug_auto.extras import held_out_moves_mm, parts_for
+from slopeplug_auto.failing import follow_failures, least_survived
 from slopeplug_auto.filters import interpolation
 from slopeplug_auto.members import NAMES, Members
+from slopeplug_auto.partners import PARTNERS, QUANTILES, Partners, pretrained
 from slopeplug_auto.sample import Sample
 from slopeplug_auto.seasons import calendar_period, seasonal_rows
 from slopeplug_auto.trees import Forest
@@ -25,12 +29,13 @@ KNOTS = np.array([0, 0.15, 0.45, 1])
 EXTRA_LOG_PRIORS = np.array([2.0, 0.0])
 FOREST, EXTRA_WEIGHTS = ("questions", "thresholds", "leaves"), "guest_weights"
 """The names under which saved models hold the fields of the forest, and the weights of the extra members."""
-DESIGN = 1
-"""Names the filters, terms and features that saved arrays belong to. Any change to those needs a new number."""
+DESIGN = 2
+"""Names the filters, terms and features that saved arrays belong to. Any change to those needs a new number.
+A model of design 1 gives the partners no weight, follows no failure window, and has no quantiles."""
 
 
 class AutoModel(WindowModel):
-    """A bank of robust filters, blended with linear and boosted corrections by rolling-origin validation.
+    """Robust filters, a pretrained network and several regressions, blended by rolling-origin validation.
 
     It needs no settings, and chooses its own window, which is longer than most lookbacks.
 
@@ -39,6 +44,8 @@ class AutoModel(WindowModel):
     members
         Other registered models to blend in: their names, or a mapping from name to settings. Each is fitted on
         every fold and then on the whole. With a graph model among them, pass `site.network()`.
+    known_covariates
+        The covariates that are known over the horizon, such as a planned reservoir level or forecast rain.
 
     >>> from darts import TimeSeries
     >>> creep = TimeSeries.from_values(2.0 * np.arange(30) + np.random.default_rng(0).normal(0, 0.1, 30))
@@ -52,6 +59,7 @@ class AutoModel(WindowModel):
         output_chunk_length: int,
         members: Sequence[str] | Mapping[str, Mapping[str, Any]] = (),
         random_state: int | None = None,
+        known_covariates: Sequence[str] = (),
     ) -> None:
         super().__init__(input_chunk_length, output_chunk_length, random_state)
         if not isinstance(members, Mapping):
@@ -60,11 +68,19 @@ class AutoModel(WindowModel):
         self.extras = {name: create_slope_model(name, shape, settings) for name, settings in members.items()}
         self.joint = any(extra.joint for extra in self.extras.values())
         self.savable = all(extra.savable for extra in self.extras.values())
-        self.known_covariates = sorted({name for extra in self.extras.values() for name in extra.known_covariates})
+        known = [known_covariates] if isinstance(known_covariates, str) else known_covariates
+        self.known_covariates = sorted(
+            {*known, *(name for one in self.extras.values() for name in one.known_covariates)}
+        )
+
+    @property
+    def quantiles(self) -> Sequence[float]:  # type: ignore[override]
+        return QUANTILES if self._partnered else (0.5,)
 
     @property
     def window_length(self) -> int:
-        return max([self._own_length, *(extra.window_length for extra in self.extras.values())])
+        others = [*self.extras.values(), *([pretrained(self.output_chunk_length)] if self._partnered else [])]
+        return max([self._own_length, *(other.window_length for other in others)])
 
     @property
     def weights(self) -> pd.DataFrame:
@@ -73,18 +89,27 @@ class AutoModel(WindowModel):
             raise ModelError("This AutoModel has not been fitted. Call fit() first.")
         index = pd.MultiIndex.from_product([STATES, self._leads], names=["state", "lead"])
         shares = (self._spread.T @ self.arrays["weights"]).reshape(len(index), -1)
+        partners = (self._spread.T @ self._partners.weights).reshape(len(index), -1)
+        shares = np.column_stack([shares * partners[:, :1], partners[:, 1:]])
         for taken in np.tile(self.arrays[EXTRA_WEIGHTS] @ self._spread, len(STATES)):
             shares = np.column_stack([shares * (1 - taken[:, None]), taken])
-        return pd.DataFrame(shares, index, [*NAMES, *self.extras])
+        return pd.DataFrame(shares, index, [*NAMES, *PARTNERS, *self.extras])
 
     def learn(self, records: Sequence[Record]) -> None:
         knots = np.unique(np.round(1 + KNOTS * (self.output_chunk_length - 1)).astype(int))
         period = calendar_period(max((record.times for record in records), key=len))
         self.variables = list(records[0].variables)
-        self.facts = {"design": DESIGN, "period": period, "axes": _axes(self.columns)}
+        self.facts = {
+            "design": DESIGN,
+            "period": period,
+            "axes": _axes(self.columns),
+            "drivers": choose_drivers(records),
+        }
+        self.facts["survived_mm_per_day"] = least_survived(records, self.facts["axes"])
         self.arrays = {
             "knots": knots,
             "climate": _climate(records),
+            "known_climate": known_climate(records),
             "weights": np.tile(np.array(NAMES) == "filters", (len(STATES), len(knots), 1)).astype(float),
             EXTRA_WEIGHTS: np.zeros((len(self.extras), len(knots))),
         }
@@ -97,7 +122,10 @@ class AutoModel(WindowModel):
             self.arrays["weights"] = member_weights(sample, forecasts_mm, knots)
             coefficients, forest, fastest = Members.fit(sample.cases, sample.moved_mm, knots, rng)
             self.arrays |= {"coefficients": coefficients, "fastest": fastest, **dict(zip(FOREST, forest, strict=True))}
-            self._weigh_extras(records, sample, blended_mm(forecasts_mm, sample.cases, self.arrays["weights"]))
+            own_mm = blended_mm(forecasts_mm, sample.cases, self.arrays["weights"])
+            self._weigh_extras(records, sample, self._partners.fit(records, sample, own_mm, rng))
+        else:
+            self._partners.share_evenly()
         for name, extra in self.extras.items():
             extra = self.extras[name] = extra.untrained_model()
             extra.fit_records(parts_for(extra, records))
@@ -110,15 +138,25 @@ class AutoModel(WindowModel):
             members = Members(self.arrays["coefficients"], forest, self.arrays["fastest"])
             weights = self._spread.T @ self.arrays["weights"]
             moved_mm = blended_mm(members.forecasts_mm(cases, self._spread), cases, weights)
-        blend_mm = (cases.level_mm[:, None] + moved_mm).reshape(len(windows), len(self.columns), -1).swapaxes(1, 2)
+        around_mm = np.zeros((1, 1, 1))
+        if self._partnered:
+            moved_mm, around_mm = self._partners.forecast(windows, cases, moved_mm)
         for extra, taken in zip(self.extras.values(), self.arrays[EXTRA_WEIGHTS] @ self._spread, strict=True):
-            found_mm = extra.forecast(windows)[..., list(extra.quantiles).index(0.5)]
-            blend_mm += taken[:, None] * np.nan_to_num(found_mm - blend_mm)
-        return blend_mm
+            found_mm = by_case(extra.forecast(windows)[..., list(extra.quantiles).index(0.5)])
+            moved_mm = moved_mm + taken * np.nan_to_num(found_mm - cases.level_mm[:, None] - moved_mm)
+        moves_mm = moved_mm[..., None] + around_mm
+        if self._partnered:
+            follow_failures(moves_mm, windows, cases.noise_mm, self.facts["axes"], self.facts["survived_mm_per_day"])
+        moves_mm += cases.level_mm[:, None, None]
+        forecasts_mm = moves_mm.reshape(len(windows), len(self.columns), *moves_mm.shape[1:]).swapaxes(1, 2)
+        return forecasts_mm if self._partnered else forecasts_mm[..., 0]
 
     def rescale(self, records: Sequence[Record]) -> None:
-        """Only the weather has a scale of the site's; displacement is scaled window by window."""
-        self.arrays["climate"] = _climate([record.arranged(self) for record in records])
+        """The weather's scales and the speed survived are the site's; displacement is scaled window by window."""
+        arranged = [record.arranged(self) for record in records]
+        self.arrays["climate"] = _climate(arranged)
+        self.arrays["known_climate"] = known_climate(arranged)
+        self.facts = self.facts | {"survived_mm_per_day": least_survived(arranged, self.facts["axes"])}
         for extra in self.extras.values():
             extra.rescale(parts_for(extra, records))
 
@@ -127,7 +165,7 @@ class AutoModel(WindowModel):
 
     def restore_state(self, state: State) -> None:
         own, *states = state.parts()
-        if own.facts["learned"]["design"] != DESIGN:
+        if own.facts["learned"]["design"] > DESIGN:
             raise ModelError("It was made by a newer release of 'auto'. Upgrade slopeplug, or train it again.")
         super().restore_state(own)
         for extra, one in zip(self.extras.values(), states, strict=True):
@@ -138,6 +176,14 @@ class AutoModel(WindowModel):
         if self.extras:
             raise ModelError("With other members, 'auto' is saved by `slopeplug train` or by save_model().")
         super().save(path, *args, **kwargs)
+
+    @property
+    def _partnered(self) -> bool:
+        return self.facts.get("design", DESIGN) > 1
+
+    @property
+    def _partners(self) -> Partners:
+        return Partners(self.arrays, self.facts.get("drivers", []), self.output_chunk_length)
 
     @property
     def _own_length(self) -> int:

@@ -5,4 +5,4 @@ from slopeplug.plugin import Register, hookimpl
 
 @hookimpl
 def register_models(register: Register) -> None:
-    register("auto", "slopeplug_auto:AutoModel", "The default: a blend of filters, linear and boosted models")
+    register("auto", "slopeplug_auto:AutoModel", "The default: a blend of filters, a network and regressions")

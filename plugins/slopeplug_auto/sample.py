@@ -54,6 +54,20 @@ class Sample(NamedTuple):
         every_case, *others = zip(*parts, strict=True)
         return cls(Cases.joined(every_case), *map(np.concatenate, others))
 
+    def gather(
+        self, records: Sequence[Record], describe: Callable[[Record, np.ndarray], Sequence[np.ndarray]]
+    ) -> list[np.ndarray]:
+        """More arrays about the same cases. `describe` gives them for every column at some rows of a record."""
+        parts = []
+        for number, record in enumerate(records):
+            _, row, column = self.places[self.places[:, 0] == number].T
+            rows, position = np.unique(row, return_inverse=True)
+            size = max(1, CASES_AT_ONCE // len(record.columns))
+            for start in range(0, len(rows), size):
+                cases = ((position - start) * len(record.columns) + column)[position // size == start // size]
+                parts.append([array[cases] for array in describe(record, rows[start : start + size])])
+        return list(map(np.concatenate, zip(*parts, strict=True)))
+
     def folds(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Masks of the cases to train on and to forecast. Every target of the first was read by the second's start."""
         origins, ends = self.times.T

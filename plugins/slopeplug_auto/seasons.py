@@ -19,7 +19,7 @@ def calendar_period(times: pd.Index) -> float:
     """The steps in a year or a day, if the grid resolves one and the record holds it twice. Otherwise 0."""
     if not isinstance(times, pd.DatetimeIndex) or len(times) < 2:
         return 0.0
-    periods = (cycle * (len(times) - 1) / (times[-1] - times[0]) for cycle in CYCLES)
+    periods = (cycle / (times[-1] - times[0]) * (len(times) - 1) for cycle in CYCLES)
     return next((period for period in periods if 2.5 < period <= min(LONGEST_PERIOD, len(times) / 2)), 0.0)
 
 

@@ -31,14 +31,21 @@ class Forest(NamedTuple):
     """(tree, leaf, lead). The sides taken, first to last, are the binary digits of the leaf."""
 
     @classmethod
-    def grow(cls, features: np.ndarray, targets: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> Forest:
+    def grow(
+        cls,
+        features: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        rng: np.random.Generator,
+        trees: int = TREES,
+    ) -> Forest:
         """Fit targets (case, lead) of about unit size, NaN where unread, with a weight a case."""
         shares = 0.5 - 0.5 * np.cos(np.pi * np.arange(1, BINS) / BINS)  # finer in the tails, where surges are
         # Set just above a quantile, an edge keeps the cases that tie there on one side, whatever the rounding.
         edges = np.quantile(features, shares, axis=0).T + 1e-6
         bins = np.array([np.searchsorted(*pair) for pair in zip(edges, features.T, strict=True)], np.uint8)
-        offered = rng.random((TREES, DEPTH, len(bins))).argsort()[..., : max(1, round(FEATURE_SHARE * len(bins)))]
-        sampled = rng.random((TREES, len(targets)), np.float32) < min(0.5, CASES_A_TREE / len(targets))
+        offered = rng.random((trees, DEPTH, len(bins))).argsort()[..., : max(1, round(FEATURE_SHARE * len(bins)))]
+        sampled = rng.random((trees, len(targets)), np.float32) < min(0.5, CASES_A_TREE / len(targets))
         prior = PRIOR_CASES * np.mean(weights**2)
         splits, cuts, leaves = _boost(bins, targets.copy(), weights, offered, sampled, prior, LEARNING_RATE)
         return cls(splits, edges[splits, cuts], leaves.astype(np.float32))

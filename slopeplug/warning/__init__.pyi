@@ -6,3 +6,5 @@ from .status import StationStatus as StationStatus
 from .status import assess as assess
 from .timeline import LEVELS as LEVELS
 from .timeline import replay as replay
+from .windows import fit_failures as fit_failures
+from .windows import survived_speed as survived_speed

@@ -102,7 +102,7 @@ def test_a_monthly_survey_learns_the_wet_season():
         ([1, 5, 9.1, 12.9, 17], [21, 25]),
         (1e9 + 3.0 * np.arange(60), [1e9 + 180, 1e9 + 183]),
         (np.where(np.arange(200) % 7, np.nan, 2.0 * np.arange(200)), [400, 402]),
-        ([*noise(50), 4, *[np.nan] * 400], [4, 4]),
+        ([*noise(50), 4, *[np.nan] * 600], [4, 4]),
     ],
     ids=["one reading", "still", "five readings", "exact line", "weekly on a daily grid", "long dead"],
 )

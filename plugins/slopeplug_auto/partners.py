@@ -1,0 +1,136 @@
+"""The second blend: the filters and their corrections, as one member, with three partners that owe them nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from slopeplug.forecasting import Record, SlopeModel, Windows, create_model
+from slopeplug_auto.blend import STATES, blended_mm, member_weights
+from slopeplug_auto.cases import Cases, by_case
+from slopeplug_auto.coming import Coming, coming_changes, correct, fit_coming
+from slopeplug_auto.drivers import respond
+from slopeplug_auto.filters import interpolation
+from slopeplug_auto.lags import fit_lags, lag_terms
+from slopeplug_auto.members import familiarity
+from slopeplug_auto.sample import Sample
+
+PARTNERS = ("pretrained", "lags", "drivers")
+QUANTILES = (0.05, 0.5, 0.95)
+LOG_PRIOR = np.array([2.0, 2.0, 0.0, 0.0])
+"""The log of the prior odds on giving the whole weight to the first blend, and to each of `PARTNERS`."""
+LEAST_DRIVER_WEIGHT = 0.15
+"""The drivers take nearly twice as long as the network, so they are left out below this mean weight."""
+LEAST_DISAGREEMENT = 1.0
+"""In the filters' expected errors. Less than this is never taken for a new kind of case."""
+
+
+@cache
+def pretrained(horizon: int) -> SlopeModel:
+    """The registered network. It learns nothing, so one serves every model."""
+    return create_model("pretrained", input_chunk_length=1, output_chunk_length=horizon)
+
+
+@dataclass(frozen=True)
+class Partners:
+    """Works on a model's own `arrays`, and keeps there what it learns."""
+
+    arrays: dict[str, np.ndarray]
+    drivers: Sequence[str]
+    horizon: int
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(state, knot, member): the first blend's weight, and then those of `PARTNERS`."""
+        return self.arrays.get("partner_weights", self._everywhere([1, 0, 0, 0]))
+
+    def share_evenly(self) -> None:
+        """With too few cases to learn from, the filters and the pretrained network count alike."""
+        self.arrays["partner_weights"] = self._everywhere([0.5, 0.5, 0, 0])
+
+    def fit(
+        self, records: Sequence[Record], sample: Sample, own_mm: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Weigh the partners against the first blend's held-out movement (case, knot), and return the whole blend's."""
+        knots, climate, cases = self.arrays["knots"], self.arrays["known_climate"], sample.cases
+
+        def describe(record: Record, rows: np.ndarray) -> list[np.ndarray]:
+            windows = record.windows(rows, pretrained(self.horizon).window_length)
+            network_mm = self._network_mm(windows)[..., 1]
+            at_knots = [part[:, knots - 1] for part in (network_mm, *self._driven_mm(windows, network_mm))]
+            moved_mm = by_case(record.labels_mm(rows, self.horizon) - windows.held_mm[:, -1:])
+            return [*at_knots, coming_changes(windows, knots, climate), lag_terms(windows, self.horizon), moved_mm]
+
+        network_mm, expected_mm, foreseen_mm, changes, terms_mm, moved_mm = sample.gather(records, describe)
+        lags_mm, unit_mm = np.full(own_mm.shape, np.nan), cases.unit_mm[:, -1]
+        for earlier, later in sample.folds():
+            coefficients = fit_lags(terms_mm[earlier], moved_mm[earlier], unit_mm[earlier])
+            lags_mm[later] = terms_mm[later] @ coefficients[:, knots - 1]
+        self.arrays["lag_coefficients"] = fit_lags(terms_mm, moved_mm, unit_mm)
+
+        members_mm = np.dstack([own_mm, network_mm, lags_mm, expected_mm])
+        log_priors = np.tile(LOG_PRIOR, (len(STATES), 1))
+        weights = member_weights(sample, members_mm, knots, log_priors)
+        if not self.drivers or weights[..., -1].mean() < LEAST_DRIVER_WEIGHT:
+            weights = member_weights(sample, members_mm[..., :-1], knots, log_priors[:, :-1])
+            weights = np.pad(weights, ((0, 0), (0, 0), (0, 1)))
+        self.arrays["partner_weights"] = weights
+        apart = np.nan_to_num(_disagreement(cases, own_mm, network_mm))
+        self.arrays["usual_disagreement"] = np.maximum(np.quantile(apart, 0.99, keepdims=True), LEAST_DISAGREEMENT)
+        blend_mm = blended_mm(members_mm, cases, weights)
+        if not np.isfinite(changes).any():
+            return blend_mm
+        # The earliest cases have no held-out forecast, but the network has seen none of them.
+        base_mm = np.where(np.isnan(blend_mm), network_mm, blend_mm)
+        coming, corrected_mm = fit_coming(sample, knots, base_mm, foreseen_mm, changes, rng)
+        self.arrays.update(coming.as_arrays())
+        return np.where(np.isnan(blend_mm), np.nan, corrected_mm)
+
+    def forecast(self, windows: Windows, cases: Cases, own_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The blend's movement (case, lead), and how far from it the `QUANTILES` lie, (case, lead, quantile)."""
+        windows, leads = windows.tail(pretrained(self.horizon).window_length), np.arange(1, self.horizon + 1)
+        quantiles_mm, coming = self._network_mm(windows), Coming.from_arrays(self.arrays)
+        network_mm = lags_mm = expected_mm = foreseen_mm = quantiles_mm[..., 1]
+        if "lag_coefficients" in self.arrays:
+            # A silent station is further from its last reading than the regression allows for.
+            read = np.isfinite(windows.readings_mm[:, -1]).reshape(-1, 1)
+            trusted = familiarity(cases, self.arrays["fastest"]) * read
+            lags_mm = lag_terms(windows, self.horizon) @ self.arrays["lag_coefficients"]
+            lags_mm = network_mm + trusted * (lags_mm - network_mm)
+        if coming or self.weights[..., -1].any():
+            expected_mm, foreseen_mm = self._driven_mm(windows, network_mm)
+        spread = interpolation(self.arrays["knots"], leads)
+        moved_mm = blended_mm(np.dstack([own_mm, network_mm, lags_mm, expected_mm]), cases, spread.T @ self.weights)
+        # The weights were learned on other kinds of case than this, such as the site's first surge or long outage.
+        usual = self.arrays.get("usual_disagreement", np.array([LEAST_DISAGREEMENT]))[0]
+        novelty = np.interp(_disagreement(cases, own_mm, network_mm), [usual, 2 * usual], [0, 1])[:, None]
+        moved_mm += novelty * (network_mm - moved_mm)
+        if coming:
+            changes = coming_changes(windows, leads, self.arrays["known_climate"])
+            moved_mm = correct(coming, cases, spread, moved_mm, foreseen_mm, changes)
+        return moved_mm, quantiles_mm - network_mm[..., None]
+
+    def _network_mm(self, windows: Windows) -> np.ndarray:
+        """The pretrained network's movement, (case, lead, quantile)."""
+        network = pretrained(self.horizon)
+        chosen = [list(network.quantiles).index(level) for level in QUANTILES]
+        return by_case(network.forecast_windows(windows)[..., chosen] - windows.held_mm[:, -1:, :, None])
+
+    def _driven_mm(self, windows: Windows, network_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The response to the drivers, as expected and as foreseen, plus the network's forecast of what it leaves."""
+        if not self.drivers:
+            return network_mm, network_mm
+        response = respond(windows, self.drivers, self.horizon)
+        remainder_mm = self._network_mm(response.remainder)[..., 1]
+        return remainder_mm + response.expected_mm, remainder_mm + response.foreseen_mm
+
+    def _everywhere(self, weights: Sequence[float]) -> np.ndarray:
+        return np.tile(np.array(weights, float), (len(STATES), len(self.arrays["knots"]), 1))
+
+
+def _disagreement(cases: Cases, own_mm: np.ndarray, network_mm: np.ndarray) -> np.ndarray:
+    """How far apart the first blend and the network are at the horizon, in the filters' expected errors."""
+    return np.abs(own_mm[:, -1] - network_mm[:, -1]) / cases.unit_mm[:, -1]
