@@ -43,7 +43,7 @@ def check_settings(name: str, settings: Mapping[str, Any]) -> None:
 
 
 def build_stock(
-    name: str, lookback: int, horizon: int, *, weather: bool, seed: int | None, settings: Mapping[str, Any]
+    name: str, lookback: int, horizon: int, *, weather: bool, known: bool, seed: int | None, settings: Mapping[str, Any]
 ) -> tuple[Any, Recipe]:
     """Offer the class whichever of the common arguments it takes, with `settings` over them."""
     cls = stock_class(name)
@@ -52,6 +52,7 @@ def build_stock(
         "output_chunk_length": horizon,
         "lags": lookback,
         "lags_past_covariates": min(lookback, horizon) if weather else None,
+        "lags_future_covariates": (0, horizon) if known else None,
         "add_relative_index": True,
         "season_mode": SeasonalityMode.ADDITIVE,
         "random_state": seed,

@@ -31,8 +31,9 @@ class Normaliser:
     dated: bool
     """Whether the series need their true times, because the model's encoders read the calendar."""
 
-    def inputs(self, windows: Windows) -> Inputs:
+    def inputs(self, windows: Windows, ahead: int) -> Inputs:
         arrays, _, level_mm, unit_mm = self._normalise(windows)
+        arrays |= self._future(windows, self.lookback + ahead)
         return Inputs({name: self._each(windows, values) for name, values in arrays.items()}, level_mm, unit_mm)
 
     def examples(self, examples: Examples, ahead: int, packed: bool) -> dict[str, list[TimeSeries]]:
@@ -47,6 +48,7 @@ class Normaliser:
         arrays, observed, level_mm, unit_mm = self._normalise(windows)
         labels = (examples.labels_mm(ahead) - level_mm) / unit_mm
         arrays = {name: np.pad(values, ((0, 0), (0, ahead), (0, 0))) for name, values in arrays.items()}
+        arrays |= self._future(windows, self.lookback + ahead)
         arrays["series"][:, self.lookback :] = labels
         arrays["series"] = fill_gaps(arrays["series"])
         weights = loss_weights(unit_mm, self.scaling.step_mm)
@@ -60,10 +62,18 @@ class Normaliser:
         """The windows as they would stand if the forecasts came true, with no weather read in the meantime."""
         steps = forecasts_mm.shape[1]
         readings_mm, held_mm = (np.hstack([past, forecasts_mm]) for past in (windows.readings_mm, windows.held_mm))
-        weather = np.pad(windows.weather, ((0, 0), (0, steps), (0, 0)), constant_values=np.nan)
+        padding = (0, 0), (0, steps), (0, 0)
+        weather, known = (np.pad(one, padding, constant_values=np.nan) for one in (windows.weather, windows.known))
         times = windows.origin_times + steps * windows.step
-        longer = replace(windows, readings_mm=readings_mm, held_mm=held_mm, weather=weather, origin_times=times)
-        return longer.tail(self.lookback)
+        longer = replace(windows, readings_mm=readings_mm, held_mm=held_mm, weather=weather, known=known)
+        return replace(longer, origin_times=times).tail(self.lookback)
+
+    def _future(self, windows: Windows, rows: int) -> dict[str, np.ndarray]:
+        """The known covariates over the first `rows` from each window's start. The last value carries on."""
+        if not windows.known_variables:
+            return {}
+        scaled = self.scaling.covariates(windows.known, len(windows.variables))
+        return {"future_covariates": scaled[:, np.minimum(np.arange(rows), scaled.shape[1] - 1)]}
 
     def _normalise(self, windows: Windows) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
         path, observed, level_mm, scale_mm = level_windows(windows.cleaned_mm(), self.scaling.step_mm)

@@ -39,9 +39,12 @@ class StockModel(WindowModel):
         The steps that a model built by name reads in place of the lookback, or as many as the training record has.
     training_windows
         The most windows to fit on, spread evenly over the record.
+    known_covariates
+        The covariates that are known over the horizon. They go to a global model that takes future covariates.
     """
 
     savable = False
+    fills_horizon = True
     normaliser: Normaliser
 
     def __init__(
@@ -54,6 +57,7 @@ class StockModel(WindowModel):
         context: int | None = None,
         training_windows: int = 20_000,
         random_state: int | None = None,
+        known_covariates: Sequence[str] = (),
         **settings: Any,
     ) -> None:
         super().__init__(input_chunk_length, output_chunk_length, random_state)
@@ -61,6 +65,7 @@ class StockModel(WindowModel):
         if isinstance(model, str):
             check_settings(model, self.settings)
         self.context, self.training_windows = context, training_windows
+        self.known_covariates = [known_covariates] if isinstance(known_covariates, str) else list(known_covariates)
         self.stock: Any = None
 
     @property
@@ -72,6 +77,8 @@ class StockModel(WindowModel):
         self.stock, recipe = self._untrained(records)
         if not self._is_local and self.stock.supports_past_covariates:
             self.variables, self._uses_past_covariates = list(records[0].variables), bool(records[0].variables)
+        if self._is_local or not self.stock.supports_future_covariates:
+            self.known_variables, self._uses_future_covariates = [], False
         records, validation = ([record.arranged(self) for record in span] for span in (records, validation))
         lags = self.stock.extreme_lags
         lookback = self.input_chunk_length if self._is_local else -min(lag or -1 for lag in lags[:5:2])
@@ -139,7 +146,8 @@ class StockModel(WindowModel):
             if self.context:
                 lookback = max(1, min(self.context, max(len(record.times) for record in records) - horizon))
             options: Any = {"weather": bool(records[0].variables), "seed": self.random_state, "settings": self.settings}
-            stock, recipe = build_stock(self.model, lookback, horizon, **options)
+            known = bool(records[0].known_variables)
+            stock, recipe = build_stock(self.model, lookback, horizon, known=known, **options)
         else:
             stock, recipe = self.model.untrained_model(), Recipe()
         if isinstance(stock, TorchForecastingModel):
@@ -147,9 +155,10 @@ class StockModel(WindowModel):
         return stock, recipe
 
     def _forecast_chunk(self, windows: Windows) -> np.ndarray:
-        inputs = self.normaliser.inputs(windows)
+        steps = self.output_chunk_length if self._is_local else self.stock.extreme_lags[1] + 1
+        inputs = self.normaliser.inputs(windows, steps)
         if not self._is_local:
-            steps, samples = self.stock.extreme_lags[1] + 1, 1 if self.stock.likelihood is None else SAMPLES
+            samples = 1 if self.stock.likelihood is None else SAMPLES
             drawn = self.stock.predict(steps, **inputs.series, num_samples=samples, random_state=0)
             forecasts = np.median([forecast.all_values(copy=False) for forecast in drawn], axis=-1)
         else:

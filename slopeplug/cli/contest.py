@@ -44,7 +44,8 @@ def hold_contest(run: Callable[..., "Comparison"], out: Path, *, save_forecasts:
 
     site, scores = comparison.plan.site, comparison.scores.dropna(subset="mae").sort_values("mae", kind="stable")
     rows = [
-        [row["model"], *(number(row[name], spec) for name, spec in COLUMNS.items())] for _, row in scores.iterrows()
+        [comparison.shown(row["model"]), *(number(row[name], spec) for name, spec in COLUMNS.items())]
+        for _, row in scores.iterrows()
     ]
     show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", ["model", *COLUMNS], rows)
     for model, note in comparison.notes.items():

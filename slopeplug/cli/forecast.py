@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,6 +38,9 @@ def forecast(
     fail_at: Annotated[
         Alarm | None, typer.Option(case_sensitive=False, help="Exit with 3 at this measured level or above.")
     ] = None,
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also forecast with these coming covariates, to scenario.csv.")
+    ] = None,
 ) -> None:
     """Write the warnings, a forecast and the shift report.
 
@@ -56,7 +60,8 @@ def forecast(
     _show(status)
     status, run = add_forecast(status, outputs, model, lambda _: model)
     _show_forecast(status, run, outputs)
-    if code := _exit_code(status, run, outputs, fail_at):
+    supposed = scenario is None or _show_scenario(status, run, model, scenario, out)
+    if code := _exit_code(status, run, outputs, fail_at) or NEEDS_MENDING * (not supposed):
         raise typer.Exit(code)
 
 
@@ -94,6 +99,28 @@ def _show_forecast(status: SiteStatus, run: ForecastRun, outputs: Outputs) -> No
         say(f"A run that started later has written to {outputs.folder}, so its outputs were kept.")
     elif not outputs.problems:
         say(f"Wrote forecast.csv, status.json and report.html in {outputs.folder}")
+
+
+def _show_scenario(status: SiteStatus, run: ForecastRun, model: str, file: Path, out: Path) -> bool:
+    """Write and print the what-if, once the plain outputs stand. Returns whether it could be made."""
+    from slopeplug.errors import described
+    from slopeplug.monitoring.scenario import FILE, run_scenario
+
+    try:
+        found = run_scenario(status, run.table, model, file, out)
+    except Exception as error:
+        complain(f"The scenario could not be run. The plain outputs stand.\n{described(error)}")
+        return False
+    rows = [
+        (row.station, row.component, *(f"{mm:+.1f}".replace("+nan", "-") for mm in row[2:]))
+        for row in found.movement.head(CALM_STATIONS_SHOWN).itertuples(index=False)
+    ]
+    header = ["station", "component", "plain", "scenario", "lower", "upper"]
+    show_table(f"Scenario {file.name}: movement over the horizon, in mm", header, rows, text_columns=2)
+    for line in (*found.advisories, *(note for note in found.notes if note not in run.notes)):
+        say(f"In the scenario: {line}")
+    say(f"Wrote {out / FILE}")
+    return True
 
 
 def _exit_code(status: SiteStatus, run: ForecastRun, outputs: Outputs, fail_at: Alarm | None) -> int:

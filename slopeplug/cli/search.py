@@ -48,6 +48,8 @@ def search(
     rows = [[row["model"], *(number(row[name], ".3f") for name in SHOWN)] for row in scores]
     title = f"{loaded.name}{' (simulated data)' * loaded.simulated}: validation scores of {model}, in mm"
     show_table(title, ["settings", *SHOWN], rows)
+    for note in dict.fromkeys(row["note"] for row in scores if row["note"]):
+        say(f"{model}: {note}")
     for row in scores:
         if row["failure"]:
             complain(f"{row['model']} failed: {row['failure']}")

@@ -3,6 +3,7 @@ from .cross_site import transfer as transfer
 from .metrics import pooled_scores as pooled_scores
 from .outlook import Outlook as Outlook
 from .outlook import make_outlook as make_outlook
+from .outlook import make_scenario as make_scenario
 from .protocol import Split as Split
 from .results import Comparison as Comparison
 from .search import Search as Search

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError, PluginError
+from slopeplug.evaluation.foresight import untested_foresight
 from slopeplug.evaluation.protocol import REFERENCES, scored_readings
 from slopeplug.evaluation.tables import forecast_table
-from slopeplug.forecasting.creation import create_model, find_model, resolve_name, shape_settings
+from slopeplug.forecasting.creation import KNOWN, create_model, find_model, resolve_name, shape_settings, untrained
 from slopeplug.forecasting.forecaster import SiteForecaster
-from slopeplug.forecasting.intervals import calibration_origins, conformal_bounds
+from slopeplug.forecasting.intervals import Bounds, calibrate, calibration_origins, calibration_stride, median_of
 from slopeplug.forecasting.saved import load_model
 from slopeplug.forecasting.trained import TrainedModel
 from slopeplug.site import Site
+from slopeplug.site.foresight import without_foresight
+from slopeplug.site.scenario import under_scenario
 from slopeplug.spelling import listed
 
 SCORES = ["model", "mae", "rmse", "skill", "coverage", "n"]
@@ -30,7 +33,7 @@ CELLS_A_BLOCK = 2**21
 class Outlook:
     model: str
     table: pd.DataFrame
-    """model, origin, station, component, lead, time, forecast, lower, upper. Bounds not yet known are NaN."""
+    """model, origin, station, component, lead, time, forecast, lower, upper."""
     track_record: pd.DataFrame
     """Out-of-sample scores over the latest origins, for the model and the baselines. Empty if there are none."""
     notes: list[str]
@@ -48,9 +51,15 @@ def make_outlook(site: Site, model: str | Path | TrainedModel = "auto", *, level
     """
     trained = model if isinstance(model, TrainedModel) else _obtain(site, model)
     trained.check_fits(site)
-    origins = calibration_origins(len(site.times) - 1, site.horizon)
-    blocks = [_of_block(part, trained, origins, level) for part in _blocks(site, trained)]
-    tables, sums, jolted = zip(*blocks, strict=True)
+    known = trained.forecaster.final.known_covariates
+    site = without_foresight(site, [name for name in known if name not in (*site.weather, *site.foreseen)])
+    stride = calibration_stride(site.displacement.shape[1], site.horizon)
+    origins = calibration_origins(len(site.times) - 1, site.horizon, stride)
+    untested, foresight_notes = untested_foresight(site, known, origins)
+    parts = _blocks(site, trained, len(origins))
+    tables, sums, jolted = zip(
+        *(_of_block(one, trained, origins, stride, level, untested) for one in parts), strict=True
+    )
     table = pd.concat(tables).dropna(subset="forecast", ignore_index=True)
     unknown = trained.forecaster.final.unknown_stations(site)
     if table.empty:
@@ -59,7 +68,26 @@ def make_outlook(site: Site, model: str | Path | TrainedModel = "auto", *, level
     notes = [*_notes(site, table, [name for some in jolted for name in some], unknown), *_late_weather(site, trained)]
     if track_record.empty:
         notes.append("The record is too short to test the model on readings that it had not seen.")
-    return Outlook(trained.name, table, track_record, notes)
+    return Outlook(trained.name, table.drop(columns="calibrated"), track_record, notes + foresight_notes)
+
+
+def make_scenario(site: Site, scenario: pd.DataFrame, model: str | Path | TrainedModel = "auto") -> Outlook:
+    """The outlook if the covariates went as in `scenario`, a table from `slopeplug.site.read_scenario`.
+
+    A saved model that does not read those covariates ahead is trained again for the purpose, and left as it is.
+    """
+    supposed = under_scenario(site, scenario)
+    trained, notes = model if isinstance(model, TrainedModel) else _obtain(supposed, model), []
+    if set(scenario) - set(trained.forecaster.final.known_covariates):
+        settings = {key: value for key, value in trained.settings.items() if key != KNOWN}
+        variant = replace(supposed, model_settings={trained.name: {**settings, "base": trained.registered_name}})
+        if set(untrained(variant, trained.name).known_covariates) - set(trained.settings.get(KNOWN, ())):
+            trained = TrainedModel.train(variant, trained.name)
+            notes.append(f"{trained.name} was trained again, to read the coming {listed(scenario)}.")
+    if unread := [name for name in scenario if name not in trained.forecaster.final.known_covariates]:
+        notes.append(f"{trained.name} does not read the coming {listed(unread)}, so its forecast ignores that.")
+    outlook = make_outlook(supposed, trained)
+    return replace(outlook, notes=notes + outlook.notes)
 
 
 def _obtain(site: Site, model: str | Path) -> TrainedModel:
@@ -75,9 +103,9 @@ def _obtain(site: Site, model: str | Path) -> TrainedModel:
     return TrainedModel.train(site, model)
 
 
-def _blocks(site: Site, trained: TrainedModel) -> Iterator[Site]:
+def _blocks(site: Site, trained: TrainedModel, origins: int) -> Iterator[Site]:
     """The site a few stations at a time, so that memory does not grow with their number. A joint model needs all."""
-    stations, cells = site.stations, len(calibration_origins(len(site.times) - 1, site.horizon)) * site.horizon
+    stations, cells = site.stations, origins * site.horizon
     size = max(1, CELLS_A_BLOCK * len(stations) // (cells * site.displacement.shape[1]))
     if size >= len(stations) or any(model.joint for model in trained.forecaster.final.models.values()):
         yield site
@@ -86,33 +114,39 @@ def _blocks(site: Site, trained: TrainedModel) -> Iterator[Site]:
 
 
 def _of_block(
-    site: Site, trained: TrainedModel, origins: np.ndarray, level: float
+    site: Site, trained: TrainedModel, origins: np.ndarray, stride: int, level: float, untested: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """The newest forecasts, the sums behind the track record, and the stations whose last reading is in doubt.
 
-    The references are scored on the model's cells. Coverage is over those that had an interval: the first never do.
+    The references are scored on the model's cells. Coverage is over those with a calibrated interval. Errors are
+    taken without foresight of the `untested` covariates, and the band is then stretched to the forecast made with it.
     """
-    readings_mm, own_mm = site.displacement.to_numpy(), trained.forecaster.forecast(site, origins)
-    observed_mm = np.where(np.isnan(own_mm), np.nan, scored_readings(site, origins))
+    readings_mm, forecaster = site.displacement.to_numpy(), trained.forecaster
+    own_mm = forecaster.quantiles(without_foresight(site, untested), origins)
+    unforecast = np.isnan(median_of(own_mm))
+    observed_mm = np.where(unforecast, np.nan, scored_readings(site, origins))
     sums = {}
     for name in dict.fromkeys([trained.name, *REFERENCES]):
-        found_mm = own_mm
-        if name != trained.name and not np.isnan(own_mm).all():
+        quantiles_mm = own_mm
+        if name != trained.name and not unforecast.all():
             reference = SiteForecaster.fit(site, create_model(name, **shape_settings(site)))
-            found_mm = np.where(np.isnan(own_mm), np.nan, reference.forecast(site, origins))
-        lower_mm, upper_mm = conformal_bounds(found_mm, origins, readings_mm, level=level)
+            quantiles_mm = np.where(unforecast[..., None], np.nan, reference.quantiles(site, origins))
+        bounds = calibrate(quantiles_mm, origins, readings_mm, level, stride=stride, lean=forecaster.lean)
+        found_mm, (lower_mm, upper_mm, calibrated) = median_of(quantiles_mm), bounds
         if name == trained.name:
-            now = {"forecast": own_mm[-1:], "lower": lower_mm[-1:], "upper": upper_mm[-1:]}
-            table = forecast_table(site, name, origins[-1:], **now)
-            jolted = _jolted(site, own_mm, upper_mm)
+            now_mm = forecaster.forecast(site, origins[-1:]) if untested else found_mm[-1:]
+            shift_mm = now_mm - found_mm[-1:]
+            band = {"lower": lower_mm[-1:] + shift_mm.clip(max=0), "upper": upper_mm[-1:] + shift_mm.clip(min=0)}
+            table = forecast_table(site, name, origins[-1:], forecast=now_mm, **band, calibrated=calibrated[-1:])
+            jolted = _jolted(site, found_mm, bounds, stride)
         errors_mm = np.abs(found_mm - observed_mm)
         sums[name] = {
             "n": np.isfinite(errors_mm).sum(),
             "error": np.nansum(errors_mm),
             "square": np.nansum(errors_mm**2),
             "movement": np.nansum(np.abs(observed_mm - readings_mm[origins, None])),
-            "banded": np.isfinite(lower_mm + observed_mm).sum(),
-            "inside": ((lower_mm <= observed_mm) & (observed_mm <= upper_mm)).sum(),
+            "banded": (calibrated & np.isfinite(observed_mm)).sum(),
+            "inside": (calibrated & (lower_mm <= observed_mm) & (observed_mm <= upper_mm)).sum(),
         }
     return table, pd.DataFrame.from_dict(sums, orient="index"), jolted
 
@@ -128,12 +162,13 @@ def _track_record(sums: pd.DataFrame) -> pd.DataFrame:
     return scores.loc[sums["n"] > 0, SCORES].reset_index(drop=True)
 
 
-def _jolted(site: Site, forecasts_mm: np.ndarray, upper_mm: np.ndarray) -> list[str]:
-    """The stations whose last reading missed the forecast of a step before by several times its band."""
-    if len(forecasts_mm) < 2:
+def _jolted(site: Site, forecasts_mm: np.ndarray, bounds: Bounds, stride: int) -> list[str]:
+    """The stations whose last reading missed the forecast of the origin before by several times its half-width."""
+    if len(forecasts_mm) < 2 or stride > site.horizon:
         return []
-    missed_mm = (site.displacement.iloc[-1] - forecasts_mm[-2, 0]).abs()
-    jolted = missed_mm > JOLT_BANDS * (upper_mm[-2, 0] - forecasts_mm[-2, 0])
+    lower_mm, upper_mm, calibrated = (part[-2, stride - 1] for part in bounds)
+    missed_mm = (site.displacement.iloc[-1] - forecasts_mm[-2, stride - 1]).abs()
+    jolted = (missed_mm > JOLT_BANDS * (upper_mm - lower_mm) / 2) & calibrated
     return list(jolted.index[jolted].unique("station"))
 
 
@@ -150,9 +185,8 @@ def _notes(site: Site, table: pd.DataFrame, jolted: list[str], unknown: list[str
         "No reading at the origin for {}: the forecast carries on from an older one.": [
             name for name in read_now.index[~read_now] if name in forecast
         ],
-        "No interval at some or all leads for {}: too few recent forecasts could be checked against readings.": list(
-            table["station"][table["lower"].isna()].unique()
-        ),
+        "The interval of {} is a rough one at some or all leads: too few recent forecasts could be checked against "
+        "readings.": list(table["station"][~table["calibrated"]].unique()),
     }
     return [sentence.format(listed(stations)) for sentence, stations in remarks.items() if stations]
 

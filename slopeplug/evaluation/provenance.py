@@ -9,20 +9,25 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 
 from slopeplug.evaluation.trial import Plan, Task
 from slopeplug.forecasting.creation import resolve_name
 from slopeplug.site import Site
+from slopeplug.site.foresight import ahead
 
 
 def site_hash(site: Site) -> str:
-    """SHA-256 of the readings, weather and coordinates, with their names and times."""
+    """SHA-256 of the readings, weather, coordinates and foresight, with their names and times."""
     digest = hashlib.sha256(repr(site.totals).encode())
     for table in (site.displacement, site.weather, site.coordinates):
         if table is not None:
             digest.update(repr(list(table.columns)).encode())
             digest.update(pd.util.hash_pandas_object(table).to_numpy().tobytes())
+    for name in site.foreseen:
+        digest.update(repr((name, name in site.covariate_forecasts)).encode())
+        digest.update(np.ascontiguousarray(ahead(site, name, site.horizon)).tobytes())
     return digest.hexdigest()
 
 

@@ -17,9 +17,9 @@ from slopeplug.evaluation.protocol import scored_readings
 from slopeplug.evaluation.significance import paired_p_value
 from slopeplug.evaluation.surges import surging
 from slopeplug.evaluation.tables import forecast_table
-from slopeplug.evaluation.trial import Plan, Task, Trial
+from slopeplug.evaluation.trial import PERFECT, Plan, Task, Trial
 from slopeplug.forecasting.contract import Insight
-from slopeplug.forecasting.intervals import conformal_bounds
+from slopeplug.forecasting.intervals import calibrate, calibration_stride, median_of
 
 BREAKDOWNS = ("station", "component", "lead", "regime", "seed")
 
@@ -49,6 +49,18 @@ class Comparison:
         """What must be read beside a model's scores, such as that it had perfect foresight."""
         return {task.label: trial.note for task, trial in self.trials.items() if trial.note}
 
+    def shown(self, label: str) -> str:
+        """A model's label as a table or a figure shows it: marked, if it had perfect foresight."""
+        return f"{label} ({PERFECT.lower()})" if PERFECT in self.notes.get(label, "") else label
+
+    def noted(self, table: pd.DataFrame, *labels: str) -> pd.DataFrame:
+        """The table with a column `note` that names any model in the columns `labels` with perfect foresight."""
+        marked = {label: self.shown(label) for label in self.notes if self.shown(label) != label}
+        if not marked:
+            return table
+        first, *others = (table[name].map(marked).fillna("").astype(str) for name in labels)
+        return table.assign(note=first.str.cat(others, sep="; ").str.strip("; ") if others else first)
+
     @cached_property
     def observed(self) -> np.ndarray:
         """The scored readings, (origin, lead, column); NaN in cells that are not scored."""
@@ -57,19 +69,20 @@ class Comparison:
     @cached_property
     def bands(self) -> dict[Task, Band]:
         readings, first = self.plan.site.displacement.to_numpy(), -len(self.observed)
-        bands = {}
+        bands, stride = {}, calibration_stride(readings.shape[1], self.plan.site.horizon)
         for task, trial in self.trials.items():
             if task.label not in self.failures:
-                lower = upper = np.broadcast_to(np.nan, trial.forecasts_mm.shape)
+                forecast = median_of(trial.forecasts_mm)
+                lower = upper = np.broadcast_to(np.nan, forecast.shape)
                 if self.plan.calibrated:
-                    lower, upper = conformal_bounds(trial.forecasts_mm, self.plan.origins, readings)
-                bands[task] = Band(trial.forecasts_mm[first:], lower[first:], upper[first:])
+                    lower, upper, _ = calibrate(trial.forecasts_mm, self.plan.origins, readings, stride=stride)
+                bands[task] = Band(forecast[first:], lower[first:], upper[first:])
         return bands
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """One row a model, in the order given. `mae_sd` is over seeds, and `p_persistence` is the paired test's."""
-        seeds = self.by("seed").groupby("model", sort=False)
+        seeds = self._by("seed").groupby("model", sort=False)
         labels = list(dict.fromkeys(task.label for task in self.trials))
         table = seeds.mean().drop(columns="seed").assign(mae_sd=seeds["mae"].std(), seeds=seeds.size())
         table["p_persistence"] = [self._p_value(label, "persistence") for label in table.index]
@@ -84,7 +97,7 @@ class Comparison:
         """For every two models, the first one's MAE less the second's, and the chance of such a gap by luck."""
         mae = self.scores.set_index("model")["mae"].dropna()
         rows = [(a, b, mae[a] - mae[b], self._p_value(a, b)) for a, b in itertools.combinations(mae.index, 2)]
-        return pd.DataFrame(rows, columns=["model", "rival", "mae_difference", "p_value"])
+        return self.noted(pd.DataFrame(rows, columns=["model", "rival", "mae_difference", "p_value"]), "model", "rival")
 
     @property
     def insights(self) -> dict[str, Sequence[Insight]]:
@@ -104,10 +117,13 @@ class Comparison:
             forecast_table(site, task.label, origins, **band._asdict(), observed=self.observed).assign(seed=task.seed)
             for task, band in self.bands.items()
         ]
-        return pd.concat(tables, ignore_index=True)
+        return self.noted(pd.concat(tables, ignore_index=True), "model")
 
     def by(self, breakdown: str) -> pd.DataFrame:
         """Scores by "station", "component", "lead", "regime" (rest or surge) or "seed"."""
+        return self.noted(self._by(breakdown), "model")
+
+    def _by(self, breakdown: str) -> pd.DataFrame:
         if breakdown == "seed":
             timed = ("fit_seconds", "forecast_seconds")
             return pd.DataFrame(

@@ -14,9 +14,13 @@ from slopeplug.evaluation.protocol import Split
 from slopeplug.forecasting.calibration import CalibratedForecaster
 from slopeplug.forecasting.contract import Insight
 from slopeplug.forecasting.forecaster import SiteForecaster
-from slopeplug.forecasting.intervals import calibration_origins
+from slopeplug.forecasting.intervals import calibration_origins, median_of
 from slopeplug.site import Site
+from slopeplug.site.foresight import ahead
 from slopeplug.spelling import listed
+
+PERFECT = "Perfect foresight"
+"""Starts the note of a model that was given values as they turned out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +59,10 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """What came of a task: forecasts in mm (origin, lead, column) from the plan's origins, or why there are none."""
+    """What came of a task: forecasts from the plan's origins, or why there are none."""
 
     forecasts_mm: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """(origin, lead, column, quantile): the median alone, or the model's own 5, 50 and 95% quantiles."""
     fit_seconds: float = np.nan
     forecast_seconds: float = np.nan
     insights: Sequence[Insight] = ()
@@ -78,9 +83,9 @@ def run_trial(plan: Plan, task: Task) -> Trial:
         if plan.scales_from is not None:
             forecaster.rescale(plan.scales_from)
         fitted = time.perf_counter()
-        forecasts_mm = forecaster.forecast(plan.site, plan.origins)
+        forecasts_mm = forecaster.quantiles(plan.site, plan.origins)
         seconds = fitted - started, time.perf_counter() - fitted
-        notes = [*_hold_late_stations(plan, forecaster.final, forecasts_mm), *_foresight(forecaster.final)]
+        notes = [*_hold_late_stations(plan, forecaster.final, forecasts_mm), *_foresight(plan, forecaster.final)]
         return Trial(forecasts_mm, *seconds, forecaster.final.insights(plan.site), " ".join(notes))
     except (Exception, SystemExit) as error:
         return Trial(failure=str(error) if isinstance(error, SlopeplugError) else f"{type(error).__name__}: {error}")
@@ -94,10 +99,17 @@ def _hold_late_stations(plan: Plan, forecaster: SiteForecaster, forecasts_mm: np
     columns = table.columns.isin(unknown, level="station")
     if table.iloc[: plan.validate_from or plan.test_origins[0] + 1, columns].notna().any(axis=None):
         raise ModelError(f"It cannot forecast {listed(unknown)}: training had no such station or components.")
-    forecasts_mm[..., columns] = table.ffill().to_numpy()[plan.origins, None][..., columns]
+    forecasts_mm[:, :, columns] = np.nan
+    median_of(forecasts_mm)[..., columns] = table.ffill().to_numpy()[plan.origins, None][..., columns]
     return [f"No instrument like {listed(unknown)} was read in training, so the last reading stands as its forecast."]
 
 
-def _foresight(forecaster: SiteForecaster) -> list[str]:
-    known = sorted({name for model in forecaster.models.values() for name in model.known_covariates})
-    return [f"Perfect foresight: it was given the recorded {listed(known)} over each horizon."] if known else []
+def _foresight(plan: Plan, forecaster: SiteForecaster) -> list[str]:
+    site, known = plan.site, forecaster.known_covariates
+    recorded = [name for name in known if name not in site.covariate_forecasts]
+    notes = [f"{PERFECT}: it was given the recorded {listed(recorded)} over each horizon."] if recorded else []
+    for name in (name for name in known if name not in recorded):
+        missing = np.isnan(ahead(site, name, site.horizon)[plan.test_origins]).all(axis=1)
+        lacking = f", and went without at {missing.sum():,} of {len(missing):,} origins" * bool(missing.any())
+        notes.append(f"It was given the forecasts of {name} as they were issued{lacking}.")
+    return notes

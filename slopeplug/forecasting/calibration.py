@@ -11,7 +11,7 @@ import pandas as pd
 
 from slopeplug.forecasting.columns import take
 from slopeplug.forecasting.forecaster import SiteForecaster
-from slopeplug.forecasting.intervals import calibration_origins
+from slopeplug.forecasting.intervals import LEAN, calibration_origins, median_of
 from slopeplug.site import Site
 
 FEWEST_ROWS = 8
@@ -42,14 +42,25 @@ class CalibratedForecaster:
 
     def forecast(self, site: Site, origins: np.ndarray) -> np.ndarray:
         """Forecasts in mm from these rising rows, (origin, lead, column). NaN where both fits have seen the future."""
+        return median_of(self.quantiles(site, origins))
+
+    def quantiles(self, site: Site, origins: np.ndarray) -> np.ndarray:
+        """As `forecast`, with the last axis of `SiteForecaster.quantiles`."""
         times = site.times[origins]
         end = times.searchsorted(self.final.trained_until)
         start = end if self.calibration is None else times[:end].searchsorted(self.calibration.trained_until)
-        forecasts_mm = np.full((len(origins), site.horizon, site.displacement.shape[1]), np.nan)
+        forecasts_mm = np.full(
+            (len(origins), site.horizon, site.displacement.shape[1], self.final.quantile_count), np.nan
+        )
         for forecaster, span in ((self.calibration, slice(start, end)), (self.final, slice(end, None))):
             if forecaster is not None and len(origins[span]):
-                forecasts_mm[span] = forecaster.forecast(site, origins[span])
+                forecasts_mm[span] = forecaster.quantiles(site, origins[span])
         return forecasts_mm
+
+    @property
+    def lean(self) -> float:
+        """How far its bands may lean. A folder of format 1 keeps the symmetric ones that it has always given."""
+        return 0.0 if isinstance(self.calibration, RecordedForecasts) else LEAN
 
     def rescale(self, site: Site) -> None:
         for forecaster in (self.final, self.calibration):
@@ -69,7 +80,7 @@ class RecordedForecasts:
     def trained_until(self) -> pd.Timestamp:
         return self.times[0]
 
-    def forecast(self, site: Site, origins: np.ndarray) -> np.ndarray:
+    def quantiles(self, site: Site, origins: np.ndarray) -> np.ndarray:
         moves_mm = take(self.moves_mm, self.columns.get_indexer(site.displacement.columns), axis=-1)
         held_mm = site.displacement.ffill().to_numpy()[origins, None]
-        return held_mm + take(moves_mm, self.times.get_indexer(site.times[origins]))
+        return (held_mm + take(moves_mm, self.times.get_indexer(site.times[origins])))[..., None]

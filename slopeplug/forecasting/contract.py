@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import shared_components
+from slopeplug.forecasting.intervals import median_of
 from slopeplug.forecasting.records import Record, Windows
 
 CELLS_AT_ONCE = 2**20
@@ -65,6 +67,8 @@ class SlopeModel(ABC):
     """False if `export_state` would refuse, which is then known before any training."""
     known_covariates: Sequence[str] = ()
     """The covariates that it is to be given over the horizon, because they really are known at the origin."""
+    fills_horizon = False
+    """Whether it fills gaps in those. A total that is not known is then given as 0, lest the last storm be repeated."""
     quantiles: Sequence[float] = (0.5,)
     """The levels of the quantiles that it forecasts, rising."""
     columns: Sequence[str] = ()
@@ -129,14 +133,33 @@ class SlopeModel(ABC):
         return found.swapaxes(1, 2).reshape(len(windows), shape[0], -1, shape[2])
 
     def forecast_origins(self, record: Record, origins: np.ndarray) -> np.ndarray:
-        """Median forecasts in mm from these rows, (origin, lead, column). Windows are cut a batch at a time."""
+        """Median forecasts in mm from these rows, (origin, lead, column)."""
+        return median_of(self.forecast_quantiles(record, origins))
+
+    def forecast_quantiles(self, record: Record, origins: np.ndarray) -> np.ndarray:
+        """Forecasts in mm from these rows, (origin, lead, column, quantile). Windows are cut a batch at a time.
+
+        The last axis holds the 5, 50 and 95% quantiles, or the median alone if the model has none on both sides of it.
+        Where it has other levels, the nearest are stretched as a normal distribution's would be.
+        """
         stations = 1 if self.joint else len(record.columns) / max(1, len(self.columns))
         cells = (self.window_length + self.output_chunk_length) * (
             len(record.columns) + stations * len(record.variables)
         )
-        size, median = max(1, int(CELLS_AT_ONCE / cells)), list(self.quantiles).index(0.5)
-        forecasts_mm = np.empty((len(origins), self.output_chunk_length, len(record.columns)))
+        size, weights = max(1, int(CELLS_AT_ONCE / cells)), _band_weights(self.quantiles)
+        forecasts_mm = np.empty((len(origins), self.output_chunk_length, len(record.columns), weights.shape[1]))
         for first in range(0, len(origins), size):
             windows = record.windows(origins[first : first + size], self.window_length)
-            forecasts_mm[first : first + size] = self.forecast(windows)[..., median]
+            forecasts_mm[first : first + size] = np.tensordot(self.forecast(windows), weights, 1)
         return forecasts_mm
+
+
+def _band_weights(levels: Sequence[float]) -> np.ndarray:
+    """The matrix that takes quantiles of these levels to those of `forecast_quantiles`."""
+    pick, median = np.eye(len(levels)), list(levels).index(0.5)
+    if not 0 < median < len(levels) - 1:
+        return pick[:, [median]]
+    deviates = np.array([NormalDist().inv_cdf(level) for level in levels]) / NormalDist().inv_cdf(0.95)
+    sides = np.abs(deviates[:median] + 1).argmin(), median + 1 + np.abs(deviates[median + 1 :] - 1).argmin()
+    lower, upper = (pick[median] + (pick[side] - pick[median]) / abs(deviates[side]) for side in sides)
+    return np.column_stack([lower, pick[median], upper])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ from slopeplug.errors import ModelError, SlopeplugError
 from slopeplug.forecasting.contract import SlopeModel
 from slopeplug.plugin import Entry, Registry
 from slopeplug.site import Site
+
+KNOWN = "known_covariates"
 
 
 def find_model(name: str) -> Entry:
@@ -59,6 +62,31 @@ def shape_settings(site: Site, seed: int = 0) -> dict[str, Any]:
 
 
 def untrained(site: Site, model: Any, *, seed: int = 0, settings: Mapping[str, Any] | None = None) -> SlopeModel:
-    """A new model for the site. A name takes the site file's settings, under `settings`."""
-    model, from_file = resolve_name(site, model) if isinstance(model, str) else (model, {})
-    return create_slope_model(model, shape_settings(site, seed), {**from_file, **(settings or {})})
+    """A new model for the site. A name takes the site file's settings, under `settings`.
+
+    It is given what the site foresees, unless its settings say otherwise or it is an instance of a `SlopeModel`.
+    """
+    shape = shape_settings(site, seed)
+    if isinstance(model, str):
+        name, own = site_settings(site, model, settings)
+        return create_slope_model(name, shape, own)
+    return create_slope_model(model, shape | ({KNOWN: site.foreseen} if site.foreseen else {}), {})
+
+
+def site_settings(site: Site, name: str, settings: Mapping[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+    """`resolve_name` under `settings`, with the site's foresight if the model takes `known_covariates`."""
+    name, own = resolve_name(site, name)
+    own |= settings or {}
+    if site.foreseen and KNOWN not in own and _takes_known(type(create_model(name, **shape_settings(site) | own))):
+        own[KNOWN] = site.foreseen
+    return name, own
+
+
+def _takes_known(kind: type) -> bool:
+    """Whether its constructor names the setting, or hands its keywords on to one that does."""
+    for base in kind.__mro__:
+        if "__init__" in vars(base):
+            parameters = inspect.signature(vars(base)["__init__"]).parameters
+            if KNOWN in parameters or all(one.kind != one.VAR_KEYWORD for one in parameters.values()):
+                return KNOWN in parameters
+    return False

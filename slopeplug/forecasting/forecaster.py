@@ -12,6 +12,7 @@ import pandas as pd
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.contract import Insight, SlopeModel
 from slopeplug.forecasting.creation import untrained
+from slopeplug.forecasting.intervals import median_of
 from slopeplug.forecasting.records import Record
 from slopeplug.site import Site
 from slopeplug.spelling import listed
@@ -60,23 +61,38 @@ class SiteForecaster:
         They are NaN before a column's first reading, and for the stations that `unknown_stations` names. A model
         that skips an origin with a reading has failed: it never gets a smaller sample.
         """
+        return median_of(self.quantiles(site, origins))
+
+    @property
+    def known_covariates(self) -> list[str]:
+        """The covariates that the models read over the horizon."""
+        models = self.models.values()
+        return sorted({name for one in models for name in one.known_covariates if name in one.known_variables})
+
+    @property
+    def quantile_count(self) -> int:
+        """3 if the models have quantiles on both sides of the median, and otherwise 1."""
+        return 3 if any(one.quantiles[0] < 0.5 < one.quantiles[-1] for one in self.models.values()) else 1
+
+    def quantiles(self, site: Site, origins: np.ndarray) -> np.ndarray:
+        """As `forecast`, with a last axis of the median alone, or of the model's own 5, 50 and 95% quantiles."""
         read = site.displacement.notna().to_numpy()
-        begun = np.logical_or.accumulate(read)[origins, None]
-        forecasts_mm = np.full((len(origins), site.horizon, read.shape[1]), np.nan)
+        begun = np.logical_or.accumulate(read)[origins, None, :, None]
+        forecasts_mm = np.full((len(origins), site.horizon, read.shape[1], self.quantile_count), np.nan)
         for model, columns in self._served(site):
             if model.output_chunk_length < site.horizon:
                 raise ModelError(f"The model forecasts {model.output_chunk_length} steps, and not {site.horizon}.")
-            found_mm = model.forecast_origins(_record(model, site, columns), origins)[:, : site.horizon]
-            if (skipped := ~np.isfinite(found_mm).all(axis=1) & read[origins][:, columns]).any():
+            found_mm = model.forecast_quantiles(_record(model, site, columns), origins)[:, : site.horizon]
+            if (skipped := ~np.isfinite(median_of(found_mm)).all(axis=1) & read[origins][:, columns]).any():
                 stations = site.displacement.columns[columns[skipped.any(axis=0)]].unique("station")
                 first = site.times[origins[skipped.any(axis=1)][0]]
                 raise ModelError(
                     f"The model gave no forecast for some leads at {listed(stations)}, first from {first}."
                 )
-            np.copyto(found_mm, np.nan, where=~begun[..., columns])
+            np.copyto(found_mm, np.nan, where=~begun[:, :, columns])
             if len(columns) == read.shape[1]:
                 return found_mm
-            forecasts_mm[..., columns] = found_mm
+            forecasts_mm[:, :, columns] = found_mm
         return forecasts_mm
 
     def unknown_stations(self, site: Site) -> list[str]:
@@ -122,4 +138,5 @@ def instrument_kinds(site: Site) -> dict[Axes, np.ndarray]:
 
 
 def _record(model: SlopeModel, site: Site, columns: np.ndarray) -> Record:
-    return Record.from_site(site, columns, known=model.known_covariates, horizon=model.output_chunk_length)
+    known, horizon = model.known_covariates, model.output_chunk_length
+    return Record.from_site(site, columns, known=known, horizon=horizon, dry=model.fills_horizon)

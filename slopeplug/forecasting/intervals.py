@@ -1,19 +1,22 @@
-"""Conformal intervals around any model's point forecasts.
+"""Conformal intervals around any model's forecasts.
 
-Each error is divided by the activity that was known at its own origin. The half-width at an origin is its
-activity times a quantile of these scores, taken by lead and column over the scores whose targets were read in
-the last `score_rows(horizon)` rows. Where such bands have lately covered too much or too little, the quantile's
-level is moved the other way. So a band depends only on the past, and only on a bounded stretch of it.
+Each forecast has two scales, one below it and one above. They come from the activity known at its origin and from the
+model's own quantiles. A score is an error over the scale on its side. The band is the two scales times a quantile of
+the scores, taken by lead and column over those whose targets were read in the last `score_rows(horizon)` rows. Where
+such bands have lately covered too much or too little, the quantile's level is moved the other way. The band of a model
+without quantiles then leans to the side of its recent errors. So a band depends only on a bounded stretch of the past.
 """
 
 from __future__ import annotations
 
-import math
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from slopeplug.errors import ModelError
+from slopeplug.forecasting.columns import take
+from slopeplug.forecasting.trailing_scores import trailing_means, trailing_quantiles
 from slopeplug.signal import chord_misses, compiled
 
 RECENT_ROWS = 24
@@ -25,135 +28,192 @@ OCTAVES = 12
 """Scores from 2^-12 to 2^12 are told apart, to 1%."""
 BIN_OFFSET = 0.37
 """Keeps the round ratios of quantised readings off the bins' edges."""
+LEAN = 0.2
+"""The largest share by which a band without quantiles grows on the side of its recent errors."""
+OWN_POWER = 0.75
+"""The exponent of a model's own spread in a scale. Activity has the rest."""
+OWN_SHARE = 0.5
+"""The share of the bound that is the model's own quantile, uncalibrated."""
+OWN_LIMIT = 2.0
+"""A model's own spread counts as at least the calibrated one over this, which bounds the harm of overconfidence."""
+UNKNOWN_STEP_MM = 10.0
+"""Stands for the size of a step until a column has two readings."""
+STRIDES, WINDOWS_A_JOB = (1, 3, 5, 7), 20_000
+CELLS_AT_ONCE = 2**17
+
+
+class Bounds(NamedTuple):
+    """Arrays of (origin, lead, column)."""
+
+    lower_mm: np.ndarray
+    upper_mm: np.ndarray
+    calibrated: np.ndarray
+    """False where too few errors were known, so that the band rests on the readings' steps."""
 
 
 def score_rows(horizon: int) -> int:
     return max(200, 10 * horizon)
 
 
-def calibration_origins(origin: int, horizon: int) -> np.ndarray:
+def calibration_origins(origin: int, horizon: int, stride: int = 1) -> np.ndarray:
     """The origins whose forecasts decide the band at `origin`, ending with it. Earlier ones change nothing."""
     rows = score_rows(horizon)
-    return np.arange(max(0, origin - rows - rows // 3 - 3 * horizon - RECENT_ROWS), origin + 1)
+    return np.arange(origin, max(0, origin - rows - rows // 3 - 3 * horizon - RECENT_ROWS) - 1, -stride)[::-1]
+
+
+def calibration_stride(columns: int, horizon: int) -> int:
+    """The rows between the origins that calibrate a band: more on a big site, to bound the cost of a live forecast."""
+    windows = columns * len(calibration_origins(10**9, horizon))
+    return next((stride for stride in STRIDES if windows <= stride * WINDOWS_A_JOB), STRIDES[-1])
 
 
 def conformal_bounds(
     forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, *, level: float = 0.9
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Lower and upper bounds in mm for forecasts (origin, lead, column) made at these rising grid rows.
+    """Lower and upper bounds in mm, (origin, lead, column). They are NaN only where the forecast is.
 
-    `readings_mm` is (row, column) from the grid's first row, raw, with NaN in gaps. A bound is NaN until
-    level / (1 - level) errors are known for its lead and column.
+    Parameters
+    ----------
+    forecasts_mm
+        (origin, lead, column), or with a further axis of the model's own 5, 50 and 95% quantiles.
+    origins
+        The rising grid rows at which they were made.
+    readings_mm
+        (row, column) from the grid's first row, raw, with NaN in gaps.
+    level
+        The share of readings that the band is to hold.
 
     >>> readings = np.random.default_rng(0).normal(size=(2000, 1))
     >>> lower, upper = conformal_bounds(np.zeros((1999, 1, 1)), np.arange(1999), readings)
     >>> round(float(np.mean((lower[:, 0] <= readings[1:]) & (readings[1:] <= upper[:, 0]))), 1)
     0.9
     """
+    return calibrate(forecasts_mm if forecasts_mm.ndim == 4 else forecasts_mm[..., None], origins, readings_mm, level)[
+        :2
+    ]
+
+
+def median_of(quantiles_mm: np.ndarray) -> np.ndarray:
+    """The median of forecasts whose last axis holds it alone, or the 5, 50 and 95% quantiles."""
+    return quantiles_mm[..., quantiles_mm.shape[-1] // 2]
+
+
+def calibrate(
+    quantiles_mm: np.ndarray,
+    origins: np.ndarray,
+    readings_mm: np.ndarray,
+    level: float = 0.9,
+    *,
+    stride: int = 1,
+    lean: float = LEAN,
+) -> Bounds:
+    """`conformal_bounds`, where each band learns only from the origins a multiple of `stride` rows before it."""
     if not 0 < level < 1:
         raise ModelError(f"An interval's level must lie between 0 and 1, as 0.9 does, not {level}.")
-    origins = np.asarray(origins)
-    if forecasts_mm.shape[::2] != (len(origins), readings_mm.shape[1]) or (np.diff(origins) <= 0).any():
+    origins, shape = np.asarray(origins), quantiles_mm.shape
+    if shape[::2] != (len(origins), readings_mm.shape[1]) or shape[3] not in (1, 3) or (np.diff(origins) <= 0).any():
         raise ModelError("Forecasts must be (origin, lead, column), for rising origins and the readings' columns.")
-    half_mm = np.full(forecasts_mm.shape, np.nan)
-    for column, readings in enumerate(readings_mm.T if len(origins) else ()):
-        half_mm[..., column] = _half_widths(forecasts_mm[..., column], origins, readings[: origins[-1] + 1], level)
-    return forecasts_mm - half_mm, forecasts_mm + half_mm
+    bounds = Bounds(np.empty(shape[:3]), np.empty(shape[:3]), np.empty(shape[:3], bool))
+    for phase in np.unique(origins % stride):
+        chosen = np.flatnonzero(origins % stride == phase)
+        size = max(1, CELLS_AT_ONCE // (len(chosen) * shape[1]))
+        for columns in (slice(first, first + size) for first in range(0, shape[2], size)):
+            own_mm = np.ascontiguousarray(quantiles_mm[chosen, :, columns].T, float)
+            read_mm = readings_mm[: origins[-1] + 1, columns].astype(float)
+            found = _bounds(own_mm, origins[chosen], read_mm, level, stride, lean)
+            for whole, part in zip(bounds, found, strict=True):
+                whole[chosen, :, columns] = part.T
+    return bounds
 
 
-def _half_widths(forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float) -> np.ndarray:
-    """One column's half-widths, (origin, lead). Within, arrays are (lead, row), from the first origin on."""
-    first, horizon = origins[0], forecasts_mm.shape[1]
-    last_read = np.maximum.accumulate(np.where(np.isfinite(readings_mm), np.arange(len(readings_mm)), 0))
-    moves_mm = np.full((horizon, len(readings_mm) - first), np.nan)
-    moves_mm[:, origins - first] = forecasts_mm.T - readings_mm[last_read[origins]]
-    at_origins_mm = np.tile(readings_mm[first:].astype(float), (horizon, 1))
-    errors_mm = np.abs(at_origins_mm - _at_targets(at_origins_mm + moves_mm))
-    activity_mm = _activity(errors_mm, moves_mm, _noise_mm(readings_mm, first))
-    octaves = np.log2(errors_mm / _at_targets(activity_mm) + 1e-300).clip(-OCTAVES, OCTAVES)
-    bins = np.ceil((octaves + OCTAVES) * BINS_PER_OCTAVE - BIN_OFFSET)
+def _bounds(
+    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float, stride: int, lean: float
+) -> Bounds:
+    """Within, arrays are (column, lead, origin), after an axis of quantiles or of sides: below, then above."""
+    forecasts_mm, horizon = quantiles_mm[len(quantiles_mm) // 2], quantiles_mm.shape[2]
+    leads = np.arange(1, horizon + 1)[:, None]
+    held_mm, age, noise_mm, step_mm = _state_at(np.ascontiguousarray(readings_mm.T), origins)[:, :, None]
+    moves_mm = forecasts_mm - held_mm
+    errors_mm = np.where(age > 0, np.nan, take(readings_mm, origins + leads).transpose(2, 0, 1) - forecasts_mm).copy()
+    activity_mm = _activity(np.abs(errors_mm), moves_mm, noise_mm, origins, stride)
+    own_mm, shapes, power = np.full((2, 1, 1, 1), np.nan), np.ones((2, 1, 1, 1)), np.ones(1)
+    if len(quantiles_mm) > 1:
+        own_mm = np.maximum(np.abs(quantiles_mm[::2] - forecasts_mm), noise_mm / 2)
+        shapes, power = np.nan_to_num(own_mm**OWN_POWER, nan=1.0), np.where(np.isnan(own_mm), 1.0, 1 - OWN_POWER)
+    scales_mm = shapes * activity_mm**power
+    factors = _score_quantiles(np.maximum(-errors_mm / scales_mm[0], errors_mm / scales_mm[1]), origins, level, stride)
 
-    rows, fewest = score_rows(horizon), level / (1 - level) - 1e-9
-    plain = _at_targets(_trailing_quantiles(bins, np.full(bins.shape, level), rows, fewest))
+    if age.any():  # a station last read `age` rows ago is in truth forecast that much further ahead
+        lead = np.minimum(leads + age, horizon).astype(int)
+        factors = np.take_along_axis(factors, lead - 1, 1)
+        scales_mm = shapes * (np.take_along_axis(activity_mm, lead - 1, 1) * (leads + age) / lead) ** power
+    widths_mm, normal = scales_mm * factors, NormalDist().inv_cdf((1 + level) / 2)
+    own_mm *= normal / NormalDist().inv_cdf(0.95)
+    if len(quantiles_mm) > 1:
+        widths_mm += OWN_SHARE * np.nan_to_num(np.maximum(own_mm, widths_mm / OWN_LIMIT) - widths_mm)
+    else:
+        widths_mm *= 1 + np.multiply.outer([-lean, lean], _skew(errors_mm / activity_mm, origins))
+    if not (calibrated := np.isfinite(factors)).all():
+        rough_mm = normal * (1.5 * step_mm * (leads + age) ** 0.75 + activity_mm / 2)
+        widths_mm = np.where(calibrated, widths_mm, np.fmax(own_mm, rough_mm))
+    return Bounds(forecasts_mm - widths_mm[0], forecasts_mm + widths_mm[1], calibrated)
+
+
+def _skew(errors: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """From -1 to 1: how much of the recent error lay above the forecasts, rather than below."""
+    leads, errors = np.arange(1, errors.shape[1] + 1), errors.clip(-3, 3)
+    signed, size = (trailing_means(one, origins, leads, score_rows(len(leads))) for one in (errors, np.abs(errors)))
+    return signed / (size + 1e-3)
+
+
+def _score_quantiles(scores: np.ndarray, origins: np.ndarray, level: float, stride: int) -> np.ndarray:
+    """At each origin, the quantile of the scores known by then; NaN until there are level / (1 - level)."""
+    horizon = scores.shape[1]
+    bins = np.ceil((np.log2(scores + 1e-300).clip(-OCTAVES, OCTAVES) + OCTAVES) * BINS_PER_OCTAVE - BIN_OFFSET)
+    rows = score_rows(horizon)
+    options = rows, level / (1 - level) - 1e-9, 2 * OCTAVES * BINS_PER_OCTAVE, stride
+    plain = trailing_quantiles(bins, origins, np.full(bins.shape, level), *options)
     surplus = np.where(np.isnan(bins + plain), 0.0, (bins <= plain) - level)
     room = min(level / 2, 1 - level)
-    levels = level - (FEEDBACK * _trailing_means(surplus, rows // 3)).clip(-room / 4, room)
-    quantiles = _trailing_quantiles(bins, levels, rows, fewest)
-    half_mm = activity_mm * 2 ** ((quantiles + BIN_OFFSET) / BINS_PER_OCTAVE - OCTAVES)
-    # A station last read `age` rows ago is in truth forecast that much further ahead.
-    reach = np.arange(1, horizon + 1) + (origins - last_read[origins])[:, None]
-    lead = np.minimum(reach, horizon)
-    return half_mm[lead - 1, origins[:, None] - first] * reach / lead
+    lately = trailing_means(surplus, origins, np.arange(1, horizon + 1), rows // 3)
+    quantiles = trailing_quantiles(bins, origins, level - (FEEDBACK * lately).clip(-room / 4, room), *options)
+    return np.exp2((quantiles + BIN_OFFSET) / BINS_PER_OCTAVE - OCTAVES)
 
 
-def _noise_mm(readings_mm: np.ndarray, first: int) -> np.ndarray:
-    """From row `first` on, the median of the last changes of step. A quantised instrument's rest is left out."""
-    rows = np.flatnonzero(np.isfinite(readings_mm))
-    bends_mm = 2 * chord_misses(np.arange(len(rows)), readings_mm[rows].astype(float))
-    rows, bends_mm = rows[2:][bends_mm > SMALLEST_MM], bends_mm[bends_mm > SMALLEST_MM]
-    start = max(0, int(np.searchsorted(rows, first)) - NOISE_CHANGES)
-    medians_mm = pd.Series(bends_mm[start:]).rolling(NOISE_CHANGES, min_periods=1).median()
-    known = np.searchsorted(rows[start:], np.arange(first, len(readings_mm)), side="right")
-    return np.append(SMALLEST_MM, medians_mm)[known]
-
-
-def _activity(errors_mm: np.ndarray, moves_mm: np.ndarray, noise_mm: np.ndarray) -> np.ndarray:
-    """The size of error to expect. Errors one step ahead are the first to show that a surge has begun."""
-    leads = np.arange(1, len(errors_mm) + 1)[:, None]
-    seen_mm = 0.7 * _trailing_means(errors_mm, 6) + 0.3 * _trailing_means(errors_mm, RECENT_ROWS)
-    seen_mm += _trailing_means(errors_mm[:1], 4) * np.sqrt(leads) + 1.5 * noise_mm
-    change_mm = np.abs(moves_mm - _trailing_means(moves_mm, RECENT_ROWS))
+def _activity(
+    errors_mm: np.ndarray, moves_mm: np.ndarray, noise_mm: np.ndarray, origins: np.ndarray, stride: int
+) -> np.ndarray:
+    """The size of error to expect. Those of the origin before are the first to show that a surge has begun."""
+    leads = np.arange(1, errors_mm.shape[1] + 1)
+    newest = min(stride, len(leads))
+    newest_mm = trailing_means(errors_mm[:, newest - 1, None].copy(), origins, leads[newest - 1 :], max(4, stride))
+    seen_mm = 0.7 * trailing_means(errors_mm, origins, leads, max(6, stride))
+    seen_mm += 0.3 * trailing_means(errors_mm, origins, leads, RECENT_ROWS)
+    seen_mm += newest_mm * np.sqrt(leads / newest)[:, None] + 1.5 * noise_mm
+    change_mm = np.abs(moves_mm - trailing_means(moves_mm, origins, 0 * leads, RECENT_ROWS))
     return seen_mm + 0.7 * np.sqrt(seen_mm * np.abs(moves_mm)) + 0.3 * change_mm
 
 
-def _at_targets(at_origins: np.ndarray) -> np.ndarray:
-    """Move each lead's values from the row of their origin to that of their target, where they can be checked."""
-    moved = np.full(at_origins.shape, np.nan)
-    for lead, values in enumerate(at_origins, start=1):
-        moved[lead - 1, lead:] = values[:-lead]
-    return moved
-
-
 @compiled()
-def _trailing_means(values: np.ndarray, rows: int) -> np.ndarray:
-    """Over the last `rows` of each (lead, row), leaving out NaN; 0 if there is nothing else."""
-    means = np.zeros(values.shape)
-    for lead in range(len(values)):
-        total, count = 0.0, 0
-        for row in range(values.shape[1]):
-            if not np.isnan(values[lead, row]):
-                total, count = total + values[lead, row], count + 1
-            if row >= rows and not np.isnan(values[lead, row - rows]):
-                total, count = total - values[lead, row - rows], count - 1
-            means[lead, row] = total / count if count else 0.0
-    return means
+def _state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """The last reading, its age in rows, the noise and the mean step of each column (column, row) at each origin.
 
-
-@compiled()
-def _trailing_quantiles(bins: np.ndarray, levels: np.ndarray, rows: int, fewest: float) -> np.ndarray:
-    """At each (lead, row), the conformal quantile of the last `rows` binned scores, if there are enough.
-
-    A running histogram and a pointer into it make each row cost the same, however long the record.
+    The noise is the median of the last changes of step. A quantised instrument's rest is left out of it.
     """
-    quantiles = np.full(bins.shape, np.nan)
-    for lead in range(len(bins)):
-        counts = np.zeros(2 * OCTAVES * BINS_PER_OCTAVE + 1, np.int64)
-        known = pointer = within = 0
-        for row in range(bins.shape[1]):
-            for changed, change in ((bins[lead, row], 1), (bins[lead, row - rows] if row >= rows else np.nan, -1)):
-                if not np.isnan(changed):
-                    counts[int(changed)] += change
-                    known += change
-                    within += change * (changed <= pointer)
-            if known < fewest:
-                continue
-            # The usual rank is level * (n + 1). Overlapping forecasts share errors, so further leads add more than 1.
-            rank = min(known, math.ceil(levels[lead, row] * (known + 1 + lead / 4) - 1e-9))
-            while within < rank:
-                pointer += 1
-                within += counts[pointer]
-            while within - counts[pointer] >= rank:
-                within -= counts[pointer]
-                pointer -= 1
-            quantiles[lead, row] = pointer
-    return quantiles
+    state = np.zeros((4, len(readings_mm), len(origins)))
+    for column, series in enumerate(readings_mm):
+        rows = np.flatnonzero(np.isfinite(series))
+        read_mm = series[rows]
+        bends_mm = 2 * chord_misses(np.arange(len(rows)), read_mm)
+        bent = np.searchsorted(rows[2:][bends_mm > SMALLEST_MM], origins, side="right")
+        bends_mm = bends_mm[bends_mm > SMALLEST_MM]
+        for at, count in enumerate(np.searchsorted(rows, origins, side="right")):
+            last_mm = bends_mm[max(0, bent[at] - NOISE_CHANGES) : bent[at]]
+            first, step_mm = max(0, count - RECENT_ROWS), 0.0
+            for one in range(first + 1, count):
+                step_mm += abs(read_mm[one] - read_mm[one - 1]) / (rows[one] - rows[one - 1]) ** 0.75
+            state[0, column, at] = read_mm[count - 1] if count else np.nan
+            state[1, column, at] = origins[at] - rows[count - 1] if count else 0
+            state[2, column, at] = np.median(last_mm) if len(last_mm) else SMALLEST_MM
+            state[3, column, at] = step_mm / (count - first - 1) if count > 1 else UNKNOWN_STEP_MM
+    return state

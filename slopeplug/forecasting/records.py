@@ -12,6 +12,7 @@ import pandas as pd
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import Labelled, shared_components, take
+from slopeplug.site.foresight import ahead, recorded
 from slopeplug.site.spikes import find_spikes
 
 if TYPE_CHECKING:
@@ -96,12 +97,23 @@ class Record(Labelled):
     }
 
     @classmethod
-    def from_site(cls, site: Site, columns: Any = slice(None), *, known: Sequence[str] = (), horizon: int = 0) -> Self:
-        """Some columns of a site's displacement, as a network. The covariates `known` are known `horizon` ahead."""
-        if missing := [name for name in known if name not in site.weather]:
+    def from_site(
+        cls, site: Site, columns: Any = slice(None), *, known: Sequence[str] = (), horizon: int = 0, dry: bool = False
+    ) -> Self:
+        """Some columns of a site's displacement, as a network.
+
+        The covariates `known` are given `horizon` ahead: as forecast where the site has forecasts of them, and
+        otherwise as they turned out. With `dry`, a total of which nothing is known ahead is 0 there, and not NaN.
+        """
+        if missing := [name for name in known if name not in site.weather and name not in site.foreseen]:
             raise ModelError(f"known_covariates names {', '.join(missing)}, which {site.name} does not have.")
         table = site.displacement.iloc[:, columns]
         places = None if site.coordinates is None else site.coordinates.reindex(table.columns.get_level_values(0))
+        horizon = horizon or site.horizon
+        past, coming = np.empty((len(table), len(known))), np.empty((len(table), horizon, len(known)))
+        for at, name in enumerate(known):
+            past[:, at], found = recorded(site, name), ahead(site, name, horizon)
+            coming[..., at] = np.nan_to_num(found) if dry and name in site.totals else found
         return cls(
             times=site.times,
             columns=tuple(f"{station}/{component}" for station, component in table.columns),
@@ -110,7 +122,8 @@ class Record(Labelled):
             weather=site.weather.to_numpy(float),
             known_variables=tuple(known),
             coordinates_m=None if places is None else places[["x", "y", "z"]].to_numpy(float).T,
-            **foreseen(site.weather[list(known)].to_numpy(float), len(table), horizon or site.horizon),
+            known=past,
+            ahead=coming,
         )
 
     @property
@@ -151,5 +164,5 @@ class Record(Labelled):
 def foreseen(values: np.ndarray, rows: int, horizon: int) -> dict[str, Any]:
     """A record's `known` and `ahead`, for values (time, variable) that are known from the start, such as a plan."""
     padded = take(values, np.arange(rows + horizon))
-    ahead = np.lib.stride_tricks.sliding_window_view(padded[1:], horizon, axis=0)
-    return {"known": padded[:rows], "ahead": ahead.swapaxes(1, 2)}
+    coming = np.lib.stride_tricks.sliding_window_view(padded[1:], horizon, axis=0)
+    return {"known": padded[:rows], "ahead": coming.swapaxes(1, 2)}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.calibration import CalibratedForecaster
-from slopeplug.forecasting.creation import resolve_name, shape_settings, untrained
+from slopeplug.forecasting.creation import shape_settings, site_settings, untrained
 from slopeplug.site import Site
 
 
@@ -31,9 +31,12 @@ class TrainedModel:
     @classmethod
     def train(cls, site: Site, name: str = "auto", *, seed: int = 0) -> TrainedModel:
         """Fit the named model on every row of the site, and calibrate it."""
-        registered_name, settings = resolve_name(site, name)
-        if known := untrained(site, name).known_covariates:
-            raise ModelError(f"A live forecast has no future values of {', '.join(known)}. Drop known_covariates.")
+        registered_name, settings = site_settings(site, name)
+        if known := [one for one in untrained(site, name).known_covariates if one not in site.foreseen]:
+            raise ModelError(
+                f"A live forecast has no future values of {', '.join(known)}. Give them in the site file, with "
+                "known_ahead or [[covariate_forecasts]], or drop known_covariates."
+            )
         return cls(
             name=name,
             registered_name=registered_name,

@@ -35,6 +35,7 @@ def add_forecast(
     `model` gives the site's model, as a name or a folder; or None if there is none yet, which writes nothing.
     """
     try:
+        status = status.with_forecast() if status.site.foreseen else status  # these advisories need no model
         if not (chosen := model(status.site)):
             return status, ForecastRun(name)
         from slopeplug.evaluation.outlook import make_outlook

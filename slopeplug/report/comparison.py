@@ -22,6 +22,8 @@ HEADINGS = {
     "smape": "sMAPE (%)",
     "skill": "Skill",
     "coverage": "Coverage",
+    "width": "Width (mm)",
+    "interval_score": "Interval score (mm)",
     "n": "Cells",
 }
 
@@ -36,7 +38,9 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, forecast
     write_text(folder / "latex" / "scores.tex", _latex(comparison.scores, labels))
     for name, table in breakdowns.items():
         write_csv(folder / f"scores_by_{name}.csv", table)
-        write_text(folder / "latex" / f"scores_by_{name}.tex", _latex(table, ["model", name]))
+        write_text(
+            folder / "latex" / f"scores_by_{name}.tex", _latex(table, ["model", name, *["note"] * ("note" in table)])
+        )
     if forecasts:
         write_csv(folder / "forecasts.csv", comparison.forecasts)
     write_text(folder / "manifest.json", json.dumps(comparison.manifest, indent=1, default=repr) + "\n")

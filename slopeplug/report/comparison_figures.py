@@ -57,7 +57,8 @@ def _line(name: str, x: Any, y: Any, style: dict[str, str]) -> dict[str, Any]:
 
 def _by_lead(comparison: Comparison, lines: dict[str, dict[str, str]]) -> Chart:
     table = comparison.by("lead")
-    data = [_line(label, rows["lead"], rows["mae"], lines[label]) for label, rows in table.groupby("model", sort=False)]
+    models = table.groupby("model", sort=False)
+    data = [_line(comparison.shown(label), rows["lead"], rows["mae"], lines[label]) for label, rows in models]
     wide = table["mae"].max() > 30 * table["mae"].min() > 0
     spec = _spec(data, "Lead (steps)", "MAE (mm)", yaxis={"type": "log"} if wide else {"rangemode": "tozero"})
     return Chart("lead", "Error by lead", "Pooled over stations and components.", spec)
@@ -71,8 +72,9 @@ def _error_boxes(comparison: Comparison, lines: dict[str, dict[str, str]]) -> Ch
         parts = zip(
             ("lowerfence", "q1", "median", "q3", "upperfence"), np.percentile(errors, [5, 25, 50, 75, 95]), strict=True
         )
-        box = {"type": "box", "x": [plot_label(task.label)], "line": {"color": lines[task.label]["color"]}}
-        data.append({**box, "name": plot_label(task.label), "showlegend": False, **{key: [mm] for key, mm in parts}})
+        name = plot_label(comparison.shown(task.label))
+        box = {"type": "box", "x": [name], "line": {"color": lines[task.label]["color"]}}
+        data.append({**box, "name": name, "showlegend": False, **{key: [mm] for key, mm in parts}})
     caption = "Boxes span the quartiles, and whiskers the 5th to 95th percentiles, for each model's first seed."
     return Chart(
         "errors", "Spread of errors", caption, _spec(data, "", "Forecast less reading (mm)", xaxis={"type": "category"})
@@ -96,7 +98,10 @@ def _against_observed(comparison: Comparison, lines: dict[str, dict[str, str]]) 
     charts = []
     for number, (station, component) in enumerate(columns, start=1):
         column = site.displacement.columns.get_loc((station, component))
-        data = [_line(label, readings.index, mm[:, column], lines[label]) for label, mm in forecasts_mm.items()]
+        data = [
+            _line(comparison.shown(label), readings.index, mm[:, column], lines[label])
+            for label, mm in forecasts_mm.items()
+        ]
         dots = {"mode": "markers", "marker": {"color": "#000000", "size": 3}}
         data.append(_line("readings", readings.index, readings.iloc[:, column], {}) | dots)
         caption = f"Scored forecasts of the best models, each made {site.horizon} steps before it is drawn."

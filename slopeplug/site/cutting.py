@@ -47,7 +47,7 @@ def tables_known_by(site: Site, instant: pd.Timestamp) -> dict[str, Any]:
 
 
 def without_later_log(site: AnySite, instant: pd.Timestamp | None = None) -> AnySite:
-    """The site without the events, edits and faults that come after its last row, or after an instant in UTC."""
+    """The site without the events, edits, faults and issued forecasts after its last row, or an instant in UTC."""
     last = site.times.max()
     changes: dict[str, Any] = {"edits": site.edits[site.edits["time"] <= last]}
     if instant is not None:
@@ -59,6 +59,9 @@ def without_later_log(site: AnySite, instant: pd.Timestamp | None = None) -> Any
     marked_until = last if instant is None else instant  # an incident may be what ended the readings
     changes["events"] = tuple(e for e in site.events if e.time <= (marked_until if e.kind in MARKED else last))
     changes["estimated_offsets"] = tuple(each for each in site.estimated_offsets if _has_read(site, *each[:2]))
+    if site.covariate_forecasts and (instant is not None or len(site.times)):
+        until = site.row_ends[-1] if instant is None else instant
+        site = replace(site, covariate_forecasts={n: f.issued_by(until) for n, f in site.covariate_forecasts.items()})
     same = all(len(value) == len(getattr(site, name)) for name, value in changes.items())
     return site if same else replace(site, **changes)
 

@@ -23,7 +23,7 @@ from slopeplug.site.settings import CovariateSource, DisplacementSource, Setting
 from slopeplug.site.site import Site
 
 WHERE = "Site.from_dataframe"
-BY_COVARIATE = ("totals", "running_totals", "directions", "units")
+BY_COVARIATE = ("totals", "running_totals", "directions", "units", "known_ahead")
 
 
 def site_from_frames(
@@ -51,6 +51,9 @@ def site_from_frames(
         raise SiteError(f"{WHERE}: the weather has no column {unknown[0]!r}.")
     if coordinates is not None:
         frames["coordinates"] = _frame(coordinates, "coordinates", "x")
+    if "covariate_forecasts" in keys:
+        frames["covariate_forecasts"] = _frame(keys["covariate_forecasts"], "covariate_forecasts", "weather")
+        keys["covariate_forecasts"] = [{"file": "covariate_forecasts"}]
     source = {key: keys.pop(key) for key in list(keys) if key in DisplacementSource.model_fields and key != "timezone"}
     zone = _zone(frames["table"])
     try:

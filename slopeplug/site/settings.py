@@ -136,6 +136,18 @@ class CovariateSource(Source):
     running_totals: Names = []
     directions: Names = []
     units: dict[str, str] = {}
+    known_ahead: Names = []
+
+
+class ForecastSource(CovariateSource):
+    issued: str = "issued"
+
+    @model_validator(mode="after")
+    def _fits_forecasts(self) -> Self:
+        for key in ("known_ahead", "running_totals"):
+            if getattr(self, key):
+                raise ValueError(f"{key!r} is for [[covariates]], and not for their forecasts")
+        return self
 
 
 class LoggedEvent(Keys):
@@ -175,6 +187,7 @@ class Settings(Keys):
     split: tuple[float, float] = (0.70, 0.85)
     displacement: Annotated[list[DisplacementSource], Listed, Field(min_length=1)]
     covariates: Annotated[list[CovariateSource], Listed] = []
+    covariate_forecasts: Annotated[list[ForecastSource], Listed] = []
     events: list[LoggedEvent] = []
     models: dict[str, dict[str, Any]] = {}
     warnings: dict[str, Any] = {}

@@ -14,6 +14,7 @@ from slopeplug.site.as_of import NOW, current_time, resolve
 from slopeplug.site.cutting import stamp_ends, tables_known_by, without_later_log
 from slopeplug.site.events import Event, edit_table
 from slopeplug.site.faults import Fault
+from slopeplug.site.foresight import Foresight, ahead, coming_stamps, recorded
 from slopeplug.site.measurements import Measurements, has_value
 from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.parsing.headings import ONE_AXIS as ONE_AXIS
@@ -64,6 +65,12 @@ class Site:
     """Every change made to the readings: time, station, kind, detail."""
     later_weather: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Covariates on the rows after the last displacement reading: rain goes on while stations are silent."""
+    known_ahead: tuple[str, ...] = ()
+    """The weather columns whose coming values count as known, such as a planned reservoir level."""
+    plans: Mapping[str, Foresight] = field(default_factory=dict, repr=False)
+    """Their files' values, also after the as-of time. Nothing that is measured reads them."""
+    covariate_forecasts: Mapping[str, Foresight] = field(default_factory=dict, repr=False)
+    """Forecasts of covariates as they were issued, by the covariate's name."""
     notes: tuple[str, ...] = ()
     """What was left out or assumed in reading the files."""
     postdated: int = 0
@@ -137,7 +144,8 @@ class Site:
             As in `load_site`.
         **keys
             Other keys of a site file or its displacement source, such as `timezone`, `reference` or `columns`; and
-            the covariates' `running_totals`, `directions` and `units`.
+            the covariates' `running_totals`, `directions`, `units` and `known_ahead`. `covariate_forecasts` takes a
+            table of `issued`, `time` and a column for each covariate.
         """
         from slopeplug.site.dataframes import site_from_frames
 
@@ -149,6 +157,8 @@ class Site:
         displacement, raw, weather, later_weather = tables
         if self.displacement is not displacement and self.raw is raw:
             self._set(raw=None)
+        if self.weather is not weather:
+            self._set(plans={})
         if self.weather is not weather and self.later_weather is later_weather:
             self._set(later_weather=pd.DataFrame())
         if measurements := self.measurements:
@@ -229,6 +239,20 @@ class Site:
     def covariates(self) -> TimeSeries | None:
         """The weather as a Darts series, or None."""
         return _time_series(self.weather, metadata={"totals": self.totals}) if self.weather.shape[1] else None
+
+    @property
+    def foreseen(self) -> list[str]:
+        """The covariates that are known ahead or forecast: a model's `known_covariates`."""
+        return list(dict.fromkeys([*self.known_ahead, *self.covariate_forecasts]))
+
+    @property
+    def future_covariates(self) -> TimeSeries | None:
+        """The `foreseen` covariates as a Darts series, or None: as recorded, and then as expected over one horizon.
+
+        One series cannot hold each origin's forecast, so Darts' own backtests of it have perfect foresight.
+        """
+        columns = {name: [*recorded(self, name), *ahead(self, name, self.horizon)[-1]] for name in self.foreseen}
+        return _time_series(pd.DataFrame(columns, coming_stamps(self, self.horizon))) if columns else None
 
     def readings(self, station: str) -> pd.DataFrame:
         """One station's displacement in mm, a column a component."""

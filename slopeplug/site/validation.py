@@ -53,6 +53,10 @@ def checked_fields(site: Site, *, tables: bool, replaced: bool) -> dict[str, Any
     if (lacking := [name for name in totals if name not in weather.columns]) and not (replaced and tables):
         raise SiteError(f"The total {lacking[0]!r} is not among the weather's columns: {listed(weather) or 'none'}.")
     fields["totals"] = tuple(name for name in totals if name not in lacking)
+    known = (site.known_ahead,) if isinstance(site.known_ahead, str) else tuple(site.known_ahead)
+    if (lacking := [name for name in known if name not in weather.columns]) and not (replaced and tables):
+        raise SiteError(f"known_ahead names {lacking[0]!r}, and the weather has: {listed(weather) or 'no columns'}.")
+    fields["known_ahead"] = tuple(name for name in known if name not in lacking)
     fields["units"] = {name: unit for name, unit in site.units.items() if name in weather.columns}
     if site.coordinates is not None:
         fields["coordinates"] = checked_coordinates(site.coordinates, displacement.columns.unique(0), not replaced)

@@ -10,6 +10,7 @@ import tomli_w
 
 from slopeplug.output import write_csv, write_text
 from slopeplug.site.events import MARKED
+from slopeplug.site.foresight import planned
 from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
@@ -25,7 +26,18 @@ def write_displacement(site: Site, path: Path, *, dates: bool = False) -> None:
 
 
 def write_covariates(site: Site, path: Path, *, dates: bool = False) -> None:
-    _write(path, site.weather.rename_axis(index="time"), dates)
+    """Write the gridded weather, and the later rows of what is known ahead."""
+    plans = [planned(site, name).gridded.standing().rename(name) for name in site.known_ahead]
+    later = [pd.concat(plans, axis="columns", sort=True).loc[site.times[-1] + site.times.freq :]] if plans else []
+    _write(path, pd.concat([site.weather, *later]).rename_axis(index="time"), dates)
+
+
+def _write_forecasts(site: Site, path: Path) -> None:
+    columns = {
+        name: pd.Series(one.gridded.values, [one.gridded.issued, one.gridded.times])
+        for name, one in site.covariate_forecasts.items()
+    }
+    _write(path, pd.concat(columns, axis="columns", sort=True).rename_axis(index=["issued", "time"]), site.dated)
 
 
 def _write(path: Path, table: pd.DataFrame, dates: bool) -> None:
@@ -55,7 +67,11 @@ def write_site(site: Site, folder: Path | str) -> Path:
         settings["covariates"] = [
             {"file": "covariates.csv", "totals": list(site.totals)}
             | ({"units": dict(site.units)} if site.units else {})
+            | ({"known_ahead": list(site.known_ahead)} if site.known_ahead else {})
         ]
+    if site.covariate_forecasts:
+        _write_forecasts(site, folder / "covariate_forecasts.csv")
+        settings["covariate_forecasts"] = [{"file": "covariate_forecasts.csv"}]
     if site.coordinates is not None:
         write_csv(folder / "stations.csv", site.coordinates.rename_axis(index="station").reset_index())
         settings["stations"] = "stations.csv"

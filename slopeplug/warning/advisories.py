@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from slopeplug.site.foresight import expected
+from slopeplug.site.site import Site
 from slopeplug.warning.batches import forward_filled, spread
+from slopeplug.warning.covariates import follow_covariate
 from slopeplug.warning.history import History
 from slopeplug.warning.measures import Measures
 from slopeplug.warning.record import DAY, Record
-from slopeplug.warning.rules import MOVEMENT, follow_station
+from slopeplug.warning.rules import MOVEMENT, follow_station, joined
 from slopeplug.warning.settings import ALARMS, Rule
 from slopeplug.warning.wording import duration, sentence, subject
+
+LEAST_REACH = pd.Timedelta(days=3)
 
 
 @dataclass(frozen=True)
@@ -27,34 +33,75 @@ class Advisory:
     text: str
 
 
-def advise(history: History, forecast: pd.DataFrame, as_of: pd.Timestamp) -> dict[str, list[Advisory]]:
-    """Run the rules on through the forecast of a batch of stations. Returns each station's advisories, highest first.
+def coming_values(site: Site, as_of: pd.Timestamp) -> dict[str, pd.Series]:
+    """Each covariate's plan or newest forecast, from its last measurement to a horizon or `LEAST_REACH` ahead.
+
+    A total whose interval has been measured in part counts for the share that is left.
+    """
+    coming, step = {}, site.times.freq
+    for name in (name for name in site.foreseen if name in site.weather):
+        values, measured = expected(site, name), site.covariate(name)
+        interval = values.index.to_series().diff().median()
+        last = measured.index[-1] if len(measured) else as_of
+        values = values[(values.index > last) & (values.index <= max(as_of + site.horizon * step, as_of + LEAST_REACH))]
+        if len(values) and name in site.totals and values.index[0] - last < interval:
+            values.iloc[0] *= (values.index[0] - last) / interval
+        coming[name] = values
+    return coming
+
+
+def advise_on_covariates(site: Site, rules: Sequence[Rule], as_of: pd.Timestamp) -> list[tuple[Rule, Advisory]]:
+    """The rules on covariates alone that their plans or forecasts would set, each with its advisory."""
+    coming, found = coming_values(site, as_of), []
+    for rule in (rule for rule in rules if all(each.covariate for each in rule.conditions)):
+        foreseen = [coming[each.covariate].index for each in rule.conditions if each.covariate in coming]
+        times = np.unique(np.concatenate([np.empty(0, "datetime64[us]"), *foreseen]))
+        if len(times := times[times > as_of.to_datetime64()]):
+            states = [follow_covariate(each, site, times, coming.get(each.covariate or "")) for each in rule.conditions]
+            if len(met := np.flatnonzero(joined(states).active)):
+                found.append((rule, _advisory(rule, pd.Timestamp(times[met[0]]), as_of)))
+    return found
+
+
+def highest_first(advisories: Iterable[Advisory]) -> list[Advisory]:
+    """The earliest advisory of each level."""
+    earliest = {each.level: each for each in sorted(advisories, key=lambda each: each.time, reverse=True)}
+    return [earliest[level] for level in reversed(ALARMS) if level in earliest]
+
+
+def advise(history: History, forecast: pd.DataFrame, as_of: pd.Timestamp, site: Site) -> dict[str, list[Advisory]]:
+    """Run the rules on through the forecast of a batch of stations. Returns each station's advisories.
 
     `forecast` has a row for each (station, time), and a column for each component. Not every model forecasts the
-    daily cycle, so a rule must be met both with the cycle taken out of the forecast and without.
+    daily cycle, so a rule must be met both with the cycle taken out of the forecast and without. A rule that
+    joins movement to a covariate takes part if the site foresees that covariate.
     """
+    covariates = coming_values(site, as_of)
     rules = [
         rule
         for rule in history.measures.settings.rules
-        if all(each.quantity in MOVEMENT for each in rule.conditions) and rule.at_least == 1
+        if all(each.quantity in MOVEMENT or each.covariate in covariates for each in rule.conditions)
+        and any(each.quantity in MOVEMENT for each in rule.conditions)
+        and rule.at_least == 1
     ]
     forecast = forecast[forecast.index.get_level_values("station").isin(history.readings.stations)]
     if not rules or forecast.empty:
         return {}
     variants = _continued(history, forecast)
     times, bounds = variants[0].times, variants[0].record.bounds
-    earliest: dict[str, dict[str, Advisory]] = defaultdict(dict)
+    found: dict[str, list[Advisory]] = defaultdict(list)
     for rule in rules:
         coming = spread(bounds, rule.covers(history.readings.stations)) & (times > as_of.to_datetime64())
         for measures, condition in product(variants, rule.conditions):
-            coming = coming & follow_station(condition, measures).active if coming.any() else coming
+            if coming.any() and (name := condition.covariate):
+                coming = coming & follow_covariate(condition, site, times, covariates[name]).active[0]
+            elif coming.any():
+                coming = coming & follow_station(condition, measures).active
         rows = np.flatnonzero(coming)
         numbers, first = np.unique(np.searchsorted(bounds, rows, side="right") - 1, return_index=True)
         for number, time in zip(numbers, pd.DatetimeIndex(times[rows[first]]), strict=True):
-            found = earliest[history.readings.stations[number]]
-            if rule.level not in found or time < found[rule.level].time:
-                found[rule.level] = _advisory(rule, time, as_of)
-    return {name: [found[level] for level in reversed(ALARMS) if level in found] for name, found in earliest.items()}
+            found[history.readings.stations[number]].append(_advisory(rule, time, as_of))
+    return found
 
 
 def _advisory(rule: Rule, time: pd.Timestamp, as_of: pd.Timestamp) -> Advisory:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 
 from slopeplug.signal.cadence import cadence
 from slopeplug.signal.slopes import SLOPE, trailing_lines
+from slopeplug.site.parsing.quantities import mm_per_amount
 from slopeplug.site.site import Site
 from slopeplug.warning.batches import latest_rows, take
 from slopeplug.warning.health import EDGE_DAYS, in_steps, stale_after_days
@@ -19,13 +21,19 @@ JITTER_SHARE = 0.05
 """How far, as a share of their interval, values may be stamped early or late."""
 
 
-def follow_covariate(condition: Condition, site: Site, instants: np.ndarray) -> RuleState:
-    """The (1, instant) state of a condition. It holds while the covariate is silent, and is then not judged."""
+def follow_covariate(
+    condition: Condition, site: Site, instants: np.ndarray, coming: pd.Series | None = None
+) -> RuleState:
+    """The (1, instant) state of a condition. It holds while the covariate is silent, and is then not judged.
+
+    For an advisory, `coming` carries the measurements on with later values, in the covariate's own unit.
+    """
     name, window_days = condition.covariate or "", condition.window_days or 0.0
     times, values = np.empty(0, "datetime64[us]"), np.empty(0)
     if name in site.weather:
-        series = site.amounts(name) if condition.quantity == "total" else site.covariate(name)
+        series = site.covariate(name) if coming is None else pd.concat([site.covariate(name), coming])
         times, values = series.index.to_numpy("datetime64[us]"), np.array(series, float)
+        values *= (condition.quantity == "total" and mm_per_amount(site.units.get(name))) or 1.0
     days, bounds = (times - times[:1]) / DAY, np.array([0, len(times)])
     interval_days = cadence(bounds, days, np.ones(len(days), bool))[0]
     slack_days = JITTER_SHARE * np.fmin(interval_days, window_days)

@@ -14,7 +14,7 @@ from slopeplug.errors import SiteError
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning import health
-from slopeplug.warning.advisories import Advisory, advise
+from slopeplug.warning.advisories import Advisory, advise, advise_on_covariates, highest_first
 from slopeplug.warning.failure import NO_ONSET, WITHHELD
 from slopeplug.warning.history import COLUMNS, FAILURE
 from slopeplug.warning.reasons import explain
@@ -188,21 +188,28 @@ class SiteStatus:
         times = self.timeline.readings.times
         return pd.Timestamp(times.max()) if len(times) else pd.NaT
 
-    def with_forecast(self, table: pd.DataFrame) -> SiteStatus:
-        """The same status, with advisories from a table that has the columns of forecast.csv."""
-        sound = {each.station for each in self.stations if each.health in (health.OK, health.SPARSE)}
-        paths = table[table["station"].isin(sound)].pivot(
-            index=["station", "time"], columns="component", values="forecast"
-        )
+    def with_forecast(self, table: pd.DataFrame | None = None, foreseeing: Site | None = None) -> SiteStatus:
+        """The same status, with advisories from the covariates' plans and forecasts, and from any `table`.
+
+        That has the columns of forecast.csv. `foreseeing` is the site with other plans, as under a scenario.
+        """
+        site = foreseeing or self.site
         found: dict[str, list[Advisory]] = {}
-        for history in self.timeline.batches() if self.settings.rules else ():
-            found |= advise(history, paths, self.as_of)
+        if table is not None and self.settings.rules:
+            sound = {each.station for each in self.stations if each.health in (health.OK, health.SPARSE)}
+            table = table[table["station"].isin(sound)]
+            paths = table.pivot(index=["station", "time"], columns="component", values="forecast")
+            for history in self.timeline.batches():
+                found |= advise(history, paths, self.as_of, site)
+        shared = advise_on_covariates(site, self.settings.rules, self.as_of)
 
         def advised(each: StationStatus) -> StationStatus:
-            higher = tuple(a for a in found[each.station] if LEVELS.index(a.level) > LEVELS.index(each.level))
-            return replace(each, advisories=higher)
+            own = [advisory for rule, advisory in shared if rule in each.rules and each.health != health.RELOCATED]
+            every = highest_first([*found.get(each.station, ()), *own])
+            higher = tuple(a for a in every if LEVELS.index(a.level) > LEVELS.index(each.level))
+            return each if higher == each.advisories else replace(each, advisories=higher)
 
-        return replace(self, stations=[advised(each) if each.station in found else each for each in self.stations])
+        return replace(self, stations=[advised(each) for each in self.stations])
 
     def to_dict(self) -> dict[str, Any]:
         """The content of status.json."""

@@ -30,9 +30,9 @@ COUNTER = itertools.count()
 
 
 class InterpolatesAhead(PersistenceModel):
-    def forecast_origins(self, record, origins):
+    def forecast_quantiles(self, record, origins):
         smoothed = pd.DataFrame(record.readings_mm).rolling(3, center=True, min_periods=1).mean()
-        return super().forecast_origins(replace(record, readings_mm=smoothed.to_numpy()), origins)
+        return super().forecast_quantiles(replace(record, readings_mm=smoothed.to_numpy()), origins)
 
 
 class AveragesItsBatch(PersistenceModel):
@@ -49,8 +49,8 @@ class WorksInFloat32(PersistenceModel):
 class TrustsPositions(PersistenceModel):
     joint = True
 
-    def forecast_origins(self, record, origins):
-        return super().forecast_origins(record, origins) + np.arange(len(record.columns))
+    def forecast_quantiles(self, record, origins):
+        return super().forecast_quantiles(record, origins) + np.arange(len(record.columns))[:, None]
 
 
 class ChokesOnGaps(PersistenceModel):

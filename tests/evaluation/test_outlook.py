@@ -155,7 +155,8 @@ def test_a_live_model_cannot_be_given_the_recorded_future(site):
 def test_short_records_get_what_they_can_support(site, rows, banded, tested):
     outlook = make_outlook(site.head(rows))
     assert outlook.table["forecast"].notna().sum() == 2 * 3 * 6
-    assert outlook.table["lower"].notna().all() == banded == ("No interval" not in str(outlook.notes))
+    assert (outlook.table["lower"] < outlook.table["upper"]).all()
+    assert banded == ("is a rough one" not in str(outlook.notes))
     assert (not outlook.track_record.empty) == tested == ("too short" not in str(outlook.notes))
 
 
@@ -164,7 +165,7 @@ def test_short_records_get_what_they_can_support(site, rows, banded, tested):
     [
         (slice(None), np.nan, "No forecast for SIM02", 1),
         (slice(-3, None), np.nan, "No reading at the origin for SIM02", 2),
-        (slice(-5), np.nan, "No interval at some or all leads for SIM02", 2),
+        (slice(-5), np.nan, "The interval of SIM02 is a rough one", 2),
         (slice(-1, None), 80, "The last reading of SIM02 is far", 2),
     ],
 )

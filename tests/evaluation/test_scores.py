@@ -53,6 +53,7 @@ def test_pooled_scores_match_scikit_learn():
     assert scores["r2"] == pytest.approx(metrics.r2_score(truth, guess, multioutput="variance_weighted"))
     assert scores["smape"] == pytest.approx(200 * np.mean(abs(truth - guess) / (abs(truth) + abs(guess))))
     assert (scores["skill"], scores["coverage"]) == pytest.approx((1 - scores["mae"] / 2, 2 / 3))
+    assert (scores["width"], scores["interval_score"]) == pytest.approx((4.5 / 3, (4.5 + 20 * 0.5) / 3))
     one = pooled_scores(forecast[..., :1], observed[..., :1], observed[..., :1])
     assert one["mae_over_sd"] == pytest.approx(100 * one["mae"] / truth[:, 0].std())
     assert one["mae_over_range"] == pytest.approx(100 * one["mae"] / np.ptp(truth[:, 0]))

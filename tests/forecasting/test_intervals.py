@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import norm
+from scipy.stats import gamma, norm
 
 from slopeplug.errors import ModelError
+from slopeplug.evaluation.metrics import pooled_scores
 from slopeplug.forecasting import conformal_bounds
-from slopeplug.forecasting.intervals import calibration_origins
+from slopeplug.forecasting.intervals import calibrate, calibration_origins
 
 HORIZON = 6
 
@@ -54,21 +55,57 @@ def test_bands_widen_within_a_few_steps_of_unrest_and_narrow_after():
 
 
 @settings(max_examples=20)
-@given(st.integers(0, 600), st.integers(0, 99), st.sampled_from([0, 0.4]))
-def test_a_band_depends_on_its_calibration_origins_and_on_nothing_later(origin, seed, gaps):
+@given(st.integers(0, 600), st.integers(0, 99), st.sampled_from([0, 0.4]), st.sampled_from([1, 7]), st.booleans())
+def test_a_band_depends_on_its_calibration_origins_and_on_nothing_later(origin, seed, gaps, stride, own):
     readings = walk(620, 2, seed, gaps).round()
     origins, forecasts, _ = persistence(readings)
-    backtest = conformal_bounds(forecasts, origins, readings)
-    needed = calibration_origins(origin, HORIZON)
-    live = conformal_bounds(forecasts[needed], needed, readings[: origin + 1])
+    forecasts = forecasts[..., None] + ([-1, 0, 2] if own else [0])
+    backtest = calibrate(forecasts, origins, readings, stride=stride)
+    needed = calibration_origins(origin, HORIZON, stride)
+    live = calibrate(forecasts[needed], needed, readings[: origin + 1], stride=stride)
     np.testing.assert_allclose(np.array(live)[:, -1], np.array(backtest)[:, origin], atol=1e-8)
 
 
-def test_there_is_no_band_until_nine_errors_are_known():
-    readings = walk(40, 1)
+@pytest.mark.parametrize("creep", [0, 3])
+def test_a_band_is_rough_but_never_empty_until_nine_errors_are_known(creep):
+    readings = walk(40, 200) + creep * np.arange(40)[:, None]
+    origins, forecasts, observed = persistence(readings)
+    lower, upper, calibrated = calibrate(forecasts[..., None], origins, readings)
+    assert calibrated[..., 0].argmax(axis=0).tolist() == [8 + lead for lead in range(1, HORIZON + 1)]
+    assert (lower < upper).all()
+    assert ((lower <= observed) & (observed <= upper))[~calibrated].mean() > 0.9
+
+
+@pytest.mark.parametrize(("confidence", "least"), [(1, 0.88), (0.1, 0.78)])
+def test_own_quantiles_shape_the_band_even_if_they_are_overconfident(confidence, least):
+    """Exponential steps, whose size only the model knows. Their sums follow gamma distributions."""
+    rng = np.random.default_rng(0)
+    size = np.repeat(rng.choice([1.0, 10.0], (40, 4)), 50, axis=0)
+    readings = (size * rng.exponential(size=size.shape)).cumsum(axis=0)
+    origins, held, observed = persistence(readings)
+    spread = gamma.ppf([0.05, 0.5, 0.95], np.arange(1, HORIZON + 1)[:, None, None])
+    spread = spread[..., 1:2] + confidence * (spread - spread[..., 1:2])
+    own = held[..., None] + size[origins + 1, None, :, None] * spread
+    (lower, upper), plain = (conformal_bounds(one, origins, readings) for one in (own, own[..., 1]))
+    assert least < ((lower <= observed) & (observed <= upper))[300:].mean() < 0.93
+    if confidence == 1:
+        assert np.median((upper - own[..., 1]) / (own[..., 1] - lower)) > 1.5
+        scores = [pooled_scores(held, observed, held, *band)["interval_score"] for band in ((lower, upper), plain)]
+        assert scores[0] < 0.9 * scores[1]
+
+
+def test_a_band_without_quantiles_leans_to_the_side_of_its_errors():
+    readings = walk(600) + np.arange(600)[:, None]
     origins, forecasts, _ = persistence(readings)
-    lower, _ = conformal_bounds(forecasts, origins, readings)
-    assert np.isfinite(lower[..., 0]).argmax(axis=0).tolist() == [8 + lead for lead in range(1, HORIZON + 1)]
+    lower, upper = conformal_bounds(forecasts, origins, readings)
+    assert ((upper - forecasts) > 1.3 * (forecasts - lower))[300:].all()
+
+
+def test_thinned_origins_still_cover():
+    readings = walk(3000, 6)
+    origins, forecasts, observed = persistence(readings)
+    lower, upper, _ = calibrate(forecasts[..., None], origins, readings, stride=7)
+    assert ((lower <= observed) & (observed <= upper))[300:].mean() == pytest.approx(0.91, abs=0.03)
 
 
 def test_origins_may_skip_rows_and_a_column_may_be_unread():

@@ -47,6 +47,8 @@ class NetworkModel(TorchModel):
     clock_days: float = 3
     """The least training span, in days, on which the network is told the time of day."""
 
+    fills_horizon = True
+
     def __init__(
         self,
         input_chunk_length: int,
@@ -120,10 +122,10 @@ class NetworkModel(TorchModel):
     def forecast(self, windows: Windows) -> np.ndarray:
         return super().forecast(with_encodings(self, windows))
 
-    def forecast_origins(self, record: Record, origins: np.ndarray) -> np.ndarray:
+    def forecast_quantiles(self, record: Record, origins: np.ndarray) -> np.ndarray:
         if self.model is not None:
             self.model.to(self._lone_trainer().strategy.root_device)
-        return super().forecast_origins(record, origins)
+        return super().forecast_quantiles(record, origins)
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         module, size = self.model, 4 * self.batch_size

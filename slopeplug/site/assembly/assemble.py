@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -15,6 +15,7 @@ from slopeplug.site import limits
 from slopeplug.site.as_of import NOW, current_time, latest_stamp, resolve
 from slopeplug.site.assembly.cleaning import Cleaner
 from slopeplug.site.assembly.covariates import Driver, join_drivers, read_drivers, unread_covariates
+from slopeplug.site.assembly.forecasts import Forecast, join_forecasts, plan_of, read_forecasts
 from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.network import Network
 from slopeplug.site.assembly.pieces import Mention, Piece, PieceReader
@@ -25,12 +26,13 @@ from slopeplug.site.assembly.tracks import Track, gather
 from slopeplug.site.cutting import without_later_log
 from slopeplug.site.events import edit_table
 from slopeplug.site.faults import LoadLog
+from slopeplug.site.foresight import Foresight
 from slopeplug.site.measurements import Covariate, Measurements
 from slopeplug.site.parsing.clock import INSTANT, Moment
 from slopeplug.site.parsing.files import PLAIN
-from slopeplug.site.parsing.headings import tidy
+from slopeplug.site.parsing.headings import folded, tidy
 from slopeplug.site.parsing.records import Records
-from slopeplug.site.settings import CovariateSource, DisplacementSource, Settings, Source
+from slopeplug.site.settings import CovariateSource, DisplacementSource, ForecastSource, Settings, Source
 from slopeplug.site.site import Site
 
 Use = Callable[[Records, str | None], None]
@@ -69,7 +71,7 @@ class Assembly:
             log.settle(earliest.until)
             raise earliest.nothing_read(self.where, log)
         grid = self._grid(pieces)
-        drivers = self._drivers(grid)
+        drivers, forecasts = self._drivers(grid), self._forecasts(grid)
         zones = {batch.zone for batch in (*pieces, *drivers) if batch.dated.any()}
         date_zones = tuple(sorted(zones and zones | {settings.timezone}))
         span = replace(earliest, until=self._until(grid, date_zones))
@@ -96,12 +98,17 @@ class Assembly:
             edits=tuple(edits),
             edited=bool(edits or reference),
         )
+        issued = join_forecasts(forecasts, covariates, grid, log, span.until)
+        plans = self._plans(drivers, grid, covariates, issued)
         site = Site(
             name=tidy(settings.name),
             **measurements.tables(),
             measurements=measurements,
             totals=tuple(name for name, covariate in covariates.items() if covariate.aggregate == "sum"),
             units={name: covariate.unit for name, covariate in covariates.items() if covariate.unit},
+            known_ahead=tuple(plans),
+            plans=plans,
+            covariate_forecasts=issued,
             coordinates=local_coordinates(places, list(readings.stations)),
             lookback=settings.lookback,
             horizon=settings.horizon,
@@ -155,12 +162,34 @@ class Assembly:
 
         def use(source: CovariateSource, records: Records, _: str | None) -> None:
             plain = records.format == PLAIN
-            records.place_in_time(self.latest, midnights_are_dates=dated and plain, month_ends=month_ends)
+            latest = None if source.known_ahead else self.latest
+            records.place_in_time(latest, midnights_are_dates=dated and plain, month_ends=month_ends)
             drivers.extend(list(read_drivers(records, source)))
 
         for source in self.settings.covariates:
             self.tables.visit(source, partial(use, source), self._lose)
         return drivers
+
+    def _forecasts(self, grid: Grid) -> list[Forecast]:
+        forecasts: list[Forecast] = []
+
+        def use(source: ForecastSource, records: Records, _: str | None) -> None:
+            forecasts.extend(list(read_forecasts(records, source, grid, self.settings.timezone)))
+
+        for source in self.settings.covariate_forecasts:
+            self.tables.visit(source, partial(use, source), self._lose)
+        return forecasts
+
+    def _plans(
+        self, drivers: list[Driver], grid: Grid, covariates: Collection[str], issued: Collection[str]
+    ) -> dict[str, Foresight]:
+        """The covariates that are known ahead, whole: they are kept apart from the values known at the as-of time."""
+        plans = join_drivers([driver for driver in drivers if driver.known_ahead], grid, self.log)
+        spelling = {folded(name): name for name in covariates}
+        plans = {spelling[folded(name)]: plan for name, plan in plans.items()}
+        for name in plans.keys() & issued:
+            self.log.fault(f"{self.where}: {name} is known_ahead and has forecasts too. Take it out of known_ahead.")
+        return {name: plan_of(plan, grid) for name, plan in plans.items() if name not in issued}
 
     def _lose(self, error: Exception, _: str | None) -> None:
         self.log.fault(error)

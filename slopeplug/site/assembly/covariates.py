@@ -30,6 +30,7 @@ class Driver(Batch):
     kind: str
     """One of `AGGREGATES`."""
     unit: str | None
+    known_ahead: bool = False
 
 
 def covariate_columns(records: Records, source: CovariateSource) -> dict[str, str]:
@@ -78,6 +79,7 @@ def read_drivers(records: Records, source: CovariateSource) -> Iterator[Driver]:
     ):
         kinds |= {declared(kind, name): kind for name in names}
     units = {declared("covariate", name): length_unit(unit) or unit for name, unit in source.units.items()}
+    planned = {declared("known_ahead column", name) for name in source.known_ahead}
     for name, heading in columns.items():
         values, stated = records.numbers(heading), stated_unit(heading)
         unit = units.get(heading, stated)
@@ -96,6 +98,7 @@ def read_drivers(records: Records, source: CovariateSource) -> Iterator[Driver]:
             name=name,
             kind=kinds.get(heading, "level"),
             unit=unit,
+            known_ahead=heading in planned,
         )
         yield driver.part(np.isfinite(values))
 
@@ -114,7 +117,7 @@ def join_drivers(drivers: Sequence[Driver], grid: Grid, log: LoadLog) -> dict[st
             )
         alike = [first, *(each for each in others if each.kind == first.kind)]
         unit = next((each.unit for each in alike if each.unit), None)
-        times, known, table = merge([_in_unit(each, unit, log) for each in alike], first.name, log)
+        times, known, table = merge([in_unit(each, unit, log) for each in alike], first.name, log)
         values = table[:, 0]
         rows = grid.assign(times, known)
         if grid.date_zone:  # a value stamped at midnight is known at the end of the day that it closes
@@ -126,7 +129,7 @@ def join_drivers(drivers: Sequence[Driver], grid: Grid, log: LoadLog) -> dict[st
     return covariates
 
 
-def _in_unit(driver: Driver, unit: str | None, log: LoadLog) -> Driver:
+def in_unit(driver: Driver, unit: str | None, log: LoadLog) -> Driver:
     """The driver in the covariate's unit. Only lengths are converted."""
     own, wanted = mm_per_amount(driver.unit), mm_per_amount(unit)
     if own and wanted:

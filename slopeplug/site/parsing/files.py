@@ -40,7 +40,8 @@ def find_files(folder: Path, source: Source) -> dict[Path, str | None]:
 
 def site_files(folder: Path, settings: Settings) -> set[Path]:
     """The files that a site's sources match."""
-    sources = [*settings.displacement, *settings.covariates, *filter(None, [settings.stations])]
+    sources: list[Source] = [*settings.displacement, *settings.covariates, *settings.covariate_forecasts]
+    sources += filter(None, [settings.stations])
     return {path for source in sources for path in find_files(folder, source)}
 
 
