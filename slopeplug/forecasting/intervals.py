@@ -36,6 +36,9 @@ OWN_SHARE = 0.5
 """The share of the bound that is the model's own quantile, uncalibrated."""
 OWN_LIMIT = 2.0
 """A model's own spread counts as at least the calibrated one over this, which bounds the harm of overconfidence."""
+WIDEST = 1.5
+"""One step spoils a horizon's worth of scores. So a side is at most this times the largest error, or twice this times
+the model's own spread."""
 UNKNOWN_STEP_MM = 10.0
 """Stands for the size of a step until a column has two readings."""
 STRIDES, WINDOWS_A_JOB = (1, 3, 5, 7), 20_000
@@ -150,7 +153,11 @@ def _bounds(
     widths_mm, normal = scales_mm * factors, NormalDist().inv_cdf((1 + level) / 2)
     own_mm *= normal / NormalDist().inv_cdf(0.95)
     if len(quantiles_mm) > 1:
+        largest_mm = _largest_mm(errors_mm, origins) * (leads + age) / leads
+        widths_mm = np.fmin(widths_mm, np.maximum(WIDEST * largest_mm, 2 * WIDEST * own_mm))
         widths_mm += OWN_SHARE * np.nan_to_num(np.maximum(own_mm, widths_mm / OWN_LIMIT) - widths_mm)
+        unchecked = trailing_means(np.isfinite(errors_mm) * 1.0, origins, leads[:, 0], RECENT_ROWS) == 0
+        widths_mm = np.where(unchecked, np.fmax(widths_mm, own_mm), widths_mm)
     else:
         widths_mm *= 1 + np.multiply.outer([-lean, lean], _skew(errors_mm / activity_mm, origins))
     if not (calibrated := np.isfinite(factors)).all():
@@ -164,6 +171,13 @@ def _skew(errors: np.ndarray, origins: np.ndarray) -> np.ndarray:
     leads, errors = np.arange(1, errors.shape[1] + 1), errors.clip(-3, 3)
     signed, size = (trailing_means(one, origins, leads, score_rows(len(leads))) for one in (errors, np.abs(errors)))
     return signed / (size + 1e-3)
+
+
+def _largest_mm(errors_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """The largest of the errors that calibrate each band, rounded up; NaN if there is none."""
+    bins = np.ceil(np.log2(np.abs(errors_mm) / SMALLEST_MM + 1) * 8).clip(max=512)
+    rows = score_rows(errors_mm.shape[1])
+    return SMALLEST_MM * np.exp2(trailing_quantiles(bins, origins, np.ones(bins.shape), rows, 1.0, 512, 1) / 8)
 
 
 def _score_quantiles(scores: np.ndarray, origins: np.ndarray, level: float, stride: int) -> np.ndarray:

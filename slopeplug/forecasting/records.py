@@ -117,7 +117,7 @@ class Record(Labelled):
         return cls(
             times=site.times,
             columns=tuple(f"{station}/{component}" for station, component in table.columns),
-            readings_mm=table.to_numpy(float),
+            readings_mm=np.ascontiguousarray(table, float),  # or `take` would copy it whole for each batch
             variables=tuple(site.weather.columns),
             weather=site.weather.to_numpy(float),
             known_variables=tuple(known),
@@ -132,7 +132,7 @@ class Record(Labelled):
 
     @cached_property
     def held_mm(self) -> np.ndarray:
-        return pd.DataFrame(self.readings_mm).ffill().to_numpy()
+        return np.ascontiguousarray(pd.DataFrame(self.readings_mm).ffill())
 
     def rows(self, span: slice) -> Self:
         """A stretch of the record."""

@@ -106,7 +106,8 @@ def advise(history: History, forecast: pd.DataFrame, as_of: pd.Timestamp, site: 
 
 def _advisory(rule: Rule, time: pd.Timestamp, as_of: pd.Timestamp) -> Advisory:
     likely = f"{sentence(rule.level)} likely within {duration((time - as_of) / DAY)}"
-    return Advisory(rule.level, time, f"{likely}: the forecast {subject(rule)} reaches {rule.enter:g} {rule.unit}.")
+    threshold = f"{rule.enter:g} {rule.unit}".strip()
+    return Advisory(rule.level, time, f"{likely}: the forecast {subject(rule)} reaches {threshold}.")
 
 
 def _continued(history: History, forecast: pd.DataFrame) -> list[Measures]:

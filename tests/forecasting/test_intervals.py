@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -99,6 +100,17 @@ def test_a_band_without_quantiles_leans_to_the_side_of_its_errors():
     origins, forecasts, _ = persistence(readings)
     lower, upper = conformal_bounds(forecasts, origins, readings)
     assert ((upper - forecasts) > 1.3 * (forecasts - lower))[300:].all()
+
+
+def test_one_step_does_not_blow_up_the_band_and_an_outage_does_not_narrow_it():
+    readings = np.random.default_rng(0).normal(size=(400, 2))
+    readings[380:, 0] += 100
+    readings[350:399, 1] = np.nan
+    own = pd.DataFrame(readings).ffill().to_numpy()[:, None, :, None].repeat(24, axis=1) + np.array([-2.5, 0, 2.5])
+    own[-1] += [-20, 0, 20]
+    lower, upper = conformal_bounds(own, np.arange(400), readings)
+    assert (upper - own[..., 1])[-1, :, 0].max() < 150
+    assert (lower[-1, :, 1] <= own[-1, :, 1, 0] + 1e-9).all()
 
 
 def test_thinned_origins_still_cover():
