@@ -155,7 +155,7 @@ def test_dates_written_as_numbers(load, data, keys, times):
         ("a.csv", "year,doy,displacement\n2021,365,0\n2021,366,1\n", "line 3"),
         ("a.zip", b"PK\3\4 cut short", "cannot be unpacked"),
         ("a.zip", zipped(**{"a.pdf": "?"}), "it has: a.pdf"),
-        ("a.csv.gz", gzip.compress(b"time,A\n" * 99)[:-9], "cannot be unpacked"),
+        ("a.csv.gz", gzip.compress(b"time,A\n" * 99, mtime=0)[:-9], "cannot be unpacked"),
         ("a.xlsx", workbook(pd.DataFrame(columns=["time", "A"]), "openpyxl"), "no displacement reading"),
         ("a.parquet", b"PAR1", "does not open as Parquet"),
         ("a.xls", b"time,A\n", "does not open as a workbook"),
