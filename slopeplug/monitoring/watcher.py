@@ -90,11 +90,11 @@ class Watcher:
     def cycle(self, as_of: str | None = None) -> Cycle:
         """Judge the site, write that down and tell people; then forecast. No failure of any step is raised."""
         outputs, self.model.as_of = Outputs(self.folder, time.time_ns()), as_of
-        plan, status = self._plan(), None
+        plan, status, before, unchanged = self._plan(), None, outputs.previous(), False
         problems = [*plan.problems, *plan.unset]
         try:
             status = judge(self.site_file, outputs, as_of)
-            outputs.publish_status(status, ForecastRun(self.model.name))
+            unchanged = _warns_alike(before, outputs.publish_status(status, ForecastRun(self.model.name)))
             problems += status.settings.absent_stations(status.site).values()
         except SlopeplugError as error:
             problems.append(f"The site cannot be judged, so no new alarm can be raised. {error}")
@@ -107,7 +107,8 @@ class Watcher:
             return Cycle(None, None, problems, self._undelivered(plan))
 
         outputs.upkeep = self._upkeep()
-        outputs.publish(status, ForecastRun(self.model.name))
+        if not unchanged:  # otherwise the page that stands is true enough until the forecast is there
+            outputs.publish(status, ForecastRun(self.model.name))
         self._couriers.wait(BEFORE_MODEL_SECONDS)
         undelivered = self._undelivered(plan)
         self._beat(plan, status, sound=not (problems or undelivered or outputs.problems))
@@ -118,6 +119,8 @@ class Watcher:
         outputs.upkeep = self._upkeep(undelivered)
         model = partial(self.model.current, retrain_days=plan.watch.retrain, wait=self.once)
         status, run = add_forecast(status, outputs, self.model.name, model)
+        if unchanged and run.state == "pending":
+            outputs.publish(status, run)
         if run.error:
             self.model.distrust()
         trouble = run.error or self.model.error or "; ".join(outputs.problems.values())
@@ -188,6 +191,15 @@ class Watcher:
         if plan.watch.heartbeat:
             message = Message("", f"{site_label(plan)}: heartbeat", f"{status.level}, as of {as_of_text(status)}.")
             self._couriers.start(None, partial(send, plan.watch.heartbeat, message))
+
+
+def _warns_alike(before: Mapping[str, Any] | None, now: Mapping[str, Any]) -> bool:
+    """Whether a run that ended with a forecast gave the same warnings, from the content of each status.json."""
+    if not before or before.get("forecast", {}).get("state") != "ok" or before.get("notes") != now["notes"]:
+        return False
+    keys = ("level", "health", "onset", "failure_estimate", "slip_mm", "offset_mm")
+    old, new = ({each["station"]: [*map(each.get, keys)] for each in content["stations"]} for content in (before, now))
+    return old == new
 
 
 def _dropped(standing: Iterable[tuple[str, str]], present: set[str]) -> list[Concern]:

@@ -13,6 +13,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from slopeplug.evaluation import make_outlook
+
 PROGRAM = Path(sys.executable).with_name("slopeplug")
 CYCLES = """
 import sys
@@ -73,6 +75,21 @@ def test_the_model_is_kept_and_trained_again_on_schedule_or_when_its_site_change
     pit.keys["horizon"] = 3
     pit.write()
     assert trained_until(149) == 149
+
+
+def test_the_page_waits_for_the_model_only_while_no_warning_has_changed(pit, run, monkeypatch):
+    run(*pit.words(100, "--once", command="watch"))
+    seen = []
+
+    def look(*words):
+        seen.append("There is no forecast yet" in pit.page())
+        return make_outlook(*words)
+
+    monkeypatch.setattr("slopeplug.evaluation.outlook.make_outlook", look)
+    for row in (101, 398):
+        run(*pit.words(row, "--once", command="watch"))
+        assert f"As of <b>{pit.times[row]:%Y-%m-%d %H:%M}" in pit.page()
+    assert seen == [False, True]
 
 
 def test_a_kept_model_that_is_damaged_is_trained_again(pit, run, monkeypatch):
