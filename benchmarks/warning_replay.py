@@ -37,7 +37,7 @@ def main(
         simulated(runs=1 if quick else 20)
         surges(runs=1 if quick else 20)
     if cost:
-        scaling((1, 10, 100), days=730, against=against)
+        costs(stations=100, days=730, against=against)
 
 
 def sites(files: list[Path], failure: str | None) -> None:
@@ -123,32 +123,23 @@ def surges(runs: int) -> None:
             )
 
 
-def scaling(sizes: tuple[int, ...], days: int, against: Path | None) -> None:
-    """CPU time and peak memory of the whole commands on a simulated hourly pit: the better of two runs each."""
-    for stations in sizes:
-        # Simulated in a process of its own, since a child's peak memory starts from its parent's.
-        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as pool:
-            site_file, as_of = pool.submit(_write_pit, stations, days, folder).result()
-            for checkout in [*([against] if against else []), None]:
-                model, out = Path(folder, f"model-{bool(checkout)}"), Path(folder, f"out-{bool(checkout)}")
-                command_cost("train", site_file, "--out", model, checkout=checkout)
-                commands = {
-                    "replay": ["replay"],
-                    "forecast, drift": ["forecast", "--as-of", as_of, "--model", "drift"],
-                    "forecast, saved auto": ["forecast", "--as-of", as_of, "--model", model],
-                    **(
-                        {}
-                        if checkout
-                        else {"watch --once, saved auto": ["watch", "--once", "--as-of", as_of, "--model", model]}
-                    ),
-                }
-                for name, words in commands.items():
-                    costs = [command_cost(*words, site_file, "--out", out, checkout=checkout)[1:] for _ in range(2)]
-                    seconds, mb = min(costs)
-                    print(
-                        f"{stations:3} stations, {checkout or 'this checkout'}, {name}: {seconds:.1f} CPU s, "
-                        f"{mb:.0f} MiB, report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
-                    )
+def costs(stations: int, days: int, against: Path | None) -> None:
+    """CPU time and peak memory of whole commands on a simulated hourly pit. The checkouts take turns."""
+    # Simulated in a process of its own, since a child's peak memory starts from its parent's.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as pool:
+        site_file, as_of = pool.submit(_write_pit, stations, days, folder).result()
+        checkouts = {"here": None, **({"there": against} if against else {})}
+        for name, checkout in checkouts.items():
+            command_cost("train", site_file, "--out", Path(folder, f"model-{name}"), checkout=checkout)
+        for job in ("replay", "cycle"):
+            for name in ("here", *checkouts.keys() - {"here"}, "here"):
+                cycle = ["forecast"] if checkouts[name] else ["watch", "--once"]
+                cycle += ["--as-of", as_of, "--model", Path(folder, f"model-{name}")]
+                words = ["replay"] if job == "replay" else cycle
+                out = Path(folder, f"{job}-{name}")
+                _, seconds, mb = command_cost(*words, site_file, "--out", out, checkout=checkouts[name])
+                report_mb = (out / "report.html").stat().st_size / 1e6
+                print(f"{words[0]}, {name}: {seconds:.1f} CPU s, {mb:.0f} MiB, report {report_mb:.1f} MB")
 
 
 def _write_pit(stations: int, days: int, folder: str) -> tuple[Path, str]:
