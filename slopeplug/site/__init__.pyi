@@ -7,6 +7,7 @@ from .parsing.reader import Reader as Reader
 from .parsing.reader import Table as Table
 from .parsing.stamps import in_utc as in_utc
 from .readings import Readings as Readings
+from .references import LeftOut as LeftOut
 from .scenario import read_scenario as read_scenario
 from .site import Site as Site
 from .spikes import find_spikes as find_spikes

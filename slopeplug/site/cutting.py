@@ -10,6 +10,7 @@ import pandas as pd
 
 from slopeplug.site.events import MARKED, edit_table
 from slopeplug.site.parsing.clock import day_ends
+from slopeplug.site.references import left_out_by
 
 if TYPE_CHECKING:
     from slopeplug.site.site import Site
@@ -57,6 +58,13 @@ def without_later_log(site: AnySite, instant: pd.Timestamp | None = None) -> Any
             changes["edits"] = edit_table(edit for edit in edits if edit.known <= instant and edit.time <= last)
         last = last if site.dated else min(last, instant)
     marked_until = last if instant is None else instant  # an incident may be what ended the readings
+    if len(site.correction) or site.left_out:
+        closed = site.row_ends.max() if instant is None else instant
+        site = replace(
+            site,
+            correction=site.correction[site.correction["time"] <= closed],
+            left_out=left_out_by(site.left_out, closed),
+        )
     changes["events"] = tuple(e for e in site.events if e.time <= (marked_until if e.kind in MARKED else last))
     changes["estimated_offsets"] = tuple(each for each in site.estimated_offsets if _has_read(site, *each[:2]))
     if site.covariate_forecasts and (instant is not None or len(site.times)):

@@ -182,7 +182,7 @@ class Settings(Keys):
     end: Time | None = None
     timezone: Zone = "UTC"
     stations: Annotated[Source | None, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)] = None
-    reference: str | None = None
+    reference: Names = []
     simulated: bool = False
     split: tuple[float, float] = (0.70, 0.85)
     displacement: Annotated[list[DisplacementSource], Listed, Field(min_length=1)]

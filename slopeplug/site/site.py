@@ -21,6 +21,7 @@ from slopeplug.site.parsing.headings import ONE_AXIS as ONE_AXIS
 from slopeplug.site.parsing.headings import THREE_AXES as THREE_AXES
 from slopeplug.site.parsing.quantities import mm_per_amount
 from slopeplug.site.readings import Readings
+from slopeplug.site.references import LeftOut, correction_table
 from slopeplug.site.validation import checked_fields
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ class Site:
     horizon: int
     coordinates: pd.DataFrame | None = None
     """Local east, north and up in metres as columns x, y, z, a row a station; NaN where unknown."""
+    geographic: pd.DataFrame | None = None
+    """`latitude` and `longitude` in degrees on WGS 84, a row a station, if the files give them; NaN where unknown."""
     totals: tuple[str, ...] = ()
     """The weather columns that are amounts per step, such as rain."""
     units: Mapping[str, str] = field(default_factory=dict)
@@ -77,8 +80,17 @@ class Site:
     """In a site loaded as of "now", how many displacement readings were left out for being stamped later."""
     faults: tuple[Fault, ...] = ()
     """What `load_site(strict=False)` set aside."""
-    reference: str | None = None
-    """The stable station whose movement was taken from the others."""
+    references: tuple[str, ...] = ()
+    """The stable stations by which the others were corrected. They are not among `stations`."""
+    correction: pd.DataFrame = field(default_factory=correction_table, repr=False)
+    """With several references, the false movement that was taken out, a row a round of readings.
+
+    The columns are `time`; the shift at the references' centre, `north_mm`, `east_mm` and `up_mm`; `rotation_arcsec`,
+    clockwise; `scale_ppm`; `height_ppm`, in mm per km of range; and how many `references` were used.
+    A term that the references could not give is NaN.
+    """
+    left_out: tuple[LeftOut, ...] = ()
+    """Each span in which a reference was left out of the correction, because it moved or was silent."""
     dated: bool = False
     """Whether displacement is given by date, so that each row is a date and not an instant."""
     estimated_offsets: tuple[tuple[str, pd.Timestamp, float], ...] = ()
@@ -299,6 +311,7 @@ class Site:
             displacement=displacement,
             estimated_offsets=tuple(offset for offset in self.estimated_offsets if offset[0] in stations),
             coordinates=coordinates,
+            geographic=None if self.geographic is None else self.geographic.reindex(stations),
             raw=None if self.raw is None else self.raw[displacement.columns],
             events=tuple(event for event in events if event.stations),
             edits=self.edits[self.edits["station"].isin(stations)].reset_index(drop=True),

@@ -60,6 +60,8 @@ def checked_fields(site: Site, *, tables: bool, replaced: bool) -> dict[str, Any
     fields["units"] = {name: unit for name, unit in site.units.items() if name in weather.columns}
     if site.coordinates is not None:
         fields["coordinates"] = checked_coordinates(site.coordinates, displacement.columns.unique(0), not replaced)
+    if site.geographic is not None:
+        fields["geographic"] = site.geographic.reindex(displacement.columns.unique(0))
     return fields
 
 

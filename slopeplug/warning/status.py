@@ -168,7 +168,8 @@ class SiteStatus:
                 f"old, so every station is stale. To see the site as it stood then, pass --as-of {iso_utc(last)}."
             )
         if any(each.health == health.NO_REFERENCE for each in self.stations):
-            notes.append(f"The reference {site.reference} is silent, so the newest readings are not corrected by it.")
+            names = ", ".join(site.references)
+            notes.append(f"The reference {names} is silent, so the newest readings are not corrected by it.")
         if site.postdated:
             notes.append(
                 f"Readings stamped later than now were left out ({site.postdated:,}), so this may not be the "

@@ -135,7 +135,7 @@ def test_a_total_stays_when_its_file_is_bad(network, weather, total):
 def test_other_faults_stop_nothing(network, changes, cause):
     site = lenient(network(**changes))
     assert cause in site.faults[0].message
-    assert site.observations.unreferenced.all() == site.displacement.isna().all(axis=None) == bool(site.reference)
+    assert site.observations.unreferenced.all() == site.displacement.isna().all(axis=None) == bool(site.references)
 
 
 def test_a_reader_that_raises_costs_its_file(network, install):

@@ -153,7 +153,7 @@ def test_the_reference_is_that_of_the_same_round(load, lag):
     reference = long(times + seconds(lag), common, "R")[:15]
     site = load(csv(long(times, np.arange(20) + common), reference), top='reference = "r"')
     readings = site.observations
-    assert (site.reference, site.stations) == ("R", ["A"])
+    assert (site.references, site.stations) == (("R",), ["A"])
     assert_allclose(readings.mm[:, 0], np.arange(20) + np.r_[np.zeros(15), common[15:] - common[14]], atol=1e-9)
     assert_array_equal(readings.unreferenced, np.arange(20) >= 15)
     assert_array_equal(readings.known[:15], times[:15] + seconds(max(lag, 0)))

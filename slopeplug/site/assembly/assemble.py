@@ -19,7 +19,7 @@ from slopeplug.site.assembly.forecasts import Forecast, join_forecasts, plan_of,
 from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.network import Network
 from slopeplug.site.assembly.pieces import Mention, Piece, PieceReader
-from slopeplug.site.assembly.positions import Place, local_coordinates
+from slopeplug.site.assembly.positions import Place, geographic, local_coordinates
 from slopeplug.site.assembly.span import Span, check_size, count_later, known_now, without_void
 from slopeplug.site.assembly.stations import read_places
 from slopeplug.site.assembly.tracks import Track, gather
@@ -110,6 +110,7 @@ class Assembly:
             plans=plans,
             covariate_forecasts=issued,
             coordinates=local_coordinates(places, list(readings.stations)),
+            geographic=geographic(places, list(readings.stations)),
             lookback=settings.lookback,
             horizon=settings.horizon,
             timezone=settings.timezone,
@@ -121,7 +122,7 @@ class Assembly:
             events=network.events(),
             edits=edit_table(edits),
             estimated_offsets=network.estimated_offsets(),
-            reference=reference.station if reference else None,
+            references=(reference.station,) if reference else (),
             dated=bool(grid.date_zone),
             date_zones=date_zones,
             notes=tuple(dict.fromkeys(log.notes)),

@@ -72,7 +72,7 @@ class Network:
                         f"in the data files: {listed(sorted(stations), most=30)}.",
                         since=(event.end or event.time).last(settings.timezone),
                     )
-                elif event.kind == "relocation" and name == station_key(settings.reference or ""):
+                elif event.kind == "relocation" and name in map(station_key, settings.reference):
                     log.fault(f"{self.where}: event {number} moves the reference station. Log that as an offset.")
                 else:
                     logged[name].append(event)
@@ -80,7 +80,7 @@ class Network:
 
     def take_reference(self) -> None:
         """Take the reference station out of the site, and its movement from the stations that have its axes."""
-        if (name := self.span.settings.reference) is None:
+        if (name := next(iter(self.span.settings.reference), None)) is None:
             return
         found = next((track for track in self.tracks if track.station.casefold() == station_key(name)), None)
         others = [track for track in self.tracks if track is not found]

@@ -72,3 +72,12 @@ def local_coordinates(places: Mapping[str, Place], stations: list[str]) -> pd.Da
     xyz = np.array([alike.get(station, np.full(3, np.nan)) for station in stations])
     local = east_north_up(xyz, first.xyz) if first.earth_centred else xyz
     return pd.DataFrame(local, pd.Index(stations, name="station"), ["x", "y", "z"])
+
+
+def geographic(places: Mapping[str, Place], stations: list[str]) -> pd.DataFrame | None:
+    """Latitude and longitude in degrees; None if no place is Earth-centred."""
+    known = {name: place.xyz for name, place in places.items() if place.earth_centred}
+    if not known:
+        return None
+    degrees = np.column_stack(pymap3d.ecef2geodetic(*np.array(list(known.values())).T)[:2]).round(10)
+    return pd.DataFrame(degrees, list(known), ["latitude", "longitude"]).reindex(pd.Index(stations, name="station"))

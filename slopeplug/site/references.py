@@ -1,0 +1,43 @@
+"""What a site's references did: the correction that they gave, and those that were left out of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+SHIFT = ("north_mm", "east_mm", "up_mm")
+FITTED = (*SHIFT, "rotation_arcsec", "scale_ppm", "height_ppm")
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A span in which a reference had no part in the correction. Times are UTC, without a zone."""
+
+    station: str
+    reason: Literal["moved", "silent"]
+    since: pd.Timestamp
+    """When it was left out."""
+    until: pd.Timestamp | None = None
+    """When it was taken back; None if it is still out."""
+
+
+def correction_table(
+    times: np.ndarray | None = None, fitted: np.ndarray | None = None, references: np.ndarray | None = None
+) -> pd.DataFrame:
+    """The table of `Site.correction`, from each round's time, `FITTED` values and count of references."""
+    table = pd.DataFrame(fitted, columns=list(FITTED), dtype=float)
+    table.insert(0, "time", np.asarray([] if times is None else times, "datetime64[us]"))
+    return table.assign(references=np.asarray([] if references is None else references, np.int64))
+
+
+def left_out_by(spans: Iterable[LeftOut], instant: pd.Timestamp) -> tuple[LeftOut, ...]:
+    """The spans as they were known at an instant in UTC."""
+    return tuple(
+        replace(span, until=None) if span.until and span.until > instant else span
+        for span in spans
+        if span.since <= instant
+    )
