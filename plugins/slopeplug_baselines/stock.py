@@ -102,6 +102,14 @@ class StockModel(WindowModel):
             if name != "sample_weight" or self.stock.supports_sample_weight
         }
         self.stock.fit(**arguments, **({"stride": lookback + ahead} if packed else {}))
+        if isinstance(self.stock, TorchForecastingModel):
+            self.training_steps = self.stock.trainer.global_step if self.stock.trainer else 0
+
+    @property
+    def trainable_parameters(self) -> int | None:
+        if not isinstance(self.stock, TorchForecastingModel) or self.stock.model is None:
+            return None
+        return sum(one.numel() for one in self.stock.model.parameters() if one.requires_grad)
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         """A short output chunk is rolled forward here, so that each pass is normalised as in training.

@@ -17,6 +17,7 @@ Jobs = Annotated[int | None, typer.Option(min=1, help="Local processes. By defau
 Device = Annotated[str, typer.Option(help="auto (a GPU if there is one), cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 COLUMNS = {"mae": ".3f", "rmse": ".3f", "r2": ".3f", "smape": ".1f", "skill": ".3f", "coverage": ".1%", "n": "d"}
+EFFORT = {"parameters": ",d", "training_steps": ",d"}
 
 
 def names(listed: str) -> list[str]:
@@ -43,11 +44,13 @@ def hold_contest(run: Callable[..., "Comparison"], out: Path, *, save_forecasts:
     report = write_comparison(comparison, out, forecasts=save_forecasts)
 
     site, scores = comparison.plan.site, comparison.scores.dropna(subset="mae").sort_values("mae", kind="stable")
+    shown = COLUMNS | (EFFORT if scores[list(EFFORT)].notna().any(axis=None) else {})
     rows = [
-        [comparison.shown(row["model"]), *(number(row[name], spec) for name, spec in COLUMNS.items())]
+        [comparison.shown(row["model"]), *(number(row[name], spec) for name, spec in shown.items())]
         for _, row in scores.iterrows()
     ]
-    show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", ["model", *COLUMNS], rows)
+    header = ["model", *(name.removeprefix("training_") for name in shown)]
+    show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", header, rows)
     for model, note in comparison.notes.items():
         say(f"{model}: {note}")
     if reused := sum(task["reused"] for task in comparison.manifest["tasks"]):

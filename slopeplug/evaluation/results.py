@@ -22,6 +22,7 @@ from slopeplug.forecasting.contract import Insight
 from slopeplug.forecasting.intervals import calibrate, calibration_stride, median_of
 
 BREAKDOWNS = ("station", "component", "lead", "regime", "seed")
+EFFORT = ("parameters", "training_steps")
 
 
 class Band(NamedTuple):
@@ -90,7 +91,8 @@ class Comparison:
         table = table.reindex(labels).assign(
             **{k: [of.get(label, "") for label in labels] for k, of in remarks.items()}
         )
-        return table.astype({"n": "Int64", "seeds": "Int64"}).reset_index()
+        counts = ["n", "seeds", *EFFORT]
+        return table.assign(**table[counts].round().astype("Int64")).reset_index()
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -125,12 +127,12 @@ class Comparison:
 
     def _by(self, breakdown: str) -> pd.DataFrame:
         if breakdown == "seed":
-            timed = ("fit_seconds", "forecast_seconds")
+            timed = ("fit_seconds", "forecast_seconds", *EFFORT)
             return pd.DataFrame(
                 {"model": task.label, "seed": task.seed, **self._score(band, self.observed, ...)}
                 | {name: getattr(self.trials[task], name) for name in timed}
                 for task, band in self.bands.items()
-            )
+            ).astype(dict.fromkeys(EFFORT, "Int64"))
         table = pd.DataFrame(
             {"model": task.label, breakdown: group, **self._score(band, observed, cells)}
             for group, observed, cells in self._groups(breakdown)

@@ -18,6 +18,7 @@ def keep_trial(path: Path, trial: Trial) -> None:
     insights = [one._replace(table=one.table.to_dict("tight")) for one in trial.insights]
     with replacing(path) as draft:
         rest = [trial.fit_seconds, trial.forecast_seconds, insights, trial.note]
+        rest += [trial.parameters, trial.training_steps]
         np.savez(draft, forecasts_mm=trial.forecasts_mm, rest=json.dumps(rest, default=str))
 
 
@@ -25,11 +26,11 @@ def recall_trial(path: Path) -> Trial | None:
     """None if it was never kept, or cannot be read: either way the task is run again."""
     try:
         with path.open("rb") as file, np.load(file) as kept:
-            fit_seconds, forecast_seconds, insights, note = json.loads(kept["rest"].item())
+            fit_seconds, forecast_seconds, insights, note, *effort = json.loads(kept["rest"].item())
             restored = [
                 one._replace(table=pd.DataFrame.from_dict(one.table, "tight"), time=one.time and pd.Timestamp(one.time))
                 for one in map(Insight._make, insights)
             ]
-            return Trial(kept["forecasts_mm"], fit_seconds, forecast_seconds, restored, note)
+            return Trial(kept["forecasts_mm"], fit_seconds, forecast_seconds, restored, note, "", *effort)
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
         return None

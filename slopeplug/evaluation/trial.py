@@ -69,6 +69,9 @@ class Trial:
     note: str = ""
     """What a reader of its scores must know."""
     failure: str = ""
+    parameters: int | None = None
+    """Trainable weights, summed over the models of the kinds of instrument. So are `training_steps`."""
+    training_steps: int | None = None
 
 
 def run_trial(plan: Plan, task: Task) -> Trial:
@@ -86,9 +89,19 @@ def run_trial(plan: Plan, task: Task) -> Trial:
         forecasts_mm = forecaster.quantiles(plan.site, plan.origins)
         seconds = fitted - started, time.perf_counter() - fitted
         notes = [*_hold_late_stations(plan, forecaster.final, forecasts_mm), *_foresight(plan, forecaster.final)]
-        return Trial(forecasts_mm, *seconds, forecaster.final.insights(plan.site), " ".join(notes))
+        insights = forecaster.final.insights(plan.site)
+        return Trial(forecasts_mm, *seconds, insights, " ".join(notes), **_effort(forecaster.final))
     except (Exception, SystemExit) as error:
         return Trial(failure=str(error) if isinstance(error, SlopeplugError) else f"{type(error).__name__}: {error}")
+
+
+def _effort(forecaster: SiteForecaster) -> dict[str, Any]:
+    models = forecaster.models.values()
+    counts: dict[str, list[Any]] = {
+        "parameters": [one.trainable_parameters for one in models],
+        "training_steps": [one.training_steps for one in models],
+    }
+    return {name: None if None in each else int(sum(each)) for name, each in counts.items()}
 
 
 def _hold_late_stations(plan: Plan, forecaster: SiteForecaster, forecasts_mm: np.ndarray) -> list[str]:

@@ -75,6 +75,8 @@ class SlopeModel(ABC):
     """The readings that it was fitted on. `variables` and `known_variables` are the covariates that it reads."""
     variables: Sequence[str] = ()
     known_variables: Sequence[str] = ()
+    training_steps: int | None = None
+    """The optimiser steps that its last fit took. None for a model that is not trained in steps."""
     input_chunk_length: int
     output_chunk_length: int
 
@@ -100,6 +102,11 @@ class SlopeModel(ABC):
     def window_length(self) -> int:
         """The rows in a window. It may exceed the lookback: rows before the record's start are NaN."""
         return self.input_chunk_length
+
+    @property
+    def trainable_parameters(self) -> int | None:
+        """The number of weights that training adjusts. None before a fit, and for a model that is not a network."""
+        return None
 
     @property
     def search_space(self) -> Mapping[str, Sequence[Any]]:

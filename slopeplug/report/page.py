@@ -7,12 +7,12 @@ A template extends "base.html", fills the blocks `title` and `content`, and show
 from __future__ import annotations
 
 import html
-import math
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 import plotly.graph_objects as go
 import plotly.io as pio
 from markupsafe import Markup
@@ -74,4 +74,4 @@ def plot_label(text: object) -> str:
 
 def number(value: float | None, spec: str = ".2f") -> str:
     """A formatted number, or a dash where there is none."""
-    return "\N{EN DASH}" if value is None or math.isnan(value) else format(value, spec)
+    return "\N{EN DASH}" if value is None or pd.isna(value) else format(value, spec)

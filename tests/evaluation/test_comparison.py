@@ -101,8 +101,11 @@ def test_a_papers_protocol_fits_on_the_training_span_and_stops_on_the_validation
     paper = presets.PRESETS["graph-paper"]
     assert paper.site_changes == {"lookback": 96, "horizon": 96, "split": (0.6, 0.7)}
     monkeypatch.setitem(presets.PRESETS, "graph-paper", replace(paper, site_changes={"split": (0.6, 0.7)}))
-    models = [Spy(24, 4), ("vgcat", {"n_epochs": 1}), ("gru", {"n_epochs": 1})]
-    assert not compare(SITE, models, preset="graph-paper", **HERE).failures
+    budget = {"n_epochs": 2, "batches_per_epoch": 3}
+    models = [Spy(24, 4), ("vgcat", budget), ("darts:NLinearModel", budget)]
+    scores = compare(replace(SITE, weather=SITE.weather[[]]), models, preset="graph-paper", **HERE).scores
+    assert scores["training_steps"].tolist() == [pd.NA] * 3 + [6, 6]
+    assert scores["parameters"].iloc[3] > 1000 and scores["parameters"].iloc[4] == (24 * 3 + 1) * (4 * 3)
     assert len(Spy.seen["fitted"][0]) == 201
 
 

@@ -95,7 +95,13 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
         collate = (kwargs.get("dataloader_kwargs") or {}).get("collate_fn")
         if not isinstance(train_dataset, TrainingWindows) or collate is not np.asarray:
             raise ModelError(NAMELESS.format("fit"))
-        return super().fit_from_dataset(train_dataset, *args, **kwargs)
+        super().fit_from_dataset(train_dataset, *args, **kwargs)
+        self.training_steps = self.trainer.global_step
+        return self
+
+    @property
+    def trainable_parameters(self) -> int | None:
+        return None if self.model is None else sum(one.numel() for one in self.model.parameters() if one.requires_grad)
 
     def _build_inference_dataset(
         self, n: int, series: Any, past_covariates: Any, future_covariates: Any, stride: int = 0, bounds: Any = None
