@@ -11,6 +11,7 @@ from typing import Any
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from slopeplug.blocks import dask_backend
 from slopeplug.errors import SlopeplugError
 from slopeplug.evaluation.trial import Plan, Task, Trial, run_trial
 from slopeplug.forecasting.device import devices_for, using_device
@@ -33,11 +34,7 @@ class Workers:
             yield from ((tasks[number], trial) for number, trial in results)
 
     def _on_cluster(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[tuple[int, Trial]]:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise SlopeplugError("A scheduler needs the extra 'dask'. Run: pip install distributed") from error
-        with Client(self.scheduler), joblib.parallel_config(backend="dask"):
+        with dask_backend(str(self.scheduler)):
             yield from _in_parallel(plan, dict(enumerate(tasks)), self.device, jobs=-1)
 
     def _locally(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[tuple[int, Trial]]:
