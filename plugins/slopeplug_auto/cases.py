@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from slopeplug.forecasting import Windows
+from slopeplug.signal import median
 from slopeplug_auto.filters import Tracking, track
 from slopeplug_auto.kalman import LASTING, RECENT, kernel
 from slopeplug_auto.seasons import seasonal_terms
@@ -40,10 +40,6 @@ class Cases(NamedTuple):
 
     def take(self, chosen: np.ndarray) -> Cases:
         return Cases(*(field[chosen] for field in self))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Cases]) -> Cases:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def tracked_rows(horizon: int) -> int:
@@ -130,14 +126,19 @@ def _medians_and_slopes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Medians of the last readings, each carried to the origin, and slopes from earlier readings to the last."""
     medians_mm, slopes_mm = np.zeros((len(paths_mm), len(median_spans))), np.zeros((len(paths_mm), len(slope_spans)))
+    length = paths_mm.shape[1]
+    ages, readings_mm, carried_mm = np.empty(length), np.empty(length), np.empty(length)
     for window, path_mm in enumerate(paths_mm):
-        ages = np.flatnonzero(np.isfinite(path_mm[::-1]))
-        readings_mm = path_mm[::-1][ages]
-        if len(ages) > 1:
-            carried_mm = readings_mm + mm_per_step[window] * ages
+        read = 0
+        for age in range(length):
+            ages[read], readings_mm[read] = age, path_mm[length - 1 - age]
+            read += not np.isnan(readings_mm[read])
+        if read > 1:
             for position, span in enumerate(median_spans):
-                medians_mm[window, position] = np.median(carried_mm[:span])
+                for at in range(min(span, read)):
+                    carried_mm[at] = readings_mm[at] + mm_per_step[window] * ages[at]
+                medians_mm[window, position] = median(carried_mm, min(span, read))
             for position, span in enumerate(slope_spans):
-                at = min(span, len(ages) - 1)
+                at = min(span, read - 1)
                 slopes_mm[window, position] = -readings_mm[at] / (ages[at] - ages[0])
     return medians_mm, slopes_mm

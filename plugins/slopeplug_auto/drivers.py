@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.forecasting import Record, Windows
-from slopeplug.signal import fill_gaps
+from slopeplug.signal import fill_gaps, median
 from slopeplug_auto.kalman import kernel
 
 MOST_DRIVERS = 4
 LAG_STEPS = np.array([1.5, 6.0, 24.0])
+TAKEN = 1 - np.exp(-1 / LAG_STEPS)
 TERMS = 5 + len(LAG_STEPS)
 RIDGE = 3.0
 FURTHEST_REACH = 1.5
@@ -64,31 +65,35 @@ def respond(windows: Windows, names: Sequence[str], horizon: int) -> Response:
     """Fit every column of every window to the named drivers."""
     values = np.ascontiguousarray(driver_values(windows, names, horizon).swapaxes(1, 2))
     paths_mm = np.ascontiguousarray(windows.readings_mm.swapaxes(1, 2))
-    past_mm, ahead_mm = _responses(paths_mm, values, max(2, horizon // 2))
+    past_mm, ahead_mm = np.zeros(paths_mm.shape), np.zeros((2, *paths_mm.shape[:2], horizon))
+    _set_responses(paths_mm, values, max(2, horizon // 2), past_mm, ahead_mm)
     remainder = replace(windows, readings_mm=(paths_mm - past_mm).swapaxes(1, 2))
     return Response(remainder, *ahead_mm.reshape(2, -1, horizon))
 
 
 @kernel
-def _responses(paths_mm: np.ndarray, values: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
+def _set_responses(
+    paths_mm: np.ndarray, values: np.ndarray, span: int, past_mm: np.ndarray, ahead_mm: np.ndarray
+) -> None:
     """The responses over the windows and, expected and foreseen, over the horizon. Each is 0 at the last reading."""
     count, columns, length = paths_mm.shape
-    horizon = values.shape[2] - length
-    past_mm, ahead_mm = np.zeros(paths_mm.shape), np.zeros((2, count, columns, horizon))
+    horizon, rows = values.shape[2] - length, np.zeros(length, np.int64)
     terms = np.empty((length + 2 * horizon, TERMS * values.shape[1]))
     for window in range(count):
         for driver in range(values.shape[1]):
             _set_terms(values[window, driver], length, terms[:, TERMS * driver : TERMS * (driver + 1)])
         for column in range(columns):
-            rows = np.flatnonzero(~np.isnan(paths_mm[window, column]))
-            if len(rows) > 4 * span:
-                response_mm = terms @ _coefficients(paths_mm[window, column], rows, terms, span)
+            read = 0
+            for row in range(length):
+                rows[read] = row
+                read += not np.isnan(paths_mm[window, column, row])
+            if read > 4 * span:
+                response_mm = np.dot(terms, _coefficients(paths_mm[window, column], rows[:read], terms, span))
                 for row in range(length):
-                    past_mm[window, column, row] = response_mm[row] - response_mm[rows[-1]]
+                    past_mm[window, column, row] = response_mm[row] - response_mm[rows[read - 1]]
                 for ahead in range(2 * horizon):
-                    moved_mm = response_mm[length + ahead] - response_mm[rows[-1]]
+                    moved_mm = response_mm[length + ahead] - response_mm[rows[read - 1]]
                     ahead_mm[ahead // horizon, window, column, ahead % horizon] = moved_mm
-    return past_mm, ahead_mm
 
 
 @kernel
@@ -98,29 +103,28 @@ def _set_terms(values: np.ndarray, length: int, terms: np.ndarray) -> None:
     for row in range(length):
         if not np.isnan(values[row]):
             read, total = read + 1, total + values[row]
-    mean = total / read
+    mean, furthest = total / read, 0.0
     for row in range(length):
         if not np.isnan(values[row]):
-            squares += (values[row] - mean) ** 2
+            squares, furthest = squares + (values[row] - mean) ** 2, max(furthest, abs(values[row] - mean))
             if row and not np.isnan(values[row - 1]):
                 pairs, changes = pairs + 1, changes + (values[row] - values[row - 1]) ** 2
     spread = np.sqrt(squares / read)
     if not spread > 1e-7 * abs(mean):
         terms[:] = 0.0
         return
-    kept, taken = max(1 - changes / pairs / (2 * spread**2), 0.0), 1 - np.exp(-1 / LAG_STEPS)
-    reach = FURTHEST_REACH * np.nanmax(np.abs(values[:length] - mean)) / spread
+    kept, reach = max(1 - changes / pairs / (2 * spread**2), 0.0), FURTHEST_REACH * furthest / spread
     for row in range(len(terms)):
         before = length - 1 if row == length + horizon else row - 1
         value = values[row] if row < length else np.nan if row < length + horizon else values[row - horizon]
         if not row:
-            terms[0] = 0.0
+            terms[0, :] = 0.0
             before = 0
         now = kept * terms[before, 0] if np.isnan(value) else min(max((value - mean) / spread, -reach), reach)
         bounded = min(max(now, -3.0), 3.0)
         terms[row, 0], terms[row, 1], terms[row, 2] = now, bounded**2, bounded**3
-        for lag in range(len(taken)):
-            terms[row, 5 + lag] = terms[before, 5 + lag] + taken[lag] * (now - terms[before, 5 + lag])
+        for lag in range(len(TAKEN)):
+            terms[row, 5 + lag] = terms[before, 5 + lag] + TAKEN[lag] * (now - terms[before, 5 + lag])
         terms[row, 3], terms[row, 4] = terms[before, 3] + now, terms[before, 4] + max(terms[row, 6], 0.0)
 
 
@@ -129,21 +133,40 @@ def _coefficients(path_mm: np.ndarray, rows: np.ndarray, terms: np.ndarray, span
     """Ridge regression of the movement over `span` readings on the terms' changes and a steady speed."""
     stride, width = (span + 1) // 2, terms.shape[1]
     count = (len(rows) - 1 - span) // stride + 1
-    table = np.empty((count, width + 2))
+    table, speeds = np.empty((count, width + 2)), np.empty(count)
     for at in range(count):
         end, start = rows[-1 - at * stride], rows[-1 - at * stride - span]
         for term in range(width):
             table[at, term] = terms[end, term] - terms[start, term]
         table[at, width], table[at, width + 1] = end - start, path_mm[end] - path_mm[start]
-    speed = np.median(table[:, width + 1] / table[:, width])
-    table[:, width + 1] -= speed * table[:, width]
-    usual_mm = np.abs(table[:, width + 1]).mean() + 1e-12
+        speeds[at] = table[at, width + 1] / table[at, width]
+    speed, usual_mm = median(speeds, count), 1e-12
+    for at in range(count):
+        table[at, width + 1] -= speed * table[at, width]
+        usual_mm += abs(table[at, width + 1]) / count
     for at in range(count):
         weight = span / table[at, width] / max(abs(table[at, width + 1]) / (LARGEST_WEIGHED * usual_mm), 1.0)
         weight = np.sqrt(weight * np.exp(-1.5 * at / count))
         for term in range(width + 2):
             table[at, term] *= weight
-    gram = table.T @ table
+    gram = np.dot(table.T, table)
     for term in range(width):
         gram[term, term] = gram[term, term] * (1 + RIDGE * span / stride / count) + 1e-9
-    return np.linalg.solve(gram[:-1, :-1], gram[-1, :-1])[:width]
+    return _solve(gram)[:width]
+
+
+@kernel
+def _solve(gram: np.ndarray) -> np.ndarray:
+    """Solve the normal equations whose right-hand side is the last column. `np.linalg` takes seconds to compile."""
+    size = len(gram) - 1
+    for pivot in range(size):
+        for row in range(pivot + 1, size):
+            share = gram[pivot, row] / gram[pivot, pivot]
+            for column in range(row, size + 1):
+                gram[row, column] -= share * gram[pivot, column]
+    found = np.zeros(size)
+    for row in range(size - 1, -1, -1):
+        for column in range(row + 1, size):
+            gram[row, size] -= gram[row, column] * found[column]
+        found[row] = gram[row, size] / gram[row, row]
+    return found

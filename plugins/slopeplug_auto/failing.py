@@ -30,12 +30,12 @@ def step_days(step: pd.DateOffset | int) -> float:
 
 def least_survived(records: Sequence[Record], axes: int) -> float:
     """The speed in mm/day that every station has survived. A window may be too short to show it."""
-    least = np.inf
-    for record in records:
-        for first in range(0, len(record.columns), axes):
-            if least and (days := step_days(record.step)):
-                least = min(least, survived_speed(record.readings_mm[:, first : first + axes], days))
-    return float(least) if np.isfinite(least) else 0.0
+    days, least = step_days(records[0].step), np.inf
+    stations_mm = (one.readings_mm[:, at : at + axes] for one in records for at in range(0, len(one.columns), axes))
+    for station_mm in stations_mm:
+        if not days or not (least := min(least, survived_speed(station_mm, days))):
+            return 0.0
+    return float(least)
 
 
 def follow_failures(

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from slopeplug.signal import chord_misses, compiled
+from slopeplug.signal import chord_misses, compiled, median
 
 Q_LEVEL, Q_VELOCITY, Q_ACCELERATION, DAMPING, VELOCITY_PRIOR, ACCELERATION_PRIOR, WARY = range(7)
 """The rows of a bank's table, which has a column a filter."""
@@ -27,7 +27,6 @@ SMALLEST_MM = 1e-9
 kernel = compiled(fastmath={"arcp", "contract", "nsz", "reassoc"})
 
 
-@kernel
 def run_bank(
     paths_mm: np.ndarray, table: np.ndarray, gains: np.ndarray, leads: np.ndarray, memory: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -36,30 +35,53 @@ def run_bank(
     Returns the last states in mm (window, 3, filter), the noise in mm, and the errors in noises (window, memory,
     lead, filter), averaged with the weights `memory[:, age]`.
     """
-    count, length = paths_mm.shape
-    states, noise_mm = np.zeros((count, 3, table.shape[1])), np.empty(count)
-    errors = np.zeros((count, len(memory), len(leads), table.shape[1]))
-    history = np.zeros((length, 3, table.shape[1]))
-    for window in range(count):
-        rows = np.flatnonzero(np.isfinite(paths_mm[window]))
-        noise_mm[window] = _noise_mm(paths_mm[window], rows)
-        if len(rows):
-            path = paths_mm[window] / noise_mm[window]
-            _filter(path, rows[0], table, history)
-            states[window] = history[-1] * noise_mm[window]
-            # After a silence, the forecast in truth reaches that much further.
-            _backtest(path, rows, history, gains, leads + (length - 1 - rows[-1]), memory, errors[window])
+    (count, length), width = paths_mm.shape, table.shape[1]
+    states, noise_mm = np.zeros((count, 3, width)), np.full(count, SMALLEST_MM)
+    errors, history = np.zeros((count, len(memory), len(leads), width)), np.zeros((length, 3, width))
+    _run(paths_mm, table, gains, leads, memory, np.empty(length, np.int64), history, states, noise_mm, errors)
     return states, noise_mm, errors
 
 
 @kernel
-def _noise_mm(path_mm: np.ndarray, rows: np.ndarray) -> float:
+def _run(
+    paths_mm: np.ndarray,
+    table: np.ndarray,
+    gains: np.ndarray,
+    leads: np.ndarray,
+    memory: np.ndarray,
+    rows: np.ndarray,
+    history: np.ndarray,
+    states: np.ndarray,
+    noise_mm: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    path = np.empty(len(rows))
+    for window, path_mm in enumerate(paths_mm):
+        read = 0
+        for row in range(len(path)):
+            rows[read], path[read] = row, path_mm[row]
+            read += not np.isnan(path_mm[row])
+        if read:
+            noise = noise_mm[window] = _noise_mm(rows[:read], path[:read])
+            for row in range(len(path)):
+                path[row] = path_mm[row] / noise
+            _filter(path, rows[0], table, history)
+            for state in range(3):
+                for k in range(table.shape[1]):
+                    states[window, state, k] = history[-1, state, k] * noise
+            _backtest(path, rows[:read], history, gains, leads, memory, errors[window])
+
+
+@kernel
+def _noise_mm(rows: np.ndarray, readings_mm: np.ndarray) -> float:
     """From each reading's distance to the chord through its neighbours. A quantised instrument's rest is left out."""
     if len(rows) == 2:
-        return max(abs(path_mm[rows[1]] - path_mm[rows[0]]), SMALLEST_MM)
-    misses = chord_misses(rows, path_mm[rows])
-    misses = misses[misses > 100 * SMALLEST_MM]
-    return 1.2 * float(np.median(misses)) if len(misses) else SMALLEST_MM
+        return max(abs(readings_mm[1] - readings_mm[0]), SMALLEST_MM)
+    misses, count = chord_misses(rows, readings_mm), 0
+    for miss in misses:
+        misses[count] = miss
+        count += miss > 100 * SMALLEST_MM
+    return 1.2 * median(misses, count) if count else SMALLEST_MM
 
 
 @kernel
@@ -72,14 +94,14 @@ def _filter(path: np.ndarray, first: int, table: np.ndarray, history: np.ndarray
     `a_lv` is a step ahead.
     """
     width = table.shape[1]
-    level, velocity, acceleration = np.full(width, path[first]), np.zeros(width), np.zeros(width)
-    ll, lv, lp = np.ones(width), np.zeros(width), np.zeros(width)
-    vv, vp, pp = table[VELOCITY_PRIOR].copy(), np.zeros(width), table[ACCELERATION_PRIOR].copy()
+    level, velocity, acceleration, surprise = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    ll, lv, lp, usual = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    vv, vp, pp = np.zeros(width), np.zeros(width), np.zeros(width)
     q_level, q_velocity, q_acceleration = table[Q_LEVEL], table[Q_VELOCITY], table[Q_ACCELERATION]
     damping, wary = table[DAMPING], table[WARY]
-    surprise, usual = np.zeros(width), np.zeros(width)
-    history[first] = 0.0
-    history[first, 0] = level
+    for k in range(width):
+        level[k], ll[k], vv[k], pp[k] = path[first], 1.0, table[VELOCITY_PRIOR, k], table[ACCELERATION_PRIOR, k]
+        history[first, 0, k], history[first, 1, k], history[first, 2, k] = path[first], 0.0, 0.0
     for row in range(first + 1, len(path)):
         seen = 0.0 if np.isnan(path[row]) else 1.0
         reading = path[row] if seen else 0.0
@@ -122,8 +144,9 @@ def _backtest(
     width = history.shape[2]
     missed = np.empty(width)
     for knot, lead in enumerate(leads):
-        sums, weights = np.zeros((len(memory), width)), np.full(len(memory), 1e-300)
-        lead = min(lead, (rows[-1] - rows[0]) // 3 + 1)
+        sums, weights = np.zeros((len(memory), width)), np.zeros(len(memory))
+        # After a silence, the forecast in truth reaches that much further.
+        lead = min(lead + len(path) - 1 - rows[-1], (rows[-1] - rows[0]) // 3 + 1)
         at = 2
         for row in rows[3:]:
             while rows[at + 1] <= row - lead:
@@ -143,4 +166,6 @@ def _backtest(
                     weights[kind] += weight
                     for k in range(width):
                         sums[kind, k] += weight * missed[k]
-        errors[:, knot] = sums / weights.reshape(-1, 1)
+        for kind in range(len(memory)):
+            for k in range(width):
+                errors[kind, knot, k] = sums[kind, k] / (weights[kind] + 1e-300)

@@ -20,7 +20,7 @@ from slopeplug_auto.failing import follow_failures, least_survived
 from slopeplug_auto.filters import interpolation
 from slopeplug_auto.members import NAMES, Members
 from slopeplug_auto.partners import PARTNERS, QUANTILES, Partners, pretrained
-from slopeplug_auto.sample import Sample
+from slopeplug_auto.sample import CASES_AT_ONCE, Sample, some_stations
 from slopeplug_auto.seasons import calendar_period, seasonal_rows
 from slopeplug_auto.trees import Forest
 
@@ -95,6 +95,10 @@ class AutoModel(WindowModel):
             shares = np.column_stack([shares * (1 - taken[:, None]), taken])
         return pd.DataFrame(shares, index, [*NAMES, *PARTNERS, *self.extras])
 
+    def records_of(self, network: Record) -> list[Record]:
+        """A bounded sample of the stations. Nothing that is learned belongs to one station, so it serves the rest."""
+        return super().records_of(network if self.joint else some_stations(network))
+
     def learn(self, records: Sequence[Record]) -> None:
         knots = np.unique(np.round(1 + KNOTS * (self.output_chunk_length - 1)).astype(int))
         period = calendar_period(max((record.times for record in records), key=len))
@@ -114,9 +118,7 @@ class AutoModel(WindowModel):
             EXTRA_WEIGHTS: np.zeros((len(self.extras), len(knots))),
         }
         rng = np.random.default_rng(self.random_state or 0)
-        sample = Sample.draw(
-            records, knots, lambda record, rows: self._describe(record.windows(rows, self._own_length), knots), rng
-        )
+        sample = Sample.draw(records, knots, self._own_length, lambda windows: self._describe(windows, knots), rng)
         if sample is not None:
             forecasts_mm = held_out_mm(sample, knots, rng)
             self.arrays["weights"] = member_weights(sample, forecasts_mm, knots)
@@ -131,6 +133,10 @@ class AutoModel(WindowModel):
             extra.fit_records(parts_for(extra, records))
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
+        size = max(1, 2 * CASES_AT_ONCE // len(self.columns))
+        return np.concatenate([self._forecast(windows[at : at + size]) for at in range(0, len(windows), size)])
+
+    def _forecast(self, windows: Windows) -> np.ndarray:
         cases = self._describe(windows.tail(self._own_length), self._leads)
         moved_mm = cases.tracked_mm
         if "coefficients" in self.arrays:

@@ -57,14 +57,13 @@ class Partners:
         """Weigh the partners against the first blend's held-out movement (case, knot), and return the whole blend's."""
         knots, climate, cases = self.arrays["knots"], self.arrays["known_climate"], sample.cases
 
-        def describe(record: Record, rows: np.ndarray) -> list[np.ndarray]:
-            windows = record.windows(rows, pretrained(self.horizon).window_length)
+        def describe(windows: Windows) -> list[np.ndarray]:
             network_mm = self._network_mm(windows)[..., 1]
             at_knots = [part[:, knots - 1] for part in (network_mm, *self._driven_mm(windows, network_mm))]
-            moved_mm = by_case(record.labels_mm(rows, self.horizon) - windows.held_mm[:, -1:])
-            return [*at_knots, coming_changes(windows, knots, climate), lag_terms(windows, self.horizon), moved_mm]
+            return [*at_knots, coming_changes(windows, knots, climate), lag_terms(windows, self.horizon)]
 
-        network_mm, expected_mm, foreseen_mm, changes, terms_mm, moved_mm = sample.gather(records, describe)
+        length, moved_mm = pretrained(self.horizon).window_length, sample.path_mm
+        network_mm, expected_mm, foreseen_mm, changes, terms_mm = sample.gather(records, length, describe)
         lags_mm, unit_mm = np.full(own_mm.shape, np.nan), cases.unit_mm[:, -1]
         for earlier, later in sample.folds():
             coefficients = fit_lags(terms_mm[earlier], moved_mm[earlier], unit_mm[earlier])

@@ -70,10 +70,13 @@ def _boost(
     trees, depth, _ = offered.shape
     count, leads = residuals.shape
     splits, cuts = np.zeros((trees, depth), np.int64), np.zeros((trees, depth), np.int64)
-    leaves, gradients = np.zeros((trees, 2**depth, leads)), np.empty((count, leads + 1))
+    leaves, gradients = np.zeros((trees, 1 << depth, leads)), np.empty((count, leads + 1))
+    leaf, chosen = np.zeros(count, np.int64), np.zeros(count, np.int64)
     for tree in range(trees):
-        leaf, chosen = np.zeros(count, np.int64), np.flatnonzero(sampled[tree])
+        taken = 0
         for case in range(count):
+            leaf[case], chosen[taken] = 0, case
+            taken += sampled[tree, case]
             gradients[case, leads] = weights[case]
             for lead in range(leads):
                 residual = residuals[case, lead]
@@ -83,17 +86,18 @@ def _boost(
         for level in range(depth):
             best = -1.0
             for feature in offered[tree, level]:
-                gain, cut = _best_cut(bins[feature], leaf, 2**level, chosen, gradients, prior)
+                gain, cut = _best_cut(bins[feature], leaf, 1 << level, chosen[:taken], gradients, prior)
                 if gain > best:
                     best, splits[tree, level], cuts[tree, level] = gain, feature, cut
             for case in range(count):
                 leaf[case] = 2 * leaf[case] + (bins[splits[tree, level], case] > cuts[tree, level])
-        mass = np.full(2**depth, prior)
+        mass = np.zeros(1 << depth)
         for case in range(count):
             mass[leaf[case]] += weights[case]
+        for case in range(count):
+            share = rate / (prior + mass[leaf[case]])
             for lead in range(leads):
-                leaves[tree, leaf[case], lead] += rate * gradients[case, lead]
-        leaves[tree] /= mass.reshape(-1, 1)
+                leaves[tree, leaf[case], lead] += share * gradients[case, lead]
         for case in range(count):
             for lead in range(leads):
                 residuals[case, lead] -= leaves[tree, leaf[case], lead]
@@ -118,4 +122,7 @@ def _best_cut(
             for lead in range(leads):
                 gains[cut] += below[cut, lead] ** 2 / (below[cut, leads] + prior)
                 gains[cut] += (below[-1, lead] - below[cut, lead]) ** 2 / (below[-1, leads] - below[cut, leads] + prior)
-    return gains.max(), int(gains.argmax())
+    best = 0
+    for cut in range(BINS - 1):
+        best = cut if gains[cut] > gains[best] else best
+    return gains[best], best

@@ -82,7 +82,8 @@ def cycle_shapes(path: np.ndarray, coverage: np.ndarray, period: float) -> np.nd
     for phase in range(phases):
         shapes[3, phase] = total / (2 * reach + 1)
         total += shapes[2, (phase + reach + 1) % whole] - shapes[2, (phase - reach) % whole]
-    shapes[3] -= shapes[3, 0]
+    for phase in range(phases - 1, -1, -1):
+        shapes[3, phase] -= shapes[3, 0]
     return shapes
 
 

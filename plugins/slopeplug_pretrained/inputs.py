@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slopeplug.signal import median
 from slopeplug_pretrained.cycles import SHAPES, cycle_shapes, find_period, kernel, value_at
 
 ROWS = 512
@@ -67,8 +68,8 @@ def _describe(
         unit_mm[window] = unit = _unit_mm(ages, values, rough)
         if unit == 0:
             continue
-        values /= unit
-        rough[:read] /= abs(unit)
+        for at in range(read):
+            values[at], rough[at] = values[at] / unit, rough[at] / abs(unit)
         path = _fill(ages, values, filled, coverage)
         trend = _lines(ages, values, levels[window], slopes[window])
         period = find_period(path, periods[window])
@@ -136,27 +137,15 @@ def _lines(ages: np.ndarray, values: np.ndarray, levels: np.ndarray, slopes: np.
         used = min(span, len(ages) - 1)
         for at in range(used):
             scratch[at] = (values[at] - values[at + 1]) / (ages[at + 1] - ages[at])
-        slopes[len(SPANS) + number] = _median(scratch, used)
-    for at in range(3):
-        scratch[at] = slopes[(5, 6, len(SPANS) + 2)[at]]
-    trend = _median(scratch, 3)
+        slopes[len(SPANS) + number] = median(scratch, used)
+    first, second, third = slopes[5], slopes[6], slopes[len(SPANS) + 2]
+    trend = np.float64(max(min(first, second), min(max(first, second), third)))
     for number, span in enumerate(MEDIAN_SPANS[:-1]):
         used = min(span, len(ages))
         for at in range(used):
             scratch[at] = values[at] + trend * ages[at]
-        levels[2 * len(SPANS) + number] = _median(scratch, used)
+        levels[2 * len(SPANS) + number] = median(scratch, used)
     return trend
-
-
-@kernel
-def _median(values: np.ndarray, count: int) -> float:
-    """Of the first few values, which are sorted in place."""
-    for at in range(1, count):
-        value, place = values[at], at
-        while place and values[place - 1] > value:
-            values[place], place = values[place - 1], place - 1
-        values[place] = value
-    return (values[count // 2] + values[(count - 1) // 2]) / 2
 
 
 @kernel

@@ -20,7 +20,7 @@ def compiled(**options: Any) -> Callable[[Kernel], Kernel]:
     **options
         Further options of `numba.njit`.
     """
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
 
     def decorate(function: Kernel) -> Kernel:
         try:

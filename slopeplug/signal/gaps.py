@@ -21,6 +21,12 @@ def fill_gaps(windows: np.ndarray) -> np.ndarray:
 @compiled()
 def _fill(series: np.ndarray) -> None:
     for values in series:
-        gaps = np.isnan(values)
-        if gaps.any() and not gaps.all():
-            values[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), values[~gaps])
+        last = -1
+        for at in range(len(values)):
+            if not np.isnan(values[at]):
+                for gap in range(last + 1, at):
+                    slope = (values[at] - values[last]) / (at - last)
+                    values[gap] = values[at] if last < 0 else slope * (gap - last) + values[last]
+                last = at
+        for gap in range(last + 1, len(values)):
+            values[gap] = values[last]

@@ -1,4 +1,4 @@
-"""Rolling medians and quantiles, for use inside other kernels.
+"""Medians and rolling quantiles, for use inside other kernels. NumPy's own take numba seconds to compile.
 
 A rolling window is a (2, size) array: its values in order of arrival, and the same values sorted.
 """
@@ -55,3 +55,33 @@ def quantile(window: np.ndarray, seen: int, share: float) -> float:
     below = int(share * last)
     low, high = window[1, below], window[1, min(below + 1, last)]
     return low + (share * last - below) * (high - low)
+
+
+@compiled()
+def ranked(values: np.ndarray, count: int, rank: int) -> float:
+    """The value of this rank, from 0, among the first `count`. They are reordered, with no greater one before it."""
+    low, high = 0, count - 1
+    while low < high:
+        pivot, left, right = values[rank], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right], left, right = values[right], values[left], left + 1, right - 1
+        low, high = left if right < rank else low, right if rank < left else high
+    return values[rank]
+
+
+@compiled()
+def median(values: np.ndarray, count: int) -> float:
+    """The median of the first `count` values, which are reordered. There must be at least one, and no NaN.
+
+    >>> median(np.array([9.0, 1.0, 5.0, 2.0, 70.0]), 4)
+    3.5
+    """
+    lower, upper = values[0], ranked(values, count, count // 2)
+    for at in range(count // 2):
+        lower = max(lower, values[at]) if at else values[0]
+    return upper if count % 2 else (lower + upper) / 2

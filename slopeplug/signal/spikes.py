@@ -15,6 +15,7 @@ from __future__ import annotations
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
+from slopeplug.signal.medians import ranked
 from slopeplug.signal.noise import off_chord
 
 # Neither is a ratio of small counts, so that rounding cannot tip the verdict on quantised readings.
@@ -94,7 +95,7 @@ def _noise(roughness: np.ndarray, scratch: np.ndarray) -> float:
         if value >= 0:
             scratch[count] = value
             count += 1
-    return np.partition(scratch[:count], count // 2)[count // 2] if count >= FEWEST_CHANGES else np.inf
+    return ranked(scratch, count, count // 2) if count >= FEWEST_CHANGES else np.inf
 
 
 @compiled()

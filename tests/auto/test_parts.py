@@ -12,6 +12,7 @@ from statsmodels.tsa.statespace.mlemodel import MLEModel
 import slopeplug
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import Record, SiteForecaster
+from slopeplug.signal import median
 from slopeplug_auto import AutoModel, sample
 from slopeplug_auto.cases import describe
 from slopeplug_auto.filters import Filter
@@ -89,12 +90,36 @@ def test_training_is_bounded_and_no_fold_trains_on_what_it_forecasts(site, monke
         for one, first in zip(Record.from_site(site).selected(variables=()).by_station(), (0, 90), strict=True)
     ]
     knots, shape = np.array([1, 4]), {"axes": 3, "period": 0, "climate": np.empty((2, 0))}
-    drawn = sample.Sample.draw(
-        records, knots, lambda one, rows: describe(one.windows(rows, 256), knots, **shape), np.random.default_rng(0)
-    )
+    drawn = sample.Sample.draw(records, knots, 256, lambda one: describe(one, knots, **shape), np.random.default_rng(0))
     assert len(drawn.places) == pytest.approx(600, rel=0.2)
     rows = drawn.places[:, 1] + 90 * drawn.places[:, 0]
     assert [rows[earlier].max() + 4 <= rows[later].min() for earlier, later in drawn.folds()] == [True] * 3
+
+
+def test_a_large_network_is_learned_from_a_few_stations_and_forecast_at_all(monkeypatch):
+    monkeypatch.setattr(sample, "MOST_STATIONS", 5)
+    rng = np.random.default_rng(0)
+    speeds = rng.permutation(np.linspace(0, 8, 40))
+    readings = np.arange(60)[:, None] * speeds + rng.normal(0, 0.2, (60, 40))
+    network = Record(
+        times=pd.date_range("2020", periods=60, freq="12D"),
+        columns=tuple(f"P{number}/los" for number in range(40)),
+        readings_mm=readings,
+        weather=np.empty((60, 0)),
+        known=np.empty((60, 0)),
+        ahead=np.empty((60, 3, 0)),
+    )
+    model = AutoModel(12, 3)
+    model.fit_records(records := model.records_of(network))
+    assert sorted(one.readings_mm[-1, 0] / 59 for one in records) == pytest.approx([0, 2, 4, 6, 8], abs=0.15)
+    assert model.forecast_origins(network, np.array([59]))[0, -1] == pytest.approx(62 * speeds, abs=0.6)
+
+
+def test_the_median_of_the_kernels_is_numpys():
+    rng = np.random.default_rng(0)
+    for count in range(1, 60):
+        values = rng.integers(0, 2 + count % 3 * 40, 60).astype(float)
+        assert median(values.copy(), count) == np.median(values[:count])
 
 
 def test_the_forecast_follows_the_datum_the_unit_and_the_direction(site):
