@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from slopeplug.blocks import BlockRunner, Progress
 from slopeplug.errors import ModelError, PluginError
 from slopeplug.evaluation.foresight import untested_foresight
-from slopeplug.evaluation.protocol import REFERENCES, scored_readings
 from slopeplug.evaluation.tables import forecast_table
-from slopeplug.forecasting.creation import KNOWN, create_model, find_model, resolve_name, shape_settings, untrained
-from slopeplug.forecasting.forecaster import SiteForecaster
-from slopeplug.forecasting.intervals import Bounds, calibrate, calibration_origins, calibration_stride, median_of
+from slopeplug.evaluation.track_record import track_record
+from slopeplug.forecasting.calibration import CalibratedForecaster
+from slopeplug.forecasting.creation import KNOWN, find_model, resolve_name, untrained
+from slopeplug.forecasting.intervals import Bounds, calibration_origins, calibration_stride, check_level, median_of
+from slopeplug.forecasting.pooling import (
+    is_large,
+    pool_columns,
+    pool_origins,
+    pooled_bounds,
+    pooled_factors,
+    site_bounds,
+)
 from slopeplug.forecasting.saved import load_model
 from slopeplug.forecasting.trained import TrainedModel
 from slopeplug.site import Site
@@ -23,10 +33,8 @@ from slopeplug.site.foresight import without_foresight
 from slopeplug.site.scenario import under_scenario
 from slopeplug.spelling import listed
 
-SCORES = ["model", "mae", "rmse", "skill", "coverage", "n"]
 JOLT_BANDS = 4
-CELLS_A_BLOCK = 2**21
-"""Stations are forecast in blocks of about this many (origin, lead, column)."""
+COLUMNS_A_BLOCK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,36 +47,53 @@ class Outlook:
     notes: list[str]
 
 
-def make_outlook(site: Site, model: str | Path | TrainedModel = "auto", *, level: float = 0.9) -> Outlook:
+def make_outlook(
+    site: Site,
+    model: str | Path | TrainedModel = "auto",
+    *,
+    level: float = 0.9,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Outlook:
     """Forecast from the site's last row, with a saved model or with a named one trained on the site as it stands.
 
     Parameters
     ----------
+    site
+        The site, as of the time to forecast from.
     model
         A model's name, a folder that `save_model` wrote, or a trained model.
     level
         The share of readings that the interval is to hold.
+    scheduler
+        The address of a Dask scheduler, on which a large site's blocks of stations are forecast.
+    progress
+        Called after each such block with the number done, the number in all, and a label.
+
+    Returns
+    -------
+    Outlook
+        The forecasts in mm, the model's track record, and notes on what is in doubt.
     """
+    check_level(level)
     trained = model if isinstance(model, TrainedModel) else _obtain(site, model)
     trained.check_fits(site)
-    known = trained.forecaster.final.known_covariates
+    known, last, large = trained.forecaster.final.known_covariates, len(site.times) - 1, is_large(site)
     site = without_foresight(site, [name for name in known if name not in (*site.weather, *site.foreseen)])
     stride = calibration_stride(site.displacement.shape[1], site.horizon)
-    origins = calibration_origins(len(site.times) - 1, site.horizon, stride)
+    origins = pool_origins(last, site.horizon) if large else calibration_origins(last, site.horizon, stride)
     untested, foresight_notes = untested_foresight(site, known, origins)
-    parts = _blocks(site, trained, len(origins))
-    tables, sums, jolted = zip(
-        *(_of_block(one, trained, origins, stride, level, untested) for one in parts), strict=True
-    )
-    table = pd.concat(tables).dropna(subset="forecast", ignore_index=True)
-    unknown = trained.forecaster.final.unknown_stations(site)
-    if table.empty:
+    job = _Job(trained.name, trained.forecaster, level, untested)
+    if large:
+        table, record, notes = job.pooled(site, origins, BlockRunner(scheduler, progress))
+    else:
+        table, record, notes = job.station_by_station(site, origins, stride)
+    if (table := table.dropna(subset="forecast", ignore_index=True)).empty:
         raise ModelError(f"The model can forecast no station of {site.name}. Train it again on this site.")
-    track_record = _track_record(sum(sums[1:], sums[0]))
-    notes = [*_notes(site, table, [name for some in jolted for name in some], unknown), *_late_weather(site, trained)]
-    if track_record.empty:
+    notes += [*_notes(site, table, trained.forecaster.final.unknown_stations(site)), *_late_weather(site, trained)]
+    if record.empty:
         notes.append("The record is too short to test the model on readings that it had not seen.")
-    return Outlook(trained.name, table.drop(columns="calibrated"), track_record, notes + foresight_notes)
+    return Outlook(trained.name, table.drop(columns="calibrated"), record, notes + foresight_notes)
 
 
 def make_scenario(site: Site, scenario: pd.DataFrame, model: str | Path | TrainedModel = "auto") -> Outlook:
@@ -103,92 +128,96 @@ def _obtain(site: Site, model: str | Path) -> TrainedModel:
     return TrainedModel.train(site, model)
 
 
-def _blocks(site: Site, trained: TrainedModel, origins: int) -> Iterator[Site]:
-    """The site a few stations at a time, so that memory does not grow with their number. A joint model needs all."""
-    stations, cells = site.stations, origins * site.horizon
-    size = max(1, CELLS_A_BLOCK * len(stations) // (cells * site.displacement.shape[1]))
-    if size >= len(stations) or any(model.joint for model in trained.forecaster.final.models.values()):
-        yield site
-    else:
-        yield from (site.select(stations[first : first + size]) for first in range(0, len(stations), size))
+class _Job(NamedTuple):
+    """A live forecast's two ways to its table, its track record and their notes.
 
-
-def _of_block(
-    site: Site, trained: TrainedModel, origins: np.ndarray, stride: int, level: float, untested: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The newest forecasts, the sums behind the track record, and the stations whose last reading is in doubt.
-
-    The references are scored on the model's cells. Coverage is over those with a calibrated interval. Errors are
-    taken without foresight of the `untested` covariates, and the band is then stretched to the forecast made with it.
+    Errors are taken without foresight of the `untested` covariates. The band is then stretched to the forecast made
+    with it.
     """
-    readings_mm, forecaster = site.displacement.to_numpy(), trained.forecaster
-    own_mm = forecaster.quantiles(without_foresight(site, untested), origins)
-    unforecast = np.isnan(median_of(own_mm))
-    observed_mm = np.where(unforecast, np.nan, scored_readings(site, origins))
-    sums = {}
-    for name in dict.fromkeys([trained.name, *REFERENCES]):
-        quantiles_mm = own_mm
-        if name != trained.name and not unforecast.all():
-            reference = SiteForecaster.fit(site, create_model(name, **shape_settings(site)))
-            quantiles_mm = np.where(unforecast[..., None], np.nan, reference.quantiles(site, origins))
-        bounds = calibrate(quantiles_mm, origins, readings_mm, level, stride=stride, lean=forecaster.lean)
-        found_mm, (lower_mm, upper_mm, calibrated) = median_of(quantiles_mm), bounds
-        if name == trained.name:
-            now_mm = forecaster.forecast(site, origins[-1:]) if untested else found_mm[-1:]
-            shift_mm = now_mm - found_mm[-1:]
-            band = {"lower": lower_mm[-1:] + shift_mm.clip(max=0), "upper": upper_mm[-1:] + shift_mm.clip(min=0)}
-            table = forecast_table(site, name, origins[-1:], forecast=now_mm, **band, calibrated=calibrated[-1:])
-            jolted = _jolted(site, found_mm, bounds, stride)
-        errors_mm = np.abs(found_mm - observed_mm)
-        sums[name] = {
-            "n": np.isfinite(errors_mm).sum(),
-            "error": np.nansum(errors_mm),
-            "square": np.nansum(errors_mm**2),
-            "movement": np.nansum(np.abs(observed_mm - readings_mm[origins, None])),
-            "banded": (calibrated & np.isfinite(observed_mm)).sum(),
-            "inside": (calibrated & (lower_mm <= observed_mm) & (observed_mm <= upper_mm)).sum(),
-        }
-    return table, pd.DataFrame.from_dict(sums, orient="index"), jolted
+
+    model: str
+    forecaster: CalibratedForecaster
+    level: float
+    untested: list[str]
+
+    def station_by_station(
+        self, site: Site, origins: np.ndarray, stride: int
+    ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+        """Each column is backtested, and calibrates its own band."""
+        band = partial(site_bounds, site, origins=origins, level=self.level, lean=self.forecaster.lean)
+        quantiles_mm = self._tested_mm(site, origins)
+        bounds = band(quantiles_mm)
+        record = track_record(site, origins, self.model, quantiles_mm, bounds, band)
+        return self._table(site, quantiles_mm, bounds), record, _jolts(site, median_of(quantiles_mm), bounds, stride)
+
+    def pooled(
+        self, site: Site, origins: np.ndarray, runner: BlockRunner
+    ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+        """The pool is backtested, and then all are forecast a block at a time. A joint model needs them all at once."""
+        columns, stations, joint = pool_columns(site), site.stations, self.forecaster.final.joint
+        pool = site.select(site.displacement.columns[columns].unique("station"))
+        readings_mm = pool.displacement.to_numpy()
+
+        def band(quantiles_mm: np.ndarray) -> Bounds:
+            factors = pooled_factors(quantiles_mm, origins, readings_mm, self.level)
+            return pooled_bounds(quantiles_mm, origins, readings_mm, factors, self.level)
+
+        tested_mm = self._tested_mm(site, origins)[:, :, columns] if joint else self._tested_mm(pool, origins)
+        record = track_record(pool, origins, self.model, tested_mm, band(tested_mm), band)
+        size = len(stations) if joint else max(1, COLUMNS_A_BLOCK * len(stations) // site.displacement.shape[1])
+        tables = runner.map(
+            partial(self._block_table, pooled_factors(tested_mm, origins, readings_mm, self.level)[-1:]),
+            lambda block: site.select(stations[block * size :][:size]),
+            -(-len(stations) // size),
+            "forecasts",
+        )
+        note = f"The intervals and the track record rest on {len(pool.stations)} of the {len(stations):,} stations."
+        return pd.concat(tables), record, [note]
+
+    def _block_table(self, factors: np.ndarray, block: Site) -> pd.DataFrame:
+        now = np.array([len(block.times) - 1])
+        quantiles_mm = self._tested_mm(block, now)
+        bounds = pooled_bounds(quantiles_mm, now, block.displacement.to_numpy(), factors, self.level)
+        return self._table(block, quantiles_mm, bounds)
+
+    def _tested_mm(self, site: Site, origins: np.ndarray) -> np.ndarray:
+        return self.forecaster.quantiles(without_foresight(site, self.untested), origins)
+
+    def _table(self, site: Site, quantiles_mm: np.ndarray, bounds: Bounds) -> pd.DataFrame:
+        now, tested_mm = np.array([len(site.times) - 1]), median_of(quantiles_mm[-1:])
+        now_mm = self.forecaster.forecast(site, now) if self.untested else tested_mm
+        lower_mm, upper_mm, calibrated = (part[-1:] for part in bounds)
+        shift_mm = now_mm - tested_mm
+        band = {"lower": lower_mm + shift_mm.clip(max=0), "upper": upper_mm + shift_mm.clip(min=0)}
+        return forecast_table(site, self.model, now, forecast=now_mm, **band, calibrated=calibrated)
 
 
-def _track_record(sums: pd.DataFrame) -> pd.DataFrame:
-    scores = sums.assign(
-        model=sums.index,
-        mae=sums["error"] / sums["n"],
-        rmse=np.sqrt(sums["square"] / sums["n"]),
-        skill=1 - sums["error"] / sums["movement"].where(sums["movement"] > 0),
-        coverage=sums["inside"] / sums["banded"],
-    )
-    return scores.loc[sums["n"] > 0, SCORES].reset_index(drop=True)
-
-
-def _jolted(site: Site, forecasts_mm: np.ndarray, bounds: Bounds, stride: int) -> list[str]:
-    """The stations whose last reading missed the forecast of the origin before by several times its half-width."""
+def _jolts(site: Site, forecasts_mm: np.ndarray, bounds: Bounds, stride: int) -> list[str]:
+    """A note on the stations whose last reading missed the forecast before by several times its half-width."""
     if len(forecasts_mm) < 2 or stride > site.horizon:
         return []
     lower_mm, upper_mm, calibrated = (part[-2, stride - 1] for part in bounds)
     missed_mm = (site.displacement.iloc[-1] - forecasts_mm[-2, stride - 1]).abs()
-    jolted = (missed_mm > JOLT_BANDS * (upper_mm - lower_mm) / 2) & calibrated
-    return list(jolted.index[jolted].unique("station"))
+    if not (jolted := (missed_mm > JOLT_BANDS * (upper_mm - lower_mm) / 2) & calibrated).any():
+        return []
+    return [
+        f"The last reading of {listed(jolted.index[jolted].unique('station'))} is far from what was expected. It may "
+        "be a spike or the start of a slip: do not rely on the forecast until the next reading tells which."
+    ]
 
 
-def _notes(site: Site, table: pd.DataFrame, jolted: list[str], unknown: list[str]) -> list[str]:
-    forecast = set(table["station"])
+def _notes(site: Site, table: pd.DataFrame, unknown: list[str]) -> list[str]:
     read_now = site.displacement.iloc[-1].notna().groupby(level="station", sort=False).any()
+    stations = read_now.index
+    forecast = stations.isin(table["station"].unique())
     remarks = {
-        "The last reading of {} is far from what was expected. It may be a spike or the start of a slip: "
-        "do not rely on the forecast until the next reading tells which.": jolted,
-        "No forecast for {}: there is no reading yet.": [
-            name for name in site.stations if name not in forecast and name not in unknown
-        ],
+        "No forecast for {}: there is no reading yet.": stations[~forecast & ~stations.isin(unknown)],
         "No forecast for {}: the model was trained without that station or its components. Train it again.": unknown,
-        "No reading at the origin for {}: the forecast carries on from an older one.": [
-            name for name in read_now.index[~read_now] if name in forecast
-        ],
+        "No reading at the origin for {}: the forecast carries on from an older one.": stations[forecast & ~read_now],
         "The interval of {} is a rough one at some or all leads: too few recent forecasts could be checked against "
-        "readings.": list(table["station"][~table["calibrated"]].unique()),
+        "readings.": table["station"][~table["calibrated"]].unique(),
     }
-    return [sentence.format(listed(stations)) for sentence, stations in remarks.items() if stations]
+    return [sentence.format(listed(names)) for sentence, names in remarks.items() if len(names)]
 
 
 def _late_weather(site: Site, trained: TrainedModel) -> list[str]:

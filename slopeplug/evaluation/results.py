@@ -19,7 +19,8 @@ from slopeplug.evaluation.surges import surging
 from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.trial import PERFECT, Plan, Task, Trial
 from slopeplug.forecasting.contract import Insight
-from slopeplug.forecasting.intervals import calibrate, calibration_stride, median_of
+from slopeplug.forecasting.intervals import median_of
+from slopeplug.forecasting.pooling import site_bounds
 
 BREAKDOWNS = ("station", "component", "lead", "regime", "seed")
 EFFORT = ("parameters", "training_steps")
@@ -69,14 +70,13 @@ class Comparison:
 
     @cached_property
     def bands(self) -> dict[Task, Band]:
-        readings, first = self.plan.site.displacement.to_numpy(), -len(self.observed)
-        bands, stride = {}, calibration_stride(readings.shape[1], self.plan.site.horizon)
+        bands, first = {}, -len(self.observed)
         for task, trial in self.trials.items():
             if task.label not in self.failures:
                 forecast = median_of(trial.forecasts_mm)
                 lower = upper = np.broadcast_to(np.nan, forecast.shape)
                 if self.plan.calibrated:
-                    lower, upper, _ = calibrate(trial.forecasts_mm, self.plan.origins, readings, stride=stride)
+                    lower, upper, _ = site_bounds(self.plan.site, trial.forecasts_mm, self.plan.origins)
                 bands[task] = Band(forecast[first:], lower[first:], upper[first:])
         return bands
 

@@ -18,6 +18,8 @@ from slopeplug.site import Site
 from slopeplug.spelling import listed
 
 Axes = tuple[str, ...]
+MOST_TRAINED_STATIONS = 256
+"""Of each kind of instrument, for a model whose stations share weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,8 @@ class SiteForecaster:
         for axes, columns in instrument_kinds(site).items():
             if read[columns].any():
                 one = models[axes] = untrained(site, model, seed=seed, settings=settings)
+                if not one.joint:
+                    columns = training_columns(site.displacement.to_numpy()[:validate_from], columns, len(axes))
                 record, validation = _record(one, site, columns), []
                 if validate_from is not None:
                     validation = one.records_of(
@@ -68,6 +72,11 @@ class SiteForecaster:
         """The covariates that the models read over the horizon."""
         models = self.models.values()
         return sorted({name for one in models for name in one.known_covariates if name in one.known_variables})
+
+    @property
+    def joint(self) -> bool:
+        """Whether a station's forecast depends on the others."""
+        return any(one.joint for one in self.models.values())
 
     @property
     def quantile_count(self) -> int:
@@ -128,13 +137,26 @@ class SiteForecaster:
 
 def instrument_kinds(site: Site) -> dict[Axes, np.ndarray]:
     """The positions of the site's columns, station-major, grouped by their station's components."""
-    stations: dict[str, dict[str, int]] = {}
-    for position, (station, component) in enumerate(site.displacement.columns):
-        stations.setdefault(station, {})[component] = position
-    kinds: dict[Axes, list[int]] = {}
-    for positions in stations.values():
-        kinds.setdefault(tuple(positions), []).extend(positions.values())
-    return {axes: np.array(columns) for axes, columns in kinds.items()}
+    columns = site.displacement.columns
+    station, component = pd.factorize(columns.codes[0])[0], columns.codes[1]
+    order, counts = np.argsort(station, kind="stable"), np.bincount(station)
+    positions = np.full((len(counts), counts.max()), -1)
+    positions[np.arange(counts.max()) < counts[:, None]] = order
+    codes = np.where(positions < 0, -1, component[positions])
+    kind = pd.MultiIndex.from_arrays(codes.T).factorize()[0]
+    kinds = (positions[kind == number] for number in range(kind.max() + 1))
+    return {tuple(columns.levels[1][component[one[0][one[0] >= 0]]]): one[one >= 0] for one in kinds}
+
+
+def training_columns(readings_mm: np.ndarray, columns: np.ndarray, axes: int) -> np.ndarray:
+    """The columns of at most `MOST_TRAINED_STATIONS`: an eighth that moved most, and the rest evenly spread."""
+    if len(stations := columns.reshape(-1, axes)) <= MOST_TRAINED_STATIONS:
+        return columns
+    range_mm = np.fmax.reduce((np.fmax.reduce(readings_mm) - np.fmin.reduce(readings_mm))[stations], axis=1)
+    read = np.flatnonzero(np.isfinite(range_mm))
+    moving = read[np.argsort(-range_mm[read], kind="stable")[: MOST_TRAINED_STATIONS // 8]]
+    spread = read[np.linspace(0, len(read) - 1, MOST_TRAINED_STATIONS - len(moving)).round().astype(int)]
+    return stations[np.union1d(moving, spread)].ravel()
 
 
 def _record(model: SlopeModel, site: Site, columns: np.ndarray) -> Record:

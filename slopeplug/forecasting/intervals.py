@@ -96,6 +96,11 @@ def conformal_bounds(
     ]
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ModelError(f"An interval's level must lie between 0 and 1, as 0.9 does, not {level}.")
+
+
 def median_of(quantiles_mm: np.ndarray) -> np.ndarray:
     """The median of forecasts whose last axis holds it alone, or the 5, 50 and 95% quantiles."""
     return quantiles_mm[..., quantiles_mm.shape[-1] // 2]
@@ -111,8 +116,7 @@ def calibrate(
     lean: float = LEAN,
 ) -> Bounds:
     """`conformal_bounds`, where each band learns only from the origins a multiple of `stride` rows before it."""
-    if not 0 < level < 1:
-        raise ModelError(f"An interval's level must lie between 0 and 1, as 0.9 does, not {level}.")
+    check_level(level)
     origins, shape = np.asarray(origins), quantiles_mm.shape
     if shape[::2] != (len(origins), readings_mm.shape[1]) or shape[3] not in (1, 3) or (np.diff(origins) <= 0).any():
         raise ModelError("Forecasts must be (origin, lead, column), for rising origins and the readings' columns.")
@@ -135,7 +139,7 @@ def _bounds(
     """Within, arrays are (column, lead, origin), after an axis of quantiles or of sides: below, then above."""
     forecasts_mm, horizon = quantiles_mm[len(quantiles_mm) // 2], quantiles_mm.shape[2]
     leads = np.arange(1, horizon + 1)[:, None]
-    held_mm, age, noise_mm, step_mm = _state_at(np.ascontiguousarray(readings_mm.T), origins)[:, :, None]
+    held_mm, age, noise_mm, step_mm = state_at(np.ascontiguousarray(readings_mm.T), origins)[:, :, None]
     moves_mm = forecasts_mm - held_mm
     errors_mm = np.where(age > 0, np.nan, take(readings_mm, origins + leads).transpose(2, 0, 1) - forecasts_mm).copy()
     activity_mm = _activity(np.abs(errors_mm), moves_mm, noise_mm, origins, stride)
@@ -144,15 +148,18 @@ def _bounds(
         own_mm = np.maximum(np.abs(quantiles_mm[::2] - forecasts_mm), noise_mm / 2)
         shapes, power = np.nan_to_num(own_mm**OWN_POWER, nan=1.0), np.where(np.isnan(own_mm), 1.0, 1 - OWN_POWER)
     scales_mm = shapes * activity_mm**power
-    factors = _score_quantiles(np.maximum(-errors_mm / scales_mm[0], errors_mm / scales_mm[1]), origins, level, stride)
+    factors = _adapted_quantiles(
+        np.maximum(-errors_mm / scales_mm[0], errors_mm / scales_mm[1]), origins, level, stride
+    )
 
     if age.any():  # a station last read `age` rows ago is in truth forecast that much further ahead
         lead = np.minimum(leads + age, horizon).astype(int)
         factors = np.take_along_axis(factors, lead - 1, 1)
         scales_mm = shapes * (np.take_along_axis(activity_mm, lead - 1, 1) * (leads + age) / lead) ** power
-    widths_mm, normal = scales_mm * factors, NormalDist().inv_cdf((1 + level) / 2)
-    own_mm *= normal / NormalDist().inv_cdf(0.95)
+    widths_mm, calibrated = scales_mm * factors, np.isfinite(factors)
+    rough_mm = np.nan if calibrated.all() else rough_widths_mm(own_mm, step_mm, activity_mm, leads + age, level)
     if len(quantiles_mm) > 1:
+        own_mm *= _deviate(level) / _deviate(0.9)
         largest_mm = _largest_mm(errors_mm, origins) * (leads + age) / leads
         widths_mm = np.fmin(widths_mm, np.maximum(WIDEST * largest_mm, 2 * WIDEST * own_mm))
         widths_mm += OWN_SHARE * np.nan_to_num(np.maximum(own_mm, widths_mm / OWN_LIMIT) - widths_mm)
@@ -160,10 +167,20 @@ def _bounds(
         widths_mm = np.where(unchecked, np.fmax(widths_mm, own_mm), widths_mm)
     else:
         widths_mm *= 1 + np.multiply.outer([-lean, lean], _skew(errors_mm / activity_mm, origins))
-    if not (calibrated := np.isfinite(factors)).all():
-        rough_mm = normal * (1.5 * step_mm * (leads + age) ** 0.75 + activity_mm / 2)
-        widths_mm = np.where(calibrated, widths_mm, np.fmax(own_mm, rough_mm))
-    return Bounds(forecasts_mm - widths_mm[0], forecasts_mm + widths_mm[1], calibrated)
+    below_mm, above_mm = np.where(calibrated, widths_mm, rough_mm)
+    return Bounds(forecasts_mm - below_mm, forecasts_mm + above_mm, calibrated)
+
+
+def rough_widths_mm(
+    own_mm: np.ndarray, step_mm: np.ndarray, activity_mm: np.ndarray, reach: np.ndarray, level: float
+) -> np.ndarray:
+    """The sides of a band that no errors calibrate, `reach` rows past the last reading. `own_mm` may be NaN."""
+    return _deviate(level) * np.fmax(own_mm / _deviate(0.9), 1.5 * step_mm * reach**0.75 + activity_mm / 2)
+
+
+def _deviate(level: float) -> float:
+    """Half the width of the central interval of a standard normal distribution."""
+    return NormalDist().inv_cdf((1 + level) / 2)
 
 
 def _skew(errors: np.ndarray, origins: np.ndarray) -> np.ndarray:
@@ -180,18 +197,25 @@ def _largest_mm(errors_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
     return SMALLEST_MM * np.exp2(trailing_quantiles(bins, origins, np.ones(bins.shape), rows, 1.0, 512, 1) / 8)
 
 
-def _score_quantiles(scores: np.ndarray, origins: np.ndarray, level: float, stride: int) -> np.ndarray:
-    """At each origin, the quantile of the scores known by then; NaN until there are level / (1 - level)."""
-    horizon = scores.shape[1]
-    bins = np.ceil((np.log2(scores + 1e-300).clip(-OCTAVES, OCTAVES) + OCTAVES) * BINS_PER_OCTAVE - BIN_OFFSET)
-    rows = score_rows(horizon)
-    options = rows, level / (1 - level) - 1e-9, 2 * OCTAVES * BINS_PER_OCTAVE, stride
-    plain = trailing_quantiles(bins, origins, np.full(bins.shape, level), *options)
-    surplus = np.where(np.isnan(bins + plain), 0.0, (bins <= plain) - level)
+def score_bins(scores: np.ndarray) -> np.ndarray:
+    """Scores on a logarithmic scale, rounded up to whole bins."""
+    return np.ceil((np.log2(scores + 1e-300).clip(-OCTAVES, OCTAVES) + OCTAVES) * BINS_PER_OCTAVE - BIN_OFFSET)
+
+
+def score_quantiles(bins: np.ndarray, origins: np.ndarray, levels: np.ndarray, level: float, stride: int) -> np.ndarray:
+    """At each origin, the quantile at `levels` of the scores known by then; NaN until there are level / (1 - level)."""
+    options = score_rows(bins.shape[1]), level / (1 - level) - 1e-9, 2 * OCTAVES * BINS_PER_OCTAVE, stride
+    return np.exp2((trailing_quantiles(bins, origins, levels, *options) + BIN_OFFSET) / BINS_PER_OCTAVE - OCTAVES)
+
+
+def _adapted_quantiles(scores: np.ndarray, origins: np.ndarray, level: float, stride: int) -> np.ndarray:
+    """`score_quantiles` at a level that is moved against the recent surplus of coverage."""
+    horizon, bins = scores.shape[1], score_bins(scores)
+    plain = score_quantiles(bins, origins, np.full(bins.shape, level), level, stride)
+    surplus = np.where(np.isnan(bins + plain), 0.0, (scores.clip(max=2**OCTAVES) <= plain) - level)
     room = min(level / 2, 1 - level)
-    lately = trailing_means(surplus, origins, np.arange(1, horizon + 1), rows // 3)
-    quantiles = trailing_quantiles(bins, origins, level - (FEEDBACK * lately).clip(-room / 4, room), *options)
-    return np.exp2((quantiles + BIN_OFFSET) / BINS_PER_OCTAVE - OCTAVES)
+    lately = trailing_means(surplus, origins, np.arange(1, horizon + 1), score_rows(horizon) // 3)
+    return score_quantiles(bins, origins, level - (FEEDBACK * lately).clip(-room / 4, room), level, stride)
 
 
 def _activity(
@@ -209,7 +233,7 @@ def _activity(
 
 
 @compiled()
-def _state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
+def state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """The last reading, its age in rows, the noise and the mean step of each column (column, row) at each origin.
 
     The noise is the median of the last changes of step. A quantised instrument's rest is left out of it.

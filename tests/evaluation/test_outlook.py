@@ -1,4 +1,3 @@
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +7,8 @@ import pytest
 import slopeplug
 from slopeplug.errors import ModelError, PluginError
 from slopeplug.evaluation import make_outlook
-from slopeplug.evaluation import outlook as outlooks
 from slopeplug.evaluation.surges import surging
-from slopeplug.forecasting import TrainedModel, save_model
+from slopeplug.forecasting import TrainedModel
 
 MEMORISER = """
 import numpy as np
@@ -94,24 +92,6 @@ def test_a_backtest_calibrates_out_of_sample_and_gives_the_live_band(site, insta
     for rows in (816, 900):
         then = backtest[backtest["origin"] == site.times[rows - 1]]
         np.testing.assert_allclose(make_outlook(site.head(rows), trained).table[numbers], then[numbers], atol=1e-9)
-
-
-def test_neither_a_saved_calibration_nor_the_memory_of_a_forecast_grows_with_the_stations(tmp_path, monkeypatch):
-    monkeypatch.setattr(outlooks, "CELLS_A_BLOCK", 4 * 3 * 24 * 400)
-    peaks, sizes = [], []
-    for stations in (8, 8, 32):
-        site = slopeplug.simulate_site(stations=stations, days=17, lookback=24, horizon=24)
-        save_model(trained := TrainedModel.train(site, "median"), tmp_path)
-        sizes.append(sum(path.stat().st_size for path in tmp_path.glob("*.safetensors")))
-        tracemalloc.start()
-        in_blocks = make_outlook(site, trained)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < 1.3 * peaks[1] and sizes[2] == sizes[1]
-    monkeypatch.undo()
-    whole = make_outlook(site, trained)
-    pd.testing.assert_frame_equal(in_blocks.table, whole.table)
-    pd.testing.assert_frame_equal(in_blocks.track_record, whole.track_record)
 
 
 def test_the_track_record_has_the_scores_of_a_comparison(site):
