@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+ALL_POINTS = "all points"
+"""Stands for the station in an edit of a whole table of points."""
 WORKS = ("blast", "excavation")
 MARKED: tuple[Literal["blast", "excavation", "incident"], ...] = ("blast", "excavation", "incident")
 """The kinds of event that change no reading."""

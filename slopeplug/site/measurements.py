@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.site.assembly.grid import Aggregate, Grid, aggregated
-from slopeplug.site.events import Edit
+from slopeplug.site.columns import column_index
+from slopeplug.site.events import ALL_POINTS, Edit
 from slopeplug.site.readings import Readings
 
 MOST_LATER_ROWS = 100_000
@@ -24,9 +26,10 @@ class GridReadings(Readings):
     grid_mm: np.ndarray
     """As `mm`, but with no stand-in for a silent reference: a later reading of it in the row serves, or else none."""
     grid_known: np.ndarray
-    aggregates: Mapping[str, Aggregate]
+    aggregates: tuple[Aggregate, ...]
     """By station, how several readings make one row."""
 
+    _BY_STATION = (*Readings._BY_STATION, "aggregates")
     _BY_READING = (*Readings._BY_READING, "grid_rows", "grid_mm", "grid_known")
 
     def known_by(self, time: pd.Timestamp) -> Self:
@@ -36,29 +39,33 @@ class GridReadings(Readings):
 
     def span(self) -> range:
         """The rows from the first reading that the grid can use to the last reading of any kind."""
-        read = self.grid_rows[has_value(self.mm)]
-        usable = read if self.grid_mm is self.mm else self.grid_rows[has_value(self.grid_mm)]
-        return range((usable if len(usable) else read).min(), read.max() + 1) if len(read) else range(0)
+        read = has_value(self.mm)
+        if not read.any():
+            return range(0)
+        usable = read if self.grid_mm is self.mm else has_value(self.grid_mm)
+        last = int(self.grid_rows.max(where=read, initial=self.grid_rows[read.argmax()]))
+        return range(int(self.grid_rows.min(where=usable if usable.any() else read, initial=last)), last + 1)
+
+    @cached_property
+    def columns(self) -> pd.MultiIndex:
+        return column_index(self.stations, self.components)
 
     def gridded(self, values: np.ndarray, grid: Grid, rows: range) -> pd.DataFrame:
         """One of the (reading, component) arrays on these rows, with (station, component) columns."""
-        station = np.repeat(np.arange(len(self.stations)), np.diff(self.bounds))
-        inside = (self.grid_rows >= rows.start) & (self.grid_rows < rows.stop)
-        widths = np.array([len(components) for components in self.components])
-        firsts = widths.cumsum() - widths
+        widths, hows = np.array(list(map(len, self.components))), np.array(self.aggregates)
+        firsts, counts = widths.cumsum() - widths, np.diff(self.bounds)
         table = np.full((widths.sum(), len(rows)), np.nan)
-        keys = firsts[station] * len(rows) + (self.grid_rows - rows.start)
-        kinds = [(self.aggregates[name], width) for name, width in zip(self.stations, widths, strict=True)]
-        for how, width in set(kinds):
-            chosen = inside & np.array([kind == (how, width) for kind in kinds])[station]
-            at, merged = (
-                aggregated(keys, values, how) if chosen.all() else aggregated(keys[chosen], values[chosen], how)
-            )
-            for axis in range(width):
-                table.ravel()[at + axis * len(rows)] = merged[:, axis]
-        names = [(name, axis) for name, axes in zip(self.stations, self.components, strict=True) for axis in axes]
-        columns = pd.MultiIndex.from_tuples(names, names=["station", "component"])
-        return pd.DataFrame(table.T, grid.index(rows), columns, copy=False)
+        for stations, block in self.blocks():
+            places = self.grid_rows[block].astype(np.int64) - rows.start
+            keys = np.repeat(firsts[stations] * len(rows), counts[stations]) + places
+            inside = (places >= 0) & (places < len(rows))
+            for how, width in set(zip(self.aggregates[stations], widths[stations].tolist(), strict=True)):
+                chosen = inside & np.repeat((hows[stations] == how) & (widths[stations] == width), counts[stations])
+                kept = slice(None) if chosen.all() else chosen
+                at, merged = aggregated(keys[kept], values[block][kept], how)
+                for axis in range(width):
+                    table.ravel()[at + axis * len(rows)] = merged[:, axis]
+        return pd.DataFrame(table.T, grid.index(rows), self.columns, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +120,12 @@ class Measurements:
     def closings(self, ends: np.ndarray) -> np.ndarray:
         """The rows' `ends`, each put off to the time from which its last value is known."""
         ends = ends.copy()
-        every: list[GridReadings | Covariate] = [*filter(None, [self.readings]), *(self.covariates or {}).values()]
-        for series in every:
-            inside = (series.grid_rows >= self.rows.start) & (series.grid_rows < self.rows.stop)
-            at, known = series.grid_rows[inside] - self.rows.start, series.known[inside]
+        every = [(each.grid_rows, each.known) for each in (self.covariates or {}).values()]
+        if readings := self.readings:
+            every += [(readings.grid_rows[block], readings.known[block]) for _, block in readings.blocks()]
+        for rows, known in every:
+            inside = (rows >= self.rows.start) & (rows < self.rows.stop)
+            at, known = rows[inside] - self.rows.start, known[inside]
             late = known > ends[at]
             np.maximum.at(ends, at[late], known[late])
         return np.maximum.accumulate(ends)
@@ -148,10 +157,11 @@ class Measurements:
             covariates=self.covariates and {n: c.where(c.grid_rows < span.stop) for n, c in self.covariates.items()},
         )
 
-    def select(self, stations: list[str]) -> Self:
-        readings = self.readings and self.readings.select(np.array([self.readings.numbers[name] for name in stations]))
-        chosen = set(stations)
-        return replace(self, readings=readings, edits=tuple(edit for edit in self.edits if edit.station in chosen))
+    def select(self, stations: list[str], numbers: np.ndarray) -> Self:
+        """The stations with these names, which are at these positions."""
+        chosen = {*stations, ALL_POINTS}
+        edits = tuple(edit for edit in self.edits if edit.station in chosen)
+        return replace(self, readings=self.readings and self.readings.select(numbers), edits=edits)
 
 
 def has_value(values: np.ndarray) -> np.ndarray:

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
+
+from slopeplug.site.columns import StationColumns, spans
+
+READINGS_A_BLOCK = 2**19
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +39,7 @@ class Readings:
     unreferenced: np.ndarray
     """Whether the reference station was silent, so that its last reading stands in for the missing one."""
 
+    _BY_STATION: ClassVar[tuple[str, ...]] = ("stations", "components")
     _BY_READING: ClassVar[tuple[str, ...]] = ("times", "known", "mm", "raw_mm", "unreferenced")
 
     @classmethod
@@ -43,12 +50,12 @@ class Readings:
 
         They are known from `row_ends`, which by default are those stamps.
         """
-        columns = displacement.columns
-        station, names = pd.factorize(columns.get_level_values(0))
-        axis = pd.Series(station).groupby(station).cumcount().to_numpy()
-        components: list[list[str]] = [[] for _ in names]
-        for number, component in zip(station, columns.get_level_values(1), strict=True):
-            components[number].append(component)
+        columns = StationColumns(displacement.columns)
+        names, widths = columns.stations, np.diff(columns.bounds)
+        station = np.repeat(np.arange(len(names)), widths)
+        axis = np.arange(len(station)) - columns.bounds[station]
+        axes = tuple(displacement.columns.get_level_values(1).tolist())
+        components = map(axes.__getitem__, map(slice, columns.bounds[:-1].tolist(), columns.bounds[1:].tolist()))
 
         def by_station(table: pd.DataFrame) -> np.ndarray:
             values = np.full((len(names), len(table), axis.max() + 1), np.nan)
@@ -61,7 +68,7 @@ class Readings:
         mm = cells[read]
         return cls(
             stations=tuple(names),
-            components=tuple(map(tuple, components)),
+            components=tuple(components),
             bounds=np.append(0, read.sum(axis=1).cumsum()),
             times=times,
             known=times if row_ends is None else np.broadcast_to(row_ends.to_numpy(times.dtype), read.shape)[read],
@@ -92,18 +99,26 @@ class Readings:
 
     def where(self, kept: np.ndarray) -> Self:
         """The readings that a mask marks."""
-        return self if kept.all() else self._take(kept, bounds=np.append(0, kept.cumsum())[self.bounds])
+        if kept.all():
+            return self
+        counts = np.zeros(len(self.stations), np.int64)
+        for stations, rows in self.blocks():
+            counts[stations] = np.diff(
+                np.append(0, kept[rows].cumsum())[self.bounds[stations.start : stations.stop + 1] - rows.start]
+            )
+        return self._take(kept, bounds=np.append(0, counts.cumsum()))
 
     def select(self, numbers: np.ndarray) -> Self:
         """The stations at these positions, in this order."""
-        counts = self.bounds[numbers + 1] - self.bounds[numbers]
-        bounds = np.append(0, counts.cumsum())
-        return self._take(
-            np.repeat(self.bounds[numbers] - bounds[:-1], counts) + np.arange(bounds[-1]),
-            stations=tuple(self.stations[number] for number in numbers),
-            components=tuple(self.components[number] for number in numbers),
-            bounds=bounds,
-        )
+        rows, bounds = spans(self.bounds, numbers)
+        chosen = {name: tuple(map(getattr(self, name).__getitem__, numbers.tolist())) for name in self._BY_STATION}
+        return self._take(rows, bounds=bounds, **chosen)
+
+    def blocks(self) -> Iterator[tuple[slice, slice]]:
+        """Runs of stations with about half a million readings, and their rows: work on one needs little memory."""
+        cuts = np.unique(self.bounds[:-1].searchsorted(np.arange(0, self.bounds[-1] + 1, READINGS_A_BLOCK)))
+        for first, stop in pairwise(np.union1d(cuts, len(self.stations)).tolist()):
+            yield slice(first, stop), slice(int(self.bounds[first]), int(self.bounds[stop]))
 
     def _take(self, rows: np.ndarray, **changes: object) -> Self:
         arrays = {name: getattr(self, name) for name in self._BY_READING}

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.as_of import NOW, current_time, resolve
+from slopeplug.site.columns import StationColumns
 from slopeplug.site.cutting import stamp_ends, tables_known_by, without_later_log
-from slopeplug.site.events import Event, edit_table
+from slopeplug.site.events import ALL_POINTS, Event, edit_table
 from slopeplug.site.faults import Fault
 from slopeplug.site.foresight import Foresight, ahead, coming_stamps, recorded
 from slopeplug.site.measurements import Measurements, has_value
@@ -23,6 +25,7 @@ from slopeplug.site.parsing.quantities import mm_per_amount
 from slopeplug.site.readings import Readings
 from slopeplug.site.references import LeftOut, correction_table
 from slopeplug.site.validation import checked_fields
+from slopeplug.spelling import listed
 
 if TYPE_CHECKING:
     from darts import TimeSeries
@@ -243,9 +246,14 @@ class Site:
     def times(self) -> pd.DatetimeIndex:
         return self.displacement.index
 
+    @cached_property
+    def _columns(self) -> StationColumns:
+        return StationColumns(self.displacement.columns)
+
     @property
     def stations(self) -> list[str]:
-        return list(self.displacement.columns.unique("station"))
+        """The names of the stations, in the order of the columns."""
+        return list(self._columns.stations)
 
     @property
     def covariates(self) -> TimeSeries | None:
@@ -268,9 +276,15 @@ class Site:
 
     def readings(self, station: str) -> pd.DataFrame:
         """One station's displacement in mm, a column a component."""
-        if station not in self.displacement:
-            raise SiteError(f"{self.name} has no station '{station}'. It has: {', '.join(self.stations)}.")
-        return self.displacement[station]
+        number, bounds = self._numbers([station])[0], self._columns.bounds
+        return self.displacement.iloc[:, bounds[number] : bounds[number + 1]].droplevel(0, axis="columns")
+
+    def _numbers(self, stations: Sequence[str]) -> np.ndarray:
+        try:
+            return np.array([self._columns.numbers[name] for name in stations], np.int64)
+        except KeyError as error:
+            known = listed(self._columns.stations, most=30)
+            raise SiteError(f"{self.name} has no station '{error.args[0]}'. It has: {known}.") from None
 
     def logged_steps(self, station: str) -> list[pd.Timestamp]:
         """When an offset was taken out of this station. A fit should not reach across one."""
@@ -302,19 +316,26 @@ class Site:
         return without_later_log(head)
 
     def select(self, stations: Sequence[str]) -> Self:
-        """The site with these stations only, in this order."""
-        displacement = pd.concat({name: self.readings(name) for name in stations}, axis=1, names=["station"])
-        coordinates = None if self.coordinates is None else self.coordinates.reindex(stations)
-        events = (replace(e, stations=tuple(s for s in e.stations if s in stations)) for e in self.events)
+        """The site with these stations only, in this order. Its cost follows their number, not the site's size."""
+        chosen = dict.fromkeys(stations)
+        if not chosen:
+            raise SiteError(f"Select at least one station of {self.name}.")
+        numbers = self._numbers(list(chosen))
+        at, columns = self._columns.of(numbers)
+
+        def taken(table: pd.DataFrame) -> pd.DataFrame:
+            return pd.DataFrame(table.iloc[:, at].to_numpy(), table.index, columns, copy=False)
+
+        events = (replace(e, stations=tuple(filter(chosen.__contains__, e.stations))) for e in self.events)
         return self._rederived(
-            measurements=self.measurements and self.measurements.select(list(displacement.columns.unique("station"))),
-            displacement=displacement,
-            estimated_offsets=tuple(offset for offset in self.estimated_offsets if offset[0] in stations),
-            coordinates=coordinates,
-            geographic=None if self.geographic is None else self.geographic.reindex(stations),
-            raw=None if self.raw is None else self.raw[displacement.columns],
+            measurements=self.measurements and self.measurements.select(list(chosen), numbers),
+            displacement=taken(self.displacement),
+            raw=None if self.raw is None else taken(self.raw),
+            estimated_offsets=tuple(offset for offset in self.estimated_offsets if offset[0] in chosen),
+            coordinates=None if self.coordinates is None else self.coordinates.iloc[numbers],
+            geographic=None if self.geographic is None else self.geographic.iloc[numbers],
             events=tuple(event for event in events if event.stations),
-            edits=self.edits[self.edits["station"].isin(stations)].reset_index(drop=True),
+            edits=self.edits[self.edits["station"].isin([*chosen, ALL_POINTS])].reset_index(drop=True),
         )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
+from slopeplug.site.columns import LEVELS, StationColumns
 from slopeplug.site.measurements import MOST_LATER_ROWS
 from slopeplug.site.parsing.clock import zone_name
 from slopeplug.site.parsing.frames import axis_level
@@ -24,7 +25,6 @@ MEND = "Site.from_dataframe puts any table of readings on a grid."
 AXIS_ORDER = {axis: at for at, axis in enumerate((*THREE_AXES, *ONE_AXIS))}
 FEWEST_NEIGHBOURS = 0.1
 """The share of rows that must lie one step apart, lest jitter be taken for a very short step."""
-LEVELS = ["station", "component"]
 
 
 def checked_fields(site: Site, *, tables: bool, replaced: bool) -> dict[str, Any]:
@@ -58,10 +58,11 @@ def checked_fields(site: Site, *, tables: bool, replaced: bool) -> dict[str, Any
         raise SiteError(f"known_ahead names {lacking[0]!r}, and the weather has: {listed(weather) or 'no columns'}.")
     fields["known_ahead"] = tuple(name for name in known if name not in lacking)
     fields["units"] = {name: unit for name, unit in site.units.items() if name in weather.columns}
+    stations = StationColumns(displacement.columns).names
     if site.coordinates is not None:
-        fields["coordinates"] = checked_coordinates(site.coordinates, displacement.columns.unique(0), not replaced)
+        fields["coordinates"] = checked_coordinates(site.coordinates, stations, not replaced)
     if site.geographic is not None:
-        fields["geographic"] = site.geographic.reindex(displacement.columns.unique(0))
+        fields["geographic"] = site.geographic.reindex(stations)
     return fields
 
 
@@ -72,6 +73,8 @@ def checked_displacement(table: pd.DataFrame, site_name: str, what: str = "displ
         raise SiteError(f"The {what} has no columns.")
     if table.index.freq is None:
         table = table.reindex(_regular(table.index, table.shape[1], what))
+    if _in_order(table.columns):
+        return table
     given = _pairs(table.columns, site_name, what)
     first = {station: at for at, station in enumerate(dict.fromkeys(station for station, _ in given))}
     if len(set(given)) < len(given):
@@ -84,6 +87,18 @@ def checked_displacement(table: pd.DataFrame, site_name: str, what: str = "displ
     if list(table.columns.names) == LEVELS and pairs == list(table.columns):
         return table
     return table.iloc[:, order].set_axis(pd.MultiIndex.from_tuples(pairs, names=LEVELS), axis="columns")
+
+
+def _in_order(columns: pd.Index) -> bool:
+    """Whether the columns are station-major already, with the usual components, each once and in order."""
+    if list(columns.names) != LEVELS or columns.levels[0].inferred_type != "string":
+        return False
+    stations, axes = columns.codes
+    if min(stations.min(), axes.min()) < 0:
+        return False
+    ranks = np.array([AXIS_ORDER.get(axis, -1) for axis in columns.levels[1]])[axes]
+    new = np.diff(stations) != 0
+    return bool(ranks.min() >= 0 and (new | (np.diff(ranks) > 0)).all() and new.sum() + 1 == len(np.unique(stations)))
 
 
 def checked_weather(
@@ -185,7 +200,7 @@ def _regular(times: pd.DatetimeIndex, columns: int, what: str) -> pd.DatetimeInd
 
 def _floats(table: pd.DataFrame, what: str) -> pd.DataFrame:
     """The table as float64, with NaN for an infinite value."""
-    if set(table.dtypes) - {np.dtype(float)}:
+    if (table.dtypes != np.dtype(float)).any():
         for name, column in table.infer_objects().items():
             if not pd.api.types.is_numeric_dtype(column) and column.notna().any():
                 raise SiteError(f"The column {name!r} of the {what} holds {column.dtype}, not numbers. {MEND}")

@@ -140,7 +140,7 @@ class Network:
             grid_rows=joined("rows"),
             grid_mm=joined("grid_mm", "mm", mm),
             grid_known=joined("grid_known", "known", known),
-            aggregates={track.station: track.source.aggregate for track in tracks},
+            aggregates=tuple(track.source.aggregate for track in tracks),
         )
 
     def edits(self) -> list[Edit]:
