@@ -1,7 +1,10 @@
 from .campbell import TOA5Reader as TOA5Reader
+from .egms import EGMSReader as EGMSReader
+from .mintpy import MintPyReader as MintPyReader
 from .ngl import Tenv3Reader as Tenv3Reader
 from .open_meteo import OpenMeteoReader as OpenMeteoReader
 from .pbo import PBOCSVReader as PBOCSVReader
 from .pbo import PBOPosReader as PBOPosReader
 from .rtklib import RTKLIBReader as RTKLIBReader
+from .stamps import StaMPSReader as StaMPSReader
 from .total_station import TotalStationReader as TotalStationReader

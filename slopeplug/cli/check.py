@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from slopeplug.site.inspection.findings import Finding
 
 SHOWN = 12
+MOST_STATIONS_SHOWN = 50
 HEADINGS = {
     "record": "The record",
     "step": 'Suspected steps, kept as they may be real slips. Remove one with an event of kind "offset"',
@@ -82,24 +82,31 @@ def _spare_inputs(site_file: Path, outputs: list[Path]) -> None:
 
 
 def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
-    import numpy as np
+    import pandas as pd
 
-    from slopeplug.site.inspection.findings import longest_gap
+    from slopeplug.site.inspection.findings import station_table
 
     first, last = (_time(site, time) for time in site.times[[0, -1]])
     label = " (simulated)" if site.simulated else ""
     say(f"{site.name}{label}: {len(site.times):,} rows of {site.times.freqstr}, from {first} to {last} (UTC)")
-    spiked = Counter(spikes.drop_duplicates(["time", "station"])["station"])
-    rows = []
-    for station in site.stations:
-        readings = site.readings(station)
-        read = readings.notna().any(axis=1).to_numpy()
-        ends = [_time(site, time) for time in site.times[read][[0, -1]]] if read.any() else ["", ""]
-        moved = np.linalg.norm(np.nan_to_num(readings.ffill().iloc[-1] - readings.bfill().iloc[0]))
-        counts = (readings.shape[1], read.sum(), longest_gap(read), spiked[station])
-        rows.append([station, *ends, *(f"{count:,}" for count in counts), f"{moved:,.1f}"])
-    header = ["station", "first", "last", "axes", "rows read", "longest gap", "spikes", "moved (mm)"]
-    show_table("", header, rows, text_columns=3)
+    table = station_table(site, spikes)
+    if len(table) > MOST_STATIONS_SHOWN:
+        say(
+            f"{len(table):,} stations. The median one has {table['rows read'].median():,.0f} rows read and moved "
+            f"{table['moved (mm)'].median():,.1f} mm. These moved furthest, or have far fewer rows:"
+        )
+        sparse = table[table["rows read"] < table["rows read"].median() / 2].nsmallest(SHOWN // 2, "rows read")
+        table = table.loc[table.nlargest(SHOWN, "moved (mm)").index.union(sparse.index, sort=False)]
+    rows = [
+        [
+            station,
+            *("" if time is pd.NaT else _time(site, time) for time in (start, end)),
+            *(f"{n:,}" for n in counts),
+            f"{moved:,.1f}",
+        ]
+        for station, start, end, *counts, moved in table.itertuples()
+    ]
+    show_table("", ["station", *table.columns], rows, text_columns=3)
     if site.weather.shape[1]:
         rows = [
             [

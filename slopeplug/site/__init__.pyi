@@ -2,6 +2,7 @@ from .events import Event as Event
 from .faults import Fault as Fault
 from .load import load_site as load_site
 from .parsing.delimited import read_table as read_table
+from .parsing.point_rows import wanted_points as wanted_points
 from .parsing.reader import DataFile as DataFile
 from .parsing.reader import Reader as Reader
 from .parsing.reader import Table as Table

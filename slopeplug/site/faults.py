@@ -68,10 +68,11 @@ class LoadLog:
 
     def faults(self, stations: Iterable[str]) -> tuple[Fault, ...]:
         """At most `MOST_FAULTS`, oldest first. A name that is not among `stations` counts as a hidden station."""
-        spelling = {station.casefold(): station for station in stations}
+        exact = set(stations) if self.found else ()
+        spelling = {station.casefold(): station for station in exact}
         alike: dict[str, list[Fault]] = {}
         for fault in sorted(self.found, key=lambda fault: (fault.since is not None, fault.since)):
-            names = [spelling.get(name.casefold(), "") for name in fault.stations]
+            names = [name if name in exact else spelling.get(name.casefold(), "") for name in fault.stations]
             named = replace(fault, stations=tuple(filter(None, names)))
             alike.setdefault(fault.message, []).append(named if all(names) else replace(named, hides_stations=True))
         faults = [_joined(group, message) for message, group in alike.items()]

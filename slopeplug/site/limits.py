@@ -7,7 +7,10 @@ from pathlib import Path
 
 from slopeplug.errors import SiteError
 
-MOST_STATIONS = 5_000
+MOST_STATIONS = 20_000
+MOST_POINTS = 1_000_000
+MANY_STATIONS = 5_000
+"""Beyond this, one-axis stations that share their times are read as points."""
 MOST_BYTES = 4 * 10**9
 MOST_WORKBOOK_BYTES = 500 * 10**6
 MOST_SHEET_CELLS = 50 * 10**6
@@ -45,6 +48,15 @@ def check_stations(count: int, where: object) -> None:
         raise SiteError(
             f"{where}: there are {count:,} stations, and the limit is {MOST_STATIONS:,}. "
             "Check which column names the station, or split the site."
+        )
+
+
+def check_points(points: int, epochs: int, where: object) -> None:
+    if points > MOST_POINTS or points * epochs > MOST_CELLS:
+        raise SiteError(
+            f"{where}: there are {points:,} points{f' of {epochs:,} epochs' * (epochs > 1)}, and the limits are "
+            f"{MOST_POINTS:,} points and {MOST_CELLS:,} readings. Give this source an 'area', or a filter such as "
+            "at_least = { temporal_coherence = 0.7 }."
         )
 
 

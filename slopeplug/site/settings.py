@@ -58,6 +58,17 @@ def _elapsed_unit(text: str) -> pd.Timedelta:
     return pd.Timedelta(step.count, step.unit)
 
 
+def _corners(area: Any) -> Any:
+    """A box as its two corners, or a polygon as it is."""
+    if isinstance(area, list) and all(isinstance(corner, list | tuple) for corner in area) and len(area) > 1:
+        return area
+    if not (isinstance(area, list) and len(area) == 4 and all(isinstance(edge, int | float) for edge in area)):
+        raise ValueError("write a box as [west, south, east, north], or a polygon as [[x, y], [x, y], [x, y]]")
+    if area[0] > area[2] or area[1] > area[3]:
+        raise ValueError("a box is [west, south, east, north], so its first two numbers are the lower")
+    return [area[:2], area[2:]]
+
+
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Names = Annotated[list[str], Listed]
 Time = Annotated[Moment, PlainValidator(Moment.parse)]
@@ -120,6 +131,9 @@ class DisplacementSource(Source):
     stations: dict[str, Annotated[list[Instrument], Listed]] = {}
     aggregate: Literal["last", "mean", "median"] = "last"
     resets: Annotated[str, AfterValidator(_yearly)] | None = None
+    area: Annotated[list[tuple[float, float]], BeforeValidator(_corners)] = []
+    at_least: dict[str, float] = {}
+    at_most: dict[str, float] = {}
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:

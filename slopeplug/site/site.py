@@ -326,7 +326,9 @@ class Site:
         def taken(table: pd.DataFrame) -> pd.DataFrame:
             return pd.DataFrame(table.iloc[:, at].to_numpy(), table.index, columns, copy=False)
 
-        events = (replace(e, stations=tuple(filter(chosen.__contains__, e.stations))) for e in self.events)
+        lists = {id(event.stations): event.stations for event in self.events}  # events of a whole site share theirs
+        kept = {key: tuple(filter(chosen.__contains__, names)) for key, names in lists.items()}
+        events = (replace(event, stations=kept[id(event.stations)]) for event in self.events)
         return self._rederived(
             measurements=self.measurements and self.measurements.select(list(chosen), numbers),
             displacement=taken(self.displacement),

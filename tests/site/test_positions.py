@@ -39,6 +39,6 @@ def test_the_table_of_stations_gives_local_metres(load):
     )
     site = load(data, top='stations = "marks.csv"', files={"marks.csv": marks})
     assert_allclose(site.coordinates, [[0, 0, 0], [0, 100, 7], [np.nan] * 3], atol=0.002)
-    for wrong, cause in (("A,z,45.1,0,0,", "line 4: a is listed twice"), ("C,z,145,0,0,", "not a place")):
+    for wrong, cause in (("A,z,45.1,0,0,", "line 4: A is listed twice"), ("C,z,145,0,0,", "not a place")):
         with pytest.raises(SiteError, match=cause):
             load(data, top='stations = "marks.csv"', files={"marks.csv": marks + wrong})

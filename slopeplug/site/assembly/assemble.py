@@ -17,9 +17,12 @@ from slopeplug.site.assembly.cleaning import Cleaner
 from slopeplug.site.assembly.covariates import Driver, join_drivers, read_drivers, unread_covariates
 from slopeplug.site.assembly.forecasts import Forecast, join_forecasts, plan_of, read_forecasts
 from slopeplug.site.assembly.grid import Grid
+from slopeplug.site.assembly.joining import join_tracks
 from slopeplug.site.assembly.network import Network
-from slopeplug.site.assembly.pieces import Mention, Piece, PieceReader
-from slopeplug.site.assembly.positions import Place, geographic, local_coordinates
+from slopeplug.site.assembly.pieces import PieceReader
+from slopeplug.site.assembly.point_tracks import merge_points, point_tracks
+from slopeplug.site.assembly.positions import geographic, local_coordinates, place_table
+from slopeplug.site.assembly.series import Mention, Piece, Points
 from slopeplug.site.assembly.span import Span, check_size, count_later, known_now, without_void
 from slopeplug.site.assembly.stations import read_places
 from slopeplug.site.assembly.tracks import Track, gather
@@ -80,10 +83,12 @@ class Assembly:
             raise span.nothing_read(self.where, log)
 
         network = Network(Cleaner(grid, settings.timezone, log), span, self.where)
-        network.clean(gather(pieces, grid, log), _unread(read, span.until))
-        places = self._places(network.tracks)
+        points, others = merge_points(pieces, log)
+        network.clean([*gather(others, grid, log), *point_tracks(points, settings, grid)], _unread(read, span.until))
+        places = self._places(network.tracks, points)
+        coordinates = local_coordinates(places)
         network.take_reference()
-        readings, reference = network.readings(), network.reference
+        readings, reference = join_tracks(network.tracks), network.reference
         if not (rows := readings.span()):
             raise SiteError(f"{self.where}: no reading is left once the events and the reference station are applied.")
         check_size(readings, rows, pieces)
@@ -109,8 +114,8 @@ class Assembly:
             known_ahead=tuple(plans),
             plans=plans,
             covariate_forecasts=issued,
-            coordinates=local_coordinates(places, list(readings.stations)),
-            geographic=geographic(places, list(readings.stations)),
+            coordinates=None if coordinates is None else coordinates.reindex(readings.columns.unique("station")),
+            geographic=geographic(places),
             lookback=settings.lookback,
             horizon=settings.horizon,
             timezone=settings.timezone,
@@ -119,7 +124,7 @@ class Assembly:
             model_settings=settings.models,
             warning_settings=settings.warnings,
             sectors=settings.sectors,
-            events=network.events(),
+            events=network.events(readings.stations),
             edits=edit_table(edits),
             estimated_offsets=network.estimated_offsets(),
             references=(reference.station,) if reference else (),
@@ -133,12 +138,11 @@ class Assembly:
         return without_later_log(site, pd.Timestamp("9999-01-01" if span.until is None else span.until))
 
     def _displacement(self) -> PieceReader:
-        reader, shared = PieceReader(self.log), {source.file for source in self.settings.covariates}
+        reader = PieceReader(self.log, {source.file for source in self.settings.covariates})
 
         def use(source: DisplacementSource, records: Records, station: str | None) -> None:
             records.span = Span(self.settings).outer_bounds()
-            records.place_in_time(None if self.now else self.latest)
-            reader.read(records, source, station, source.file in shared)
+            reader.read(records, source, station, None if self.now else self.latest)
 
         for source in self.settings.displacement:
             self.tables.visit(source, partial(use, source), partial(reader.lose, source))
@@ -213,20 +217,28 @@ class Assembly:
             covariates[name] = each if last is None else each.where(each.grid_rows <= last)
         return covariates
 
-    def _places(self, tracks: Sequence[Track]) -> dict[str, Place]:
-        """The table of stations first; then what the readings give, oldest station first."""
-        spelling = {track.station.casefold(): track.station for track in tracks}
-        places: dict[str, Place] = {}
+    def _places(self, tracks: Sequence[Track], points: Points | None) -> pd.DataFrame:
+        """The table of stations first; then the points' own places; then what the readings give, oldest first."""
+        tables: list[pd.DataFrame | None] = []
 
         def use(records: Records, _: str | None) -> None:
-            places.update({spelling.get(name.casefold(), name): at for name, at in read_places(records).items()})
+            tables.append(read_places(records, [name for track in tracks for name in track.stations]))
 
         if self.settings.stations:
             self.tables.visit(self.settings.stations, use, self._lose)
             self.log.settle(None)
-        for track in sorted((track for track in tracks if track.place), key=lambda track: track.times[0]):
-            places.setdefault(track.station, track.place)  # type: ignore[arg-type]
-        return places
+        own = {
+            track.station: track.place
+            for track in sorted((t for t in tracks if t.place), key=lambda t: t.times[0])
+            if track.place
+        }
+        xyz_m = np.array([place.xyz for place in own.values()]).reshape(-1, 3)
+        tables += [
+            points.places if points else None,
+            place_table(xyz_m, np.array([p.earth_centred for p in own.values()]), list(own)),
+        ]
+        places = pd.concat(tables).dropna()
+        return places[~places.index.duplicated()]
 
 
 def _unread(read: PieceReader, until: np.datetime64 | None) -> list[Mention]:

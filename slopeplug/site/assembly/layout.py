@@ -83,7 +83,7 @@ def complete_forms(records: Records, found: Columns) -> list[Columns]:
 def _earth_centred(records: Records, columns: Columns) -> bool:
     xyz = np.column_stack([records.numbers(heading, quietly=True) for heading in columns.values()])
     xyz = xyz[(np.isfinite(xyz) & (xyz != 0)).all(axis=1)]
-    return len(xyz) == 0 or looks_earth_centred(xyz[0])
+    return len(xyz) == 0 or bool(looks_earth_centred(xyz[0]))
 
 
 def _one_form(records: Records, found: Columns) -> Columns:

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
-import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.assembly.cleaning import Cleaner
-from slopeplug.site.assembly.pieces import Mention
+from slopeplug.site.assembly.joining import name_order
 from slopeplug.site.assembly.reference import referenced
+from slopeplug.site.assembly.series import Mention
 from slopeplug.site.assembly.span import Span
 from slopeplug.site.assembly.tracks import Track, empty_track
-from slopeplug.site.events import Edit, Event
-from slopeplug.site.measurements import GridReadings
+from slopeplug.site.events import ALL_POINTS, Edit, Event
 from slopeplug.site.parsing.headings import station_key, tidy
 from slopeplug.site.settings import LoggedEvent
 from slopeplug.spelling import listed
@@ -43,36 +42,39 @@ class Network:
                 log.notes.append(message)
             else:
                 log.fault(message, names)
-        logged = self._logged([each[0].station for each in stations], [] if log.strict else unread)
+        logged = self._logged([each[0] for each in stations], [] if log.strict else unread)
         for instruments in stations:
-            for track in self.cleaner.clean(instruments, logged[instruments[0].station.casefold()]):
-                while track.station.casefold() in by_name and len(track.times):
+            for track in self.cleaner.clean(instruments, logged[instruments[0].key]):
+                while track.key in by_name and len(track.times):
                     log.fault(
                         f"{self.where}: a relocation makes a second station {track.station!r}. Set its 'becomes'."
                     )
                     track = replace(track, station=f"{track.station}-2")
                 if len(track.times):
-                    by_name[track.station.casefold()] = track
+                    by_name[track.key] = track
         usual = {id(track.source): track.components for track in by_name.values()}
-        for mention in () if log.strict else unread:
+        read = {name for track in by_name.values() for name in track.stations} if unread else ()
+        for mention in (mention for mention in unread if not log.strict and mention.station not in read):
             by_name.setdefault(mention.station.casefold(), empty_track(mention, usual.get(id(mention.source), ())))
-        self.tracks = sorted(by_name.values(), key=lambda track: _by_name(track.station))
+        tracks = list(by_name.values())
+        self.tracks = [tracks[at] for at in name_order([track.station for track in tracks])]
 
-    def _logged(self, stations: list[str], unread: Sequence[Mention]) -> dict[str, list[LoggedEvent]]:
-        """The events of each station, by its name in lower case."""
+    def _logged(self, tracks: list[Track], unread: Sequence[Mention]) -> dict[str, list[LoggedEvent]]:
+        """The events of each track, by its key."""
         settings, log = self.span.settings, self.cleaner.log
-        known = {name.casefold() for name in (*stations, *(mention.station for mention in unread))}
+        known = {*(track.key for track in tracks), *(mention.station.casefold() for mention in unread)}
         logged = defaultdict(list)
         for number, event in enumerate(settings.events, 1):
             for given in event.station or known:
-                name = station_key(given)
+                name = _key(given, known)
+                stations = (station for track in tracks for station in track.stations)
                 if name not in known and self.span.holds(event.end or event.time):
                     log.fault(
                         f"{self.where}: event {number} names {given!r}, which has no readings. Use the name that is "
                         f"in the data files: {listed(sorted(stations), most=30)}.",
                         since=(event.end or event.time).last(settings.timezone),
                     )
-                elif event.kind == "relocation" and name in map(station_key, settings.reference):
+                elif event.kind == "relocation" and name in (_key(each, known) for each in settings.reference):
                     log.fault(f"{self.where}: event {number} moves the reference station. Log that as an offset.")
                 else:
                     logged[name].append(event)
@@ -82,7 +84,7 @@ class Network:
         """Take the reference station out of the site, and its movement from the stations that have its axes."""
         if (name := next(iter(self.span.settings.reference), None)) is None:
             return
-        found = next((track for track in self.tracks if track.station.casefold() == station_key(name)), None)
+        found = next((track for track in self.tracks if track.key in (tidy(name), station_key(name))), None)
         others = [track for track in self.tracks if track is not found]
         if found is None or not others:
             error = SiteError(
@@ -106,43 +108,6 @@ class Network:
             reference and len(track.times) and (track.components == reference.components or not len(reference.times))
         )
 
-    def readings(self) -> GridReadings:
-        """All the tracks in one set of arrays. Arrays that are the same for every track are held once."""
-        tracks = self.tracks
-        width = max(len(track.components) for track in tracks)
-
-        def joined(name: str, usual: str = "", same: np.ndarray | None = None) -> np.ndarray:
-            own = [getattr(track, name) for track in tracks]
-            if usual:
-                others = [getattr(track, usual) for track in tracks]
-                own = [other if array is None else array for array, other in zip(own, others, strict=True)]
-                if same is not None and all(a is b or np.array_equal(a, b) for a, b in zip(own, others, strict=True)):
-                    return same
-            if own[0].ndim == 2:
-                own = [
-                    a if a.shape[1] == width else np.pad(a, [(0, 0), (0, width - a.shape[1])], constant_values=np.nan)
-                    for a in own
-                ]
-            return np.concatenate(own)
-
-        times, mm = joined("times"), joined("mm")
-        known = joined("known", "times", times)
-        flags = [np.zeros(len(t.times), bool) if t.unreferenced is None else t.unreferenced for t in tracks]
-        return GridReadings(
-            stations=tuple(track.station for track in tracks),
-            components=tuple(track.components for track in tracks),
-            bounds=np.cumsum([0, *(len(track.times) for track in tracks)]),
-            times=times,
-            known=known,
-            mm=mm,
-            raw_mm=joined("raw_mm", "mm", mm),
-            unreferenced=np.concatenate(flags),
-            grid_rows=joined("rows"),
-            grid_mm=joined("grid_mm", "mm", mm),
-            grid_known=joined("grid_known", "known", known),
-            aggregates=tuple(track.source.aggregate for track in tracks),
-        )
-
     def edits(self) -> list[Edit]:
         """Every change to the readings. The reference's fall on the stations that rest on it."""
         if not (reference := self.reference):
@@ -161,8 +126,8 @@ class Network:
             ]
         return edits
 
-    def events(self) -> tuple[Event, ...]:
-        """The events in order of time, each once with all of its stations."""
+    def events(self, stations: Sequence[str]) -> tuple[Event, ...]:
+        """The events in order of time, each once with all of its stations, in the order of `stations`."""
         merged: dict[Event, list[str]] = defaultdict(list)
         for event in self.cleaner.events:
             if self.reference and event.stations[0] == self.reference.station:
@@ -170,8 +135,16 @@ class Network:
                 event = replace(event, stations=tuple(t.station for t in resting if t.times[0] <= event.time))
             if event.stations:
                 merged[event if event.kind == "relocation" else replace(event, stations=())] += event.stations
+        points = [name for track in self.tracks for name in track.points]
+        ranks = dict(zip(stations, range(len(stations)), strict=True)) if merged else {}
+
+        @cache
+        def in_order(names: frozenset[str]) -> tuple[str, ...]:
+            every = names - {ALL_POINTS} | set(points) if points and ALL_POINTS in names else names
+            return tuple(sorted(every, key=lambda name: (ranks.get(name, len(ranks)), name)))
+
         events = [
-            event if event.stations else replace(event, stations=tuple(sorted(set(names), key=_by_name)))
+            event if event.stations else replace(event, stations=in_order(frozenset(names)))
             for event, names in merged.items()
         ]
         return tuple(sorted(events, key=lambda event: (event.time, event.kind, event.stations, event.note)))
@@ -186,9 +159,10 @@ class Network:
             for track in filter(self._rests_on_reference, self.tracks):
                 if 0 < (at := track.times.searchsorted(time.to_datetime64())) < len(track.times):
                     offsets.append((track.station, pd.Timestamp(track.times[at]), size_mm))
-        return tuple(sorted(offsets, key=lambda offset: (offset[1], _by_name(offset[0]))))
+        by_name = (offsets[at] for at in name_order([offset[0] for offset in offsets]))
+        return tuple(sorted(by_name, key=lambda offset: offset[1]))
 
 
-def _by_name(station: str) -> tuple[str, str]:
-    """The order of stations: P2 before P10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), station.casefold()), station
+def _key(name: str, keys: Collection[str]) -> str:
+    """The key of the track that the site file means by a name."""
+    return tidy(name) if tidy(name) in keys else station_key(name)

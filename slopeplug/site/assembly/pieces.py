@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,43 +11,24 @@ import pandas as pd
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.assembly.layout import ECEF, GEODETIC, PROJECTED, Channel, Columns, find_channels
-from slopeplug.site.assembly.merging import Batch
+from slopeplug.site.assembly.points import holds_points, read_points
 from slopeplug.site.assembly.positions import NOT_A_PLACE, earth_centred, is_place, on_earth
+from slopeplug.site.assembly.series import Mention, Piece, Points, mm_per_unit
 from slopeplug.site.faults import ALWAYS, LoadLog
 from slopeplug.site.measurements import has_value
 from slopeplug.site.parsing.files import PLAIN
-from slopeplug.site.parsing.headings import MM_PER_UNIT, length_unit, odd_unit, split_unit, tidy
-from slopeplug.site.parsing.reader import Location
+from slopeplug.site.parsing.headings import ONE_AXIS, tidy
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
 
+LEAST_POINT_COVER = 0.25
 INTERLEAVING_ROWS = 5000
 MISSED_SHOTS = "missed shots, written as zeros, were taken as no reading."
+NO_ROWS = "it has no rows of readings. Restore it, or remove it from the site."
 NOT_ON_EARTH = (
     "this is not a position on the Earth. x, y, z are Earth-centred metres; for a site grid, map easting, northing "
     "and elevation."
 )
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Piece(Batch):
-    source: DisplacementSource
-    station: str
-    turn: int
-    axes: tuple[str, ...]
-    """Those of `values`: Earth-centred metres for x, y, z, and otherwise millimetres."""
-    location: Location | None
-    height_datums: tuple[tuple[np.datetime64, str], ...]
-    """Each height datum, with the time from which it is used."""
-
-
-class Mention(NamedTuple):
-    """A station that a heading, a path, a row or the site file names, whether or not it has readings."""
-
-    station: str
-    source: DisplacementSource
-    axes: tuple[str, ...] = ()
-    since: np.datetime64 = ALWAYS
 
 
 @dataclass
@@ -56,6 +36,8 @@ class PieceReader:
     """Gathers the pieces of a site's tables of displacement, and the stations that those mention."""
 
     log: LoadLog
+    shared: Collection[str] = ()
+    """The files that are sources of covariates too."""
     pieces: list[Piece] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
 
@@ -69,21 +51,40 @@ class PieceReader:
         self.mentions += lost
         self.log.fault(error, [mention.station for mention in lost], hides_stations=not lost)
 
-    def read(self, records: Records, source: DisplacementSource, named_by_path: str | None, shared: bool) -> None:
-        """Split one table into its stations' readings. A `shared` file is a source of covariates too."""
+    def read(
+        self, records: Records, source: DisplacementSource, named_by_path: str | None, latest: np.datetime64 | None
+    ) -> None:
+        """Read one table, up to the time `latest`."""
+        if holds_points(records):
+            points, damaged = read_points(records, source, source.station or named_by_path, latest)
+            if not (len(points.names) or self.log.strict):
+                raise records.file.error(NO_ROWS)
+            self.pieces += [points] * bool(len(points.times))
+            self.mentions += [Mention(name, source, ONE_AXIS) for name in damaged]
+            return
+        if source.area or source.at_least or source.at_most:
+            raise records.file.error(
+                "area, at_least and at_most are for a table with a row a point and a column a date. Use 'keep' here."
+            )
+        records.place_in_time(latest)
+        self._read_stations(records, source, named_by_path)
+
+    def _read_stations(self, records: Records, source: DisplacementSource, named_by_path: str | None) -> None:
+        """Split a table with a row a time into its stations' readings."""
         whole = source.station or named_by_path or records.table.station
         whole = whole or (records.file.sheet if source.sheet == "*" else None) or records.file.path.stem
         channels = find_channels(records, source)
         used = {heading for channel in channels for heading in channel.columns.values()}
-        if records.format == PLAIN and not (source.columns or source.stations or shared):
+        if records.format == PLAIN and not (source.columns or source.stations or source.file in self.shared):
             unused = [heading for heading in (*records.value_columns, *records.word_columns) if heading not in used]
             if unused:
                 records.note(f"not read as movement: {records.listing(unused)}.")
+        limits.check_stations(len(channels), records.file)
         by_row = not channels[0].station and bool(records.station_column)
         records.owners.by_row = by_row and not source.station
         records.owners.by_heading = {h: tidy(c.station or whole) for c in channels for h in c.columns.values()}
         if by_row and records.first_known is None and not self.log.strict:
-            raise records.file.error("it has no rows of readings. Restore it, or remove it from the site.")
+            raise records.file.error(NO_ROWS)
         taken, location = np.zeros(len(records.times), bool), records.table.location
         for channel in channels:
             axes = ECEF if tuple(channel.columns) == GEODETIC else tuple(channel.columns)
@@ -100,6 +101,9 @@ class PieceReader:
             read = has_value(values)
             if records.format == PLAIN and not (channel.station or by_row or source.station):
                 _refuse_interleaved(records, values, used)
+            if by_row and axes == ONE_AXIS and len(channels) == 1 and (points := _as_points(records, source, values)):
+                self.pieces.append(points)
+                continue
             everything = [(channel.station or whole, np.arange(len(read)))]
             for station, rows in _rows_by_station(records, source, read) if by_row else everything:
                 if by_row:
@@ -125,6 +129,36 @@ class PieceReader:
                         height_datums=_height_datums(records, rows),
                     )
                 )
+
+
+def _as_points(records: Records, source: DisplacementSource, values: np.ndarray) -> Points | None:
+    """A long table as points, if it has thousands of stations that are each read once at most of the same times."""
+    if source.station or len(values) <= limits.MANY_STATIONS:
+        return None
+    codes, names = records.labels(records.station_column or "")
+    if len(names) <= limits.MANY_STATIONS or "" in names:
+        return None
+    epochs, times = pd.factorize(records.times, sort=True)
+    if len(values) < LEAST_POINT_COVER * len(times) * len(names):
+        return None
+    limits.check_points(len(names), len(times), records.file)
+    table, known, lines = np.full((len(times), len(names)), np.nan), times.copy(), np.zeros(len(times), np.int64)
+    table[epochs, codes], lines[epochs] = values[:, 0], records.lines
+    np.maximum.at(known, epochs, records.known)
+    if not np.array_equal(table[epochs, codes], values[:, 0], equal_nan=True):
+        return None
+    points = Points(
+        times,
+        known,
+        table,
+        lines,
+        str(records.file),
+        source=source,
+        zone=records.zone,
+        repeats=records.repeats,
+        names=pd.Index(names),
+    )
+    return points.part(read) if (read := np.isfinite(table).any(axis=1)).any() else None
 
 
 def _height_datums(records: Records, rows: np.ndarray) -> tuple[tuple[np.datetime64, str], ...]:
@@ -181,43 +215,12 @@ def _values(records: Records, source: DisplacementSource, channel: Channel) -> n
         values[missed | np.isnan(values).any(axis=1)] = np.nan
     for at, heading in enumerate(columns.values()):
         if axes not in (GEODETIC, ECEF):
-            values[:, at] *= _mm_per_unit(records, heading, source.unit)
+            values[:, at] *= mm_per_unit(records, heading, source.unit)
         elif axes == ECEF or at == 2:
-            values[:, at] *= _mm_per_unit(records, heading, source.unit, usual="m") / 1000
+            values[:, at] *= mm_per_unit(records, heading, source.unit, usual="m") / 1000
     if axes in (GEODETIC, ECEF):
         wrong = has_value(values) & ~(is_place(values) if axes == GEODETIC else on_earth(values))
         reason = NOT_A_PLACE if axes == GEODETIC else NOT_ON_EARTH
         records.flag(np.flatnonzero(wrong), lambda row: reason.format(*values[row]), columns[axes[0]])
         values[wrong] = np.nan
     return earth_centred(values) if axes == GEODETIC else values
-
-
-def _mm_per_unit(records: Records, heading: str, declared: str | None, usual: str | None = None) -> float | np.ndarray:
-    """For the whole column or, if another column gives each row's unit, for each row."""
-
-    def problem(unit: str | None) -> str | None:
-        if unit is None:
-            return (
-                f'the unit of {heading!r} is not stated as a length. Give this source unit = "mm", or '
-                f"whichever of {', '.join(MM_PER_UNIT)} it is."
-            )
-        return (
-            None
-            if declared in (None, unit)
-            else f"{heading!r} is in {unit}, but the site file says unit = {declared!r}."
-        )
-
-    if odd := odd_unit(heading):
-        raise records.file.error(f"{heading!r} is in {odd}. Movement must be in one of {', '.join(MM_PER_UNIT)}.")
-    stated = split_unit(heading)[1]
-    if stated or not (column := records.with_role("unit")):
-        unit = stated or declared or usual
-        if message := problem(unit):
-            raise records.file.error(message)
-        return MM_PER_UNIT[unit or ""]
-    codes, names = records.labels(column)
-    units = [length_unit(name) if name else declared for name in names]
-    scales = np.array([np.nan if problem(unit) else MM_PER_UNIT[unit or ""] for unit in units])[codes]
-    wrong = np.flatnonzero(np.isnan(scales) & records.rows[heading].notna().to_numpy())
-    records.flag(wrong, lambda row: problem(units[codes[row]]) or "", heading)
-    return scales

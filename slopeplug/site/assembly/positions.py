@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pymap3d
 
+XYZ = ["x", "y", "z"]
 EARTH_RADII_M = (6.34e6, 6.40e6)
 HIGHEST_GROUND_M = 1e4
 NOT_A_PLACE = (
@@ -42,9 +43,9 @@ def is_place(latitude_longitude: np.ndarray) -> np.ndarray:
     return (np.abs(latitude_longitude[:, 0]) <= 90) & (np.abs(latitude_longitude[:, 1]) <= 360)
 
 
-def looks_earth_centred(xyz_m: np.ndarray) -> bool:
+def looks_earth_centred(xyz_m: np.ndarray) -> np.ndarray:
     """A northing can be an Earth's radius too, but then z is no more than a mountain's height."""
-    return bool(on_earth(xyz_m) and abs(xyz_m[2]) > HIGHEST_GROUND_M)
+    return on_earth(xyz_m) & (np.abs(xyz_m[..., 2]) > HIGHEST_GROUND_M)
 
 
 def earth_centred(latitude_longitude_height: np.ndarray) -> np.ndarray:
@@ -63,21 +64,27 @@ def east_north_up(xyz_m: np.ndarray, origin_m: np.ndarray) -> np.ndarray:
     return np.column_stack(pymap3d.ecef2enuv(*(xyz_m - origin_m).T, latitude, longitude))
 
 
-def local_coordinates(places: Mapping[str, Place], stations: list[str]) -> pd.DataFrame | None:
-    """East, north and up in metres. The first place sets the frame; one of the other kind stays unknown."""
-    if not places:
-        return None
-    first = next(iter(places.values()))
-    alike = {name: place.xyz for name, place in places.items() if place.earth_centred == first.earth_centred}
-    xyz = np.array([alike.get(station, np.full(3, np.nan)) for station in stations])
-    local = east_north_up(xyz, first.xyz) if first.earth_centred else xyz
-    return pd.DataFrame(local, pd.Index(stations, name="station"), ["x", "y", "z"])
+def place_table(
+    xyz_m: np.ndarray, earth_centred: bool | np.ndarray, names: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """Places as a table, with the columns x, y, z and earth_centred, which is 1 or 0."""
+    return pd.DataFrame(xyz_m, names, XYZ, float).assign(earth_centred=np.multiply(earth_centred, 1.0))
 
 
-def geographic(places: Mapping[str, Place], stations: list[str]) -> pd.DataFrame | None:
-    """Latitude and longitude in degrees; None if no place is Earth-centred."""
-    known = {name: place.xyz for name, place in places.items() if place.earth_centred}
-    if not known:
+def local_coordinates(places: pd.DataFrame) -> pd.DataFrame | None:
+    """East, north and up in metres. The first place sets the frame; one of the other kind is left out."""
+    if places.empty:
         return None
-    degrees = np.column_stack(pymap3d.ecef2geodetic(*np.array(list(known.values())).T)[:2]).round(10)
-    return pd.DataFrame(degrees, list(known), ["latitude", "longitude"]).reindex(pd.Index(stations, name="station"))
+    first = places.iloc[0]
+    alike = places.loc[places["earth_centred"] == first["earth_centred"], XYZ]
+    if not first["earth_centred"]:
+        return alike
+    return pd.DataFrame(east_north_up(alike.to_numpy(), first[XYZ].to_numpy()), alike.index, XYZ)
+
+
+def geographic(places: pd.DataFrame) -> pd.DataFrame | None:
+    """Latitude and longitude in degrees, of the places that are Earth-centred; None if none is."""
+    if (known := places.loc[places["earth_centred"] == 1, XYZ]).empty:
+        return None
+    degrees = np.column_stack(pymap3d.ecef2geodetic(*known.to_numpy().T)[:2]).round(10)
+    return pd.DataFrame(degrees, known.index, ["latitude", "longitude"])

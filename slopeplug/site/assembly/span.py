@@ -11,7 +11,7 @@ import pandas as pd
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.assembly.grid import Grid
-from slopeplug.site.assembly.pieces import Piece
+from slopeplug.site.assembly.series import Piece, Points
 from slopeplug.site.faults import ALWAYS, LoadLog
 from slopeplug.site.measurements import GridReadings, has_value
 from slopeplug.site.parsing.clock import DAY, Moment, to_wall
@@ -86,7 +86,9 @@ def known_now(piece: Piece, now: np.datetime64, zone: str) -> Piece:
 
 
 def count_later(pieces: Sequence[Piece], now: np.datetime64) -> int:
-    return sum(int((piece.known > now + CLOCK_SLACK).sum()) for piece in pieces)
+    """How many readings are stamped after now."""
+    later = (piece.part(piece.known > now + CLOCK_SLACK) for piece in pieces)
+    return sum(int(np.isfinite(each.values).sum()) if isinstance(each, Points) else len(each.times) for each in later)
 
 
 def without_void(pieces: list[Piece], span: Span, log: LoadLog) -> list[Piece]:
@@ -96,7 +98,7 @@ def without_void(pieces: list[Piece], span: Span, log: LoadLog) -> list[Piece]:
     Where the grid would be too large, a load that is not strict takes a shorter void too.
     """
     step, until = span.settings.step.length, span.until or NEVER
-    columns = sum({piece.station.casefold(): len(piece.axes) for piece in pieces}.values())
+    columns = sum({piece.station.casefold(): piece.values.shape[1] for piece in pieces}.values())
     while pieces:
         first, last = min(p.times.min() for p in pieces), min(until, max(p.times.max() for p in pieces))
         shortest = max(LONGEST_VOID_ROWS * step, SHORTEST_WRONG_YEAR)

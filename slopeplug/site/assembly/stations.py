@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
 
-from slopeplug.site.assembly.positions import NOT_A_PLACE, Place, earth_centred, is_place, looks_earth_centred
+import numpy as np
+import pandas as pd
+
+from slopeplug.site.assembly.positions import NOT_A_PLACE, earth_centred, is_place, looks_earth_centred, place_table
 from slopeplug.site.parsing.headings import MM_PER_UNIT, split_unit
 from slopeplug.site.parsing.records import Records
 
@@ -25,8 +28,11 @@ def coordinate_columns(records: Records) -> list[str] | None:
     return None
 
 
-def read_places(records: Records) -> dict[str, Place]:
-    """Places by station, in the table's order. Lengths are metres unless a heading says otherwise."""
+def read_places(records: Records, stations: Sequence[str]) -> pd.DataFrame:
+    """A `place_table` in the table's order, with the names spelt as among `stations`.
+
+    Lengths are metres unless a heading says otherwise.
+    """
     headings = coordinate_columns(records)
     if not headings or not records.station_column:
         raise records.file.error(
@@ -43,14 +49,13 @@ def read_places(records: Records) -> dict[str, Place]:
         wrong = np.isfinite(xyz).all(axis=1) & ~is_place(xyz)
         records.flag(np.flatnonzero(wrong), lambda row: NOT_A_PLACE.format(*xyz[row]))
         xyz = earth_centred(np.where(wrong[:, None], np.nan, xyz))
-    spelling: dict[str, str] = {}
-    names = [spelling.setdefault(name.casefold(), name) for name in names]
-    places: dict[str, Place] = {}
-    twice = []
-    for row, (code, position) in enumerate(zip(codes, xyz, strict=True)):
-        if names[code] and np.isfinite(position).all():
-            place = places.setdefault(names[code], Place(position, geodetic or looks_earth_centred(position)))
-            if np.linalg.norm(place.xyz - position) > SAME_PLACE_M:
-                twice.append(row)
-    records.flag(np.array(twice, int), lambda row: f"{names[codes[row]]} {LISTED_TWICE}")
-    return places
+    given = pd.Index(names, dtype=str)
+    spellings = pd.Series([*stations, *names], dtype=str)
+    spelt = spellings.groupby(spellings.str.casefold().to_numpy()).transform("first").iloc[len(stations) :]
+    labels = given.where(given.isin(stations), spelt.to_numpy()).take(codes)
+    rows = np.flatnonzero((labels != "") & np.isfinite(xyz).all(axis=1))
+    places = place_table(xyz[rows], geodetic | looks_earth_centred(xyz[rows]), labels[rows])
+    first = places[~places.index.duplicated()]
+    twice = np.linalg.norm(first.loc[places.index].to_numpy() - places.to_numpy(), axis=1) > SAME_PLACE_M
+    records.flag(rows[twice], lambda row: f"{labels[row]} {LISTED_TWICE}")
+    return first

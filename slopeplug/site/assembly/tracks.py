@@ -14,8 +14,9 @@ from slopeplug.site import limits
 from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.layout import ECEF, GEODETIC, PROJECTED
 from slopeplug.site.assembly.merging import merge
-from slopeplug.site.assembly.pieces import MISSED_SHOTS, Mention, Piece
+from slopeplug.site.assembly.pieces import MISSED_SHOTS
 from slopeplug.site.assembly.positions import Place, earth_centred, east_north_up
+from slopeplug.site.assembly.series import Mention, Piece
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES
 from slopeplug.site.settings import DisplacementSource
@@ -48,8 +49,23 @@ class Track:
     from_positions: bool = False
     datum_changes: tuple[tuple[np.datetime64, str], ...] = ()
     """When the heights changed their datum, and from what to what."""
+    points: tuple[str, ...] = ()
+    """If given, the track is that of all these points, and the arrays of millimetres are (time, point)."""
+    is_point: bool = False
 
-    def part(self, rows: np.ndarray | slice) -> Track:
+    @property
+    def stations(self) -> tuple[str, ...]:
+        return self.points or (self.station,)
+
+    @property
+    def key(self) -> str:
+        """What tells it from the others. Only the names of points differ by letter case alone."""
+        return self.station if self.is_point else self.station.casefold()
+
+    def part(self, rows: np.ndarray) -> Track:
+        """The readings that a mask marks."""
+        if rows.all():
+            return self
         arrays = {f.name: value for f in fields(self) if isinstance(value := getattr(self, f.name), np.ndarray)}
         return replace(self, **{name: array[rows] for name, array in arrays.items()})  # type: ignore[arg-type]
 
@@ -77,7 +93,7 @@ def gather(pieces: Sequence[Piece], grid: Grid, log: LoadLog) -> list[list[Track
     grouped: dict[str, dict[int, list[Piece]]] = defaultdict(lambda: defaultdict(list))
     for piece in pieces:
         grouped[piece.station.casefold()][piece.turn].append(piece)
-    limits.check_stations(len(grouped), pieces[-1].file)
+    limits.check_stations(len(grouped), pieces[-1].file if pieces else "")
     return [[_track(turns[turn], grid, log) for turn in sorted(turns)] for turns in grouped.values()]
 
 
@@ -101,7 +117,7 @@ def _track(pieces: list[Piece], grid: Grid, log: LoadLog) -> Track:
     if first.axes == ECEF:
         values, place = 1000 * east_north_up(values, start)[:, [1, 0, 2]], Place(start, True)
     elif first.axes == PROJECTED or np.nanmax(np.abs(start)) > FURTHEST_DISPLACEMENT_MM:
-        values = values - pd.DataFrame(values).bfill().to_numpy()[0]
+        values = values - values[np.isfinite(values).argmax(axis=0), np.arange(values.shape[1])]
         place = Place(start[[1, 0, 2]] / 1000, False) if len(start) == 3 else None
     return Track(
         station=first.station,

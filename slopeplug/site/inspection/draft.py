@@ -26,6 +26,7 @@ from slopeplug.site.parsing.headings import split_unit, tidy
 from slopeplug.site.settings import DisplacementSource, described
 from slopeplug.spelling import listed
 
+DAY_S = 86400
 # step: its length in seconds, lookback, horizon
 STEPS = {
     **{f"{count}s": (count, 600, 60) for count in (1, 2, 5, 10, 15, 30)},
@@ -78,8 +79,10 @@ def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = No
         lines += _comment(f'QUESTION: {asked[-1]} If not, name one such as "Australia/Perth" or "UTC+08:00".')
     lines.append(f"{_key('timezone', zone_name(timezone or 'UTC'))}  # a source may have its own")
     lines += ['# start = "2024-01-01"', '# end = "2024-12-31"']
-    if len(stations) > 1:
-        lines.append(f"# {_key('reference', stations[-1])}  # a stable station, taken from all the others")
+    if len(stations) > 1 and not any(entry.points for entry in moving):
+        lines.append(
+            f"# {_key('reference', stations[-1])}  # a stable station, or a list of them, to correct the others by"
+        )
     for entry in [entry for entry in entries if entry.table == "stations"][:1]:
         keys = {"file": _relative(entry.path, folder), **entry.keys}
         lines.append(_key("stations", keys if entry.keys else keys["file"]))
@@ -116,9 +119,12 @@ def _grid(moving: list[Entry], asked: list[str]) -> list[str]:
     interval_s, span_s = statistics.median_low(pair[0] for pair in paced), max(pair[1] for pair in paced)
     step = min(STEPS, key=lambda name: abs(np.log(STEPS[name][0] / interval_s)))
     length_s, lookback, horizon = STEPS[step]
+    fit = "the nearest to the time between readings"
+    if any(entry.points for entry in moving) and (revisit_s := min(pair[0] for pair in paced)) % DAY_S == 0:
+        length_s, step, fit = int(revisit_s), f"{revisit_s // DAY_S:.0f}D", "the shorter time between epochs"
     rows = int(span_s / length_s) + 1
     return [
-        f"{_key('step', step)}  # the grid; this is the nearest to the time between readings",
+        f"{_key('step', step)}  # the grid; this is {fit}",
         f"lookback = {min(lookback, max(2, rows // 6))}  # steps that a model sees",
         f"horizon = {min(horizon, max(1, rows // 24))}  # steps that it forecasts",
     ]
@@ -148,6 +154,7 @@ def _source(entry: Entry, name: str) -> Iterator[str]:
     yield f"[[{entry.table}]]"
     yield _key("file", name)
     yield from (_key(key, value) for key, value in entry.keys.items() if key != "stations")
+    yield from (f"# {hint}" for hint in entry.hints)
     for question, answer in entry.questions:
         yield from _comment(f"QUESTION: {question}" + " Correct the next line, and remove its #." * bool(answer))
         yield from [f"# {answer}"] * bool(answer)
@@ -163,8 +170,9 @@ def _asked(entry: Entry, question: str) -> str:
 
 
 def _found(entry: Entry) -> str:
+    stations = f"{entry.points:,} points" if entry.points else listed(entry.stations) or "stations unknown"
     what = {
-        "displacement": f"displacement of {listed(entry.stations) or 'stations unknown'}",
+        "displacement": f"displacement of {stations}",
         "covariates": "covariates",
         "stations": "where the stations are",
         "": "left out",

@@ -8,16 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import maximum_filter1d, median_filter
 
+from slopeplug.site.columns import StationColumns
+from slopeplug.site.inspection.suspects import at_front, find_frozen, find_interpolated, find_steps
 from slopeplug.site.parsing.quantities import is_rain_amount
+from slopeplug.site.readings import READINGS_A_BLOCK
 from slopeplug.site.site import Site
 from slopeplug.site.spikes import trailing_spikes
 
-STEP_NOISE_MULTIPLE = 10
-STEP_NEIGHBOURS = 5
 FEWEST_READINGS = 20
 LEAST_COVERAGE = 0.9
+SHORT_INTERVALS = 0.1
+"""The quantile of the intervals between readings that a step should fit, where they are irregular."""
+INTERPOLATED = "If they were filled in from sparser surveys, any model will look too good: use the surveys."
 
 
 class Finding(NamedTuple):
@@ -29,62 +32,93 @@ class Finding(NamedTuple):
     message: str
 
 
+def station_blocks(site: Site) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Stations with as many axes, a block at a time: their positions, their columns, and (station, axis, row) mm."""
+    bounds, table = StationColumns(site.displacement.columns).bounds, site.displacement.to_numpy(float).T
+    widths = np.diff(bounds)
+    for width in np.unique(widths):
+        alike = np.flatnonzero(widths == width)
+        for numbers in np.array_split(
+            alike, min(len(alike), len(alike) * width * table.shape[1] // READINGS_A_BLOCK + 1)
+        ):
+            columns = bounds[numbers, None] + np.arange(width)
+            yield numbers, columns, table[columns]
+
+
 def spike_table(site: Site) -> pd.DataFrame:
     """The spikes that models and warnings treat as gaps, in the columns of `Site.edits`."""
-    mm = site.displacement.to_numpy(float).T
-    known_at = trailing_spikes(mm)
-    columns, rows = np.nonzero(known_at >= 0)
-    stations, components = (site.displacement.columns.get_level_values(level)[columns] for level in (0, 1))
-    back = site.times[known_at[columns, rows]].astype(str)
+    found = []
+    for _, columns, mm in station_blocks(site):
+        known_at = trailing_spikes(mm)
+        at = np.nonzero(known_at >= 0)
+        found.append((columns[at[:2]], at[2], known_at[at], mm[at]))
+    columns, rows, known_at, mm = map(np.concatenate, zip(*found, strict=True))
+    stations, components = (site.displacement.columns[columns].get_level_values(level) for level in (0, 1))
     details = [
         f"{axis} {value:.2f} mm, back by {time}"
-        for axis, value, time in zip(components, mm[columns, rows], back, strict=True)
+        for axis, value, time in zip(components, mm, site.times[known_at].astype(str), strict=True)
     ]
     table = pd.DataFrame({"time": site.times[rows], "station": stations, "kind": "spike", "detail": details})
     return table.astype(site.edits.dtypes).sort_values(list(table), ignore_index=True)
 
 
+def station_table(site: Site, spikes: pd.DataFrame) -> pd.DataFrame:
+    """By station: its first and last row, axes, rows read, longest gap in rows, spikes, and net movement in mm."""
+    parts = []
+    for numbers, _, mm in station_blocks(site):
+        finite, last = np.isfinite(mm), mm.shape[2] - 1
+        read, rows = finite.any(axis=1), np.arange(last + 1)
+        ends = np.take_along_axis(mm, np.stack([finite.argmax(2), last - finite[:, :, ::-1].argmax(2)], 2), 2)
+        latest = np.maximum.accumulate(np.where(read, rows, -1), axis=1)
+        apart = np.where(read[:, 1:] & (latest[:, :-1] >= 0), rows[1:] - latest[:, :-1], 1)
+        columns = {
+            "first": site.times[read.argmax(axis=1)].where(read.any(axis=1)),
+            "last": site.times[latest[:, -1]].where(read.any(axis=1)),
+            "axes": mm.shape[1],
+            "rows read": read.sum(axis=1),
+            "longest gap": apart.max(axis=1, initial=1) - 1,
+            "spikes": 0,
+            "moved (mm)": np.linalg.norm(np.nan_to_num(ends[..., 1] - ends[..., 0]), axis=1),
+        }
+        parts.append(pd.DataFrame(columns, numbers))
+    table = pd.concat(parts).sort_index().set_axis(site.stations)
+    counts = spikes.drop_duplicates(["time", "station"])["station"].value_counts()
+    return table.assign(spikes=counts.reindex(table.index, fill_value=0))
+
+
 def inspect_site(site: Site, spikes: pd.DataFrame | None = None) -> list[Finding]:
     """Suspected steps, frozen and interpolated series, and weather or a grid that does not fit the record."""
     spikes = spike_table(site) if spikes is None else spikes
-    spiked = dict(iter(spikes.groupby("station")["time"]))
-    findings = list(_record(site))
+    names, axes = site.stations, site.displacement.columns.get_level_values(1)
+    spiked = pd.Index(names).get_indexer(spikes["station"]), site.times.get_indexer(spikes["time"])
+    findings, counts = list(_record(site)), np.zeros(len(site.times), int)
     steps: dict[pd.Timestamp, dict[str, str]] = defaultdict(dict)
-    for station in site.stations:
-        readings = site.readings(station).drop(index=spiked.get(station, [])).dropna()
-        if len(readings) < FEWEST_READINGS:
+    for numbers, columns, mm in station_blocks(site):
+        counts += np.isfinite(mm).any(axis=1).sum(axis=0)
+        read, own = np.isfinite(mm).all(axis=1), np.isin(spiked[0], numbers)
+        read[numbers.searchsorted(spiked[0][own]), spiked[1][own]] = False
+        if not (enough := read.sum(axis=1) >= FEWEST_READINGS).any():
             continue
-        rows, mm = site.times.get_indexer(readings.index), readings.to_numpy()
-        findings += _frozen(station, readings)
-        findings += _interpolated(station, mm)
-        jumps = np.column_stack([find_steps(rows, column) for column in mm.T])
-        for at in np.flatnonzero(jumps.any(axis=1)):
-            sizes = [f"{axis} {size:+.1f} mm" for axis, size in zip(readings, jumps[at], strict=True) if size]
-            steps[readings.index[at]][station] = ", ".join(sizes)
-    return [*findings, *_steps(site, steps), *_weather(site)]
+        numbers, columns, mm, read = numbers[enough], columns[enough], mm[enough], read[enough]
+        rows, mm = at_front(np.indices(read.shape)[1], read), at_front(mm, np.broadcast_to(read[:, None], mm.shape))
+        for at, start, repeats in find_frozen(mm):
+            since, until = site.times[rows[at, [start, start + repeats]].astype(int)]
+            whole = repeats + 1 == read[at].sum()
+            message = "Every reading is the same." if whole else f"{repeats + 1} identical readings, until {until}."
+            findings.append(Finding("frozen", names[numbers[at]], since, message))
+        widest = (np.nanmax(mm, axis=2) - np.nanmin(mm, axis=2)).argmax(axis=1)
+        for at, how in sorted(find_interpolated(mm[np.arange(len(mm)), widest]).items()):
+            findings.append(Finding("interpolated", names[numbers[at]], None, f"{how}. {INTERPOLATED}"))
+        jumps = find_steps(rows[:, None], mm)
+        for at, reading in np.argwhere(jumps.any(axis=1)):
+            sizes = zip(axes[columns[at]], jumps[at, :, reading], strict=True)
+            text = ", ".join(f"{axis} {size:+.1f} mm" for axis, size in sizes if size)
+            steps[site.times[int(rows[at, reading])]][names[numbers[at]]] = text
+    return [*findings, *_steps(steps, pd.Series(counts, site.times)), *_weather(site)]
 
 
-def find_steps(rows: np.ndarray, mm: np.ndarray) -> np.ndarray:
-    """The size of each jump that stands alone and stays, at its first reading; elsewhere 0.
-
-    >>> mm = np.random.default_rng(0).normal(size=60) + 0.5 * np.arange(60) + 40 * (np.arange(60) >= 30)
-    >>> np.flatnonzero(find_steps(np.arange(60), mm))
-    array([30])
-    """
-    change, apart = np.diff(mm), np.diff(rows)
-    jump = change - apart * median_filter(change / apart, 2 * STEP_NEIGHBOURS + 1, mode="mirror")
-    size = np.abs(jump)
-    if np.count_nonzero(change) < STEP_NEIGHBOURS:
-        return np.zeros(len(mm))
-    noise = np.median(size[change != 0])
-    padded = maximum_filter1d(np.pad(size, STEP_NEIGHBOURS), STEP_NEIGHBOURS, origin=-(STEP_NEIGHBOURS // 2))
-    around = np.maximum(padded[: len(size)], padded[STEP_NEIGHBOURS + 1 :][: len(size)])
-    alone = (size > noise * (STEP_NOISE_MULTIPLE + apart - 1)) & (size > 2.5 * around) & (size > 1e-6)
-    alone[-1] = False
-    return np.append(0, np.where(alone, jump, 0))
-
-
-def _steps(site: Site, steps: dict[pd.Timestamp, dict[str, str]]) -> Iterator[Finding]:
+def _steps(steps: dict[pd.Timestamp, dict[str, str]], read: pd.Series) -> Iterator[Finding]:
+    """`read` counts the stations that were read at each time."""
     anniversaries = Counter(day for day, _ in {(f"{time:%m-%d}", time.year) for time in steps})
     for day, years in anniversaries.items():
         if years >= 3 and years >= len(steps) / 20:
@@ -94,66 +128,14 @@ def _steps(site: Site, steps: dict[pd.Timestamp, dict[str, str]]) -> Iterator[Fi
                 f'then, give their source resets = "{day}".',
             )  # fmt: skip
     for time, sizes in sorted(steps.items()):
-        read = site.displacement.loc[time].dropna().index.unique("station")
-        if len(sizes) > 1 and len(sizes) >= 0.75 * len(read):
+        if len(sizes) > 1 and len(sizes) >= 0.75 * read[time]:
             message = (
-                f"{len(sizes)} of the {len(read)} stations step at once. Either the slope moved as a whole, or the "
+                f"{len(sizes)} of the {read[time]} stations step at once. Either the slope moved as a whole, or the "
                 "base station or logger did: rule out slope movement before logging an offset."
             )
             yield Finding("step", "", time, message)
         else:
             yield from (Finding("step", station, time, size) for station, size in sizes.items())
-
-
-def _runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each run of True starts, and its length."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges[::2], edges[1::2] - edges[::2]
-
-
-def longest_gap(read: np.ndarray) -> int:
-    """The most rows in a row without a reading, between the first reading and the last."""
-    return int(np.diff(np.flatnonzero(read)).max(initial=1)) - 1
-
-
-def _frozen(station: str, readings: pd.DataFrame) -> Iterator[Finding]:
-    """Repeats that this instrument's own noise rules out. One that often repeats itself is merely at rest."""
-    same = (np.diff(readings.to_numpy(), axis=0) == 0).all(axis=1)
-    if same.all():
-        yield Finding("frozen", station, readings.index[0], "Every reading is the same.")
-        return
-    for start, length in zip(*_runs(same), strict=True):
-        before = same[max(0, start - 200) : start]
-        chance = (before.sum() + 1) / (len(before) + 2)
-        if length >= 5 and chance < 0.1 and same.mean() - length / len(same) < 0.1:
-            message = f"{length + 1} identical readings, until {readings.index[start + length]}."
-            yield Finding("frozen", station, readings.index[start], message)
-
-
-def _interpolated(station: str, mm: np.ndarray) -> Iterator[Finding]:
-    """Readings without noise: on straight lines, on a smooth curve, or held between regular changes."""
-    series = mm[:, np.ptp(mm, axis=0).argmax()]
-    change = np.diff(series)
-    moving = change != 0
-    rounding = next((10.0**-n for n in range(9) if np.allclose(change, change.round(n), 0, 1e-9)), 1e-8)
-    straight = (np.abs(np.diff(change)) <= 1.01 * rounding) & moving[1:] & moving[:-1]
-    lengths = _runs(straight)[1]
-    held = np.diff(np.flatnonzero(moving))
-    if rounding <= 0.1 and lengths[lengths >= 4].sum() > 0.3 * len(straight):
-        how = f"{lengths[lengths >= 4].sum() / len(straight):.0%} of the readings lie on straight lines"
-    elif moving.mean() > 0.5 and np.median(np.abs(np.diff(series, 4))) < 0.02 * np.median(np.abs(change)):
-        how = "The readings lie on a curve with no noise"
-    elif (
-        len(held) >= 5
-        and np.median(held) >= 3
-        and np.mean(np.abs(held / np.median(held) - 1) <= 0.11) > 0.8
-        and len(np.unique(change[moving].round(6))) > 3
-    ):
-        how = f"Each reading is repeated about {np.median(held):.0f} times"
-    else:
-        return
-    advice = "If they were filled in from sparser surveys, any model will look too good: use the surveys."
-    yield Finding("interpolated", station, None, f"{how}. {advice}")
 
 
 def looks_cumulative(amounts: np.ndarray) -> bool:
@@ -181,9 +163,9 @@ def _weather(site: Site) -> Iterator[Finding]:
 
 
 def _record(site: Site) -> Iterator[Finding]:
-    read = site.displacement.notna().any(axis=1).to_numpy()
+    read = np.isfinite(site.displacement.to_numpy()).any(axis=1)
     apart = np.diff(np.flatnonzero(read))
-    if len(apart) and np.median(apart) >= 2:
+    if len(apart) and np.quantile(apart, SHORT_INTERVALS, method="lower") >= 2:
         message = f"Readings come about every {np.median(apart):.0f} steps. A longer step would suit them."
         yield Finding("record", "", None, message)
     if len(apart) > 2 and apart.max() > len(read) / 2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,18 +16,21 @@ import pandas as pd
 from slopeplug.errors import SiteError
 from slopeplug.site.assembly.covariates import covariate_columns
 from slopeplug.site.assembly.layout import ECEF, GEODETIC, Channel
+from slopeplug.site.assembly.points import epoch_records, holds_points, point_names
 from slopeplug.site.assembly.stations import coordinate_columns
 from slopeplug.site.faults import LoadLog
-from slopeplug.site.inspection.findings import looks_cumulative
+from slopeplug.site.inspection.findings import SHORT_INTERVALS, looks_cumulative
 from slopeplug.site.inspection.triage import Triage, other_sensors, triage_columns
 from slopeplug.site.parsing.files import PLAIN, Formats, sheets
 from slopeplug.site.parsing.headings import ONE_AXIS, axis_of, role, split_unit, stated_zone
+from slopeplug.site.parsing.point_rows import horizontal_columns
 from slopeplug.site.parsing.quantities import is_housekeeping, is_rain_amount, names_other_quantity
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.parsing.workbook import EVERY_SHEET
 from slopeplug.site.settings import CovariateSource, DisplacementSource
 
+COHERENCE = re.compile(r"(?<![a-z])coh", re.IGNORECASE)
 ANSWERS = {"date_order = ": 'date_order = "dmy"', "year_fraction = ": 'year_fraction = "month"'}
 """An example of the answer, by the key that an error asks for."""
 
@@ -48,10 +52,14 @@ class Entry:
     needs_zone: bool = False
     doubts: list[str] = field(default_factory=list)
     """The headings that may be stations too."""
+    points: int = 0
+    """How many there are, in a table of points. `stations` then holds only the first."""
+    hints: list[str] = field(default_factory=list)
+    """Lines that the user may wish to take into use."""
 
     def copy(self, table: str) -> Entry:
         """Another source from the same table, which is read in the same way."""
-        return replace(self, table=table, keys=dict(self.keys), questions=list(self.questions), remarks=[])
+        return replace(self, table=table, keys=dict(self.keys), questions=list(self.questions), remarks=[], hints=[])
 
 
 def survey(path: Path, formats: Formats, given: dict[str, str]) -> list[Entry]:
@@ -86,6 +94,9 @@ def survey(path: Path, formats: Formats, given: dict[str, str]) -> list[Entry]:
 
 
 def _entries(records: Records, source: DisplacementSource, common: Entry, among_sheets: bool) -> Iterator[Entry]:
+    if holds_points(records):
+        yield _points(common.copy("displacement"), records, source)
+        return
     timeless = not any(given in ("time", "date") for _, given in records.roles)
     if timeless and records.station_column and coordinate_columns(records):
         names = records.rows[records.station_column]
@@ -117,6 +128,43 @@ def _entries(records: Records, source: DisplacementSource, common: Entry, among_
         if found.doubts and not found.channels:
             entry.questions.append((_doubt(records, found.doubts, "give it a [[displacement]] source"), ""))
         yield entry
+
+
+def _points(entry: Entry, records: Records, source: DisplacementSource) -> Entry:
+    """The step is set by the shorter revisits, so that nearly every epoch has a row of its own."""
+    names = point_names(records, None)
+    entry.stations, entry.points = names[:1].tolist(), len(names)
+    try:
+        epochs = epoch_records(records)
+        epochs.place_in_time()
+    except SiteError as error:
+        entry.questions.append((str(error), next((a for key, a in ANSWERS.items() if key in str(error)), "")))
+        return entry
+    if epochs.stamps.date_order:
+        entry.keys["date_order"] = epochs.stamps.date_order
+    entry.needs_zone = not (records.table.timezone or (epochs.stamps.zoned | (epochs.known != epochs.times)).all())
+    if len(times := np.unique(epochs.times)) > 1:
+        entry.interval = pd.Series(np.diff(times)).quantile(SHORT_INTERVALS, "lower")
+        entry.span = pd.Timedelta(times[-1] - times[0])
+    _unit(entry, records, source, epochs.rows["heading"].tolist())
+    if columns := horizontal_columns(records):
+        east, north = (pd.Series(records.numbers(h, quietly=True)) for h in columns.get("degrees") or columns["metres"])
+        box = ", ".join(f"{edge:.10g}" for edge in (east.min(), north.min(), east.max(), north.max()))
+        entry.hints.append(f"area = [{box}]  # west, south, east, north: narrow it to your slope")
+    else:
+        entry.remarks.append("The points have no coordinates. A table of them can be named with 'stations'.")
+    for heading in [heading for heading in records.headings if COHERENCE.search(heading)][:1]:
+        entry.hints.append(f"at_least = {{ {json.dumps(heading)} = 0.7 }}  # leaves out the noisier points")
+    entry.remarks += records.table.notes
+    return entry
+
+
+def _unit(entry: Entry, records: Records, source: DisplacementSource, lengths: list[str]) -> None:
+    if not records.with_role("unit") and (bare := [h for h in lengths if not split_unit(h)[1]]):
+        if source.unit:
+            entry.keys["unit"] = source.unit
+        else:
+            entry.questions.append((f"The unit of {bare[0]!r} is not stated: mm, cm, m, in or ft?", 'unit = "mm"'))
 
 
 def _doubt(records: Records, headings: list[str], mend: str) -> str:
@@ -208,11 +256,7 @@ def _displacement(
         if not records.table.station:
             entry.keys["station"] = entry.stations[0]
     lengths = [h for c in channels if tuple(c.columns) not in (GEODETIC, ECEF) for h in c.columns.values()]
-    if not records.with_role("unit") and (bare := [h for h in lengths if not split_unit(h)[1]]):
-        if source.unit:
-            entry.keys["unit"] = source.unit
-        else:
-            entry.questions.append((f"The unit of {bare[0]!r} is not stated: mm, cm, m, in or ft?", 'unit = "mm"'))
+    _unit(entry, records, source, lengths)
     entry.remarks += records.table.notes
     return entry
 

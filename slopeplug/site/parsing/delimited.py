@@ -9,8 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from slopeplug.site import limits
 from slopeplug.site.parsing.cells import BLANKS, NUMBER_LIKE, decimal_mark, is_data
 from slopeplug.site.parsing.clock import CellError
+from slopeplug.site.parsing.epochs import name_column, point_header
 from slopeplug.site.parsing.headings import (
     BRACKETED,
     LABELS,
@@ -40,6 +42,12 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
 
     if names is None and source.header:
         names, skip = source.header, next((at for at, cells in enumerate(sample) if is_data(cells)), 0)
+    elif names is None and not source.time and (top := point_header(sample)) is not None:
+        names, skip = _headings(sample, top)
+        declared.add(folded(name_column(names) or ""))
+        declared.discard("")
+        if not any(getattr(source, key, None) for key in ("area", "at_least", "at_most", "keep")):
+            limits.check_points(file.read_bytes().count(b"\n") - skip if file.sheet is None else 0, 1, file)
     elif names is None:
         width = statistics.mode([len(cells) for cells in sample if is_data(cells)] or [0])
         ranks = {

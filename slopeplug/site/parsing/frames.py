@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from slopeplug.site import limits
-from slopeplug.site.parsing.headings import LABELS, axis_of, role, tidy
+from slopeplug.site.parsing.epochs import name_column
+from slopeplug.site.parsing.headings import LABELS, ONE_AXIS, axis_of, role, split_unit, station_and_role, tidy
 from slopeplug.site.parsing.reader import DataFile, Table
 from slopeplug.site.parsing.stamps import DATE_LIKE
 
@@ -32,13 +34,19 @@ def frame_table(frame: pd.DataFrame, file: DataFile) -> Table:
     """A long, wide or two-level DataFrame as a table. Its index becomes columns, and its rows count from 1."""
     if frame.columns.nlevels > 2:
         raise file.error(f"its columns have {frame.columns.nlevels} levels. Give them one, or station and axis.")
+    if frame.shape[1] > limits.MANY_STATIONS and isinstance(frame.index, pd.DatetimeIndex):
+        frame = _as_points(frame)
     headings, stations = _two_levels(frame.columns) if frame.columns.nlevels == 2 else (list(map(tidy, frame)), {})
     columns = [frame.iloc[:, at] for at in range(len(headings))]
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level).to_series()
         if heading := _index_heading(values, name, headings, frame.index.nlevels > 1):
             headings, columns = [heading, *headings], [values, *columns]
-    labels = {file.source.station_column, *(heading for heading in headings if role(heading) in LABELS)}
+    labels = {
+        file.source.station_column,
+        name_column(headings),
+        *(heading for heading in headings if role(heading) in LABELS),
+    }
     lines = pd.RangeIndex(1, len(frame) + 1)
     plain = [_plain(column, name in labels).set_axis(lines) for name, column in zip(headings, columns, strict=True)]
     rows = pd.concat(plain, axis="columns") if plain else pd.DataFrame(index=lines)
@@ -47,6 +55,20 @@ def frame_table(frame: pd.DataFrame, file: DataFile) -> Table:
         decimal=file.source.decimal,
         stations=stations,
         midnights_are_dates=True,
+    )
+
+
+def _as_points(frame: pd.DataFrame) -> pd.DataFrame:
+    """A wide table of one-axis stations turned on its side, which is far quicker to read. Any other stays as it is."""
+    names = frame.columns
+    if names.nlevels == 2 and names.unique(1).tolist() == list(ONE_AXIS):
+        names = names.get_level_values(0)
+    if names.nlevels > 1 or frame.index.hasnans or not frame.index.is_unique or (frame.dtypes != np.dtype(float)).any():
+        return frame
+    if any(split_unit(name)[1] or station_and_role(name) for name in map(str, names[:10])):
+        return frame
+    return pd.DataFrame(
+        frame.to_numpy().T, names.astype(str).rename("station"), [time.isoformat() for time in frame.index]
     )
 
 

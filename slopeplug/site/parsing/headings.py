@@ -53,6 +53,8 @@ STATED_ZONE = re.compile(rf"(?<![a-z])(?:GPST|(?:UTC|GMT)(?:\s*{OFFSET})?)(?![a-
 
 def tidy(text: object) -> str:
     """A name without control characters, stray spaces, or the apostrophe that guards a formula."""
+    if isinstance(text, str) and text.isascii() and text.isalnum():
+        return text
     name = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]", " ", str(text)).split())
     guarded = name.startswith("'") and name[1:].startswith(FORMULA_STARTS)
     return unicodedata.normalize("NFC", name[guarded:])

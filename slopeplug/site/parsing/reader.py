@@ -20,6 +20,8 @@ from slopeplug.site.parsing.splitting import UNDECODED, Splitter, split_line
 from slopeplug.site.settings import Source
 
 HEAD_CHARACTERS = 2**17
+MOST_HEAD_CHARACTERS = 2**22
+FEWEST_HEAD_LINES = 5
 SAMPLE_LINES = 300
 Location = tuple[float, float, float]
 SEPARATORS = ("\t", ";", "|", ",", None)
@@ -32,7 +34,8 @@ class Table:
     rows: pd.DataFrame
     """`time`, then for instance `north (m)`, `east (m)`, `up (m)`; or `latitude`, `longitude`, `elevation`;
     or any covariates. Times are text or datetimes; a date as text is a daily value. Messages call the index
-    the line number."""
+    the line number. A table of points has a row a point instead: any name, place and figures of quality, and then a
+    column an epoch, such as `20200103 (mm)`."""
     timezone: str | None = None
     """Of times that carry none: a zone's name, an offset such as "UTC+09:00", or "GPS"."""
     station: str | None = None
@@ -130,7 +133,12 @@ class DataFile:
     def head(self) -> list[str]:
         """The first lines: enough for any header."""
         with self.open("replace") as text:
-            lines = text.read(HEAD_CHARACTERS).split("\n")
+            head = text.read(HEAD_CHARACTERS)
+            while head.count("\n") < FEWEST_HEAD_LINES and len(head) < MOST_HEAD_CHARACTERS:
+                head += (more := text.read(len(head)))
+                if not more:
+                    break
+            lines = head.split("\n")
             return lines[:-1] if text.read(1) else lines
 
     @property

@@ -11,7 +11,7 @@ import pandas as pd
 
 from slopeplug.site.faults import ALWAYS, LoadLog
 from slopeplug.site.parsing import clock
-from slopeplug.site.parsing.cells import MISSING_CODES, NUMBER_LIKE, read_numbers
+from slopeplug.site.parsing.cells import MISSING_CODES, NUMBER_LIKE, Numbers, read_numbers
 from slopeplug.site.parsing.columns import TableColumns
 from slopeplug.site.parsing.headings import folded, role, stated_zone, tidy
 from slopeplug.site.parsing.reader import DataFile, Table
@@ -33,9 +33,11 @@ class Owners:
     by_heading: dict[str, str] = field(default_factory=dict)
     by_row: bool = False
     """Whether a column names each row's station."""
+    by_line: pd.Series | None = None
+    """In a table of points, the name of each line's."""
 
     def of(self, heading: str | None, labels: np.ndarray) -> list[str]:
-        if self.by_row:
+        if self.by_row or self.by_line is not None:
             return list(pd.unique(labels))
         return [self.by_heading[heading]] if heading in self.by_heading else [*dict.fromkeys(self.by_heading.values())]
 
@@ -95,14 +97,19 @@ class Records(TableColumns):
 
         log.defer(known, report)
 
-    def numbers(self, heading: str, *, quietly: bool = False) -> np.ndarray:
-        """A column as floats, NaN where it is blank, holds a code for no reading, or is no number."""
+    def numbers_and_codes(self, heading: str) -> tuple[Numbers, np.ndarray, np.ndarray]:
+        """A column as numbers; the positions of the codes for no reading that were taken out; and those codes."""
         numbers = read_numbers(self.rows[heading], self.table.decimal, self._blanks)
         declared = [float(code) for code in self.source.missing if PLAIN_NUMBER.fullmatch(str(code))]
         values, size = numbers.values, np.abs(numbers.values)
         large = np.flatnonzero(size >= min(map(abs, [*MISSING_CODES, *declared])))
         coded = large[np.isin(values[large], [*MISSING_CODES, *declared]) | (size[large] > LARGEST_READING)]
         codes, values[coded] = values[coded], np.nan
+        return numbers, coded, codes
+
+    def numbers(self, heading: str, *, quietly: bool = False) -> np.ndarray:
+        """A column as floats, NaN where it is blank, holds a code for no reading, or is no number."""
+        numbers, coded, codes = self.numbers_and_codes(heading)
 
         def counted_codes(counted: np.ndarray) -> str:
             spelt = ", ".join(f"{code:g}" for code in np.unique(codes[counted])[:10])
@@ -111,7 +118,7 @@ class Records(TableColumns):
         if not quietly:
             self.flag(numbers.unread, numbers.reason, heading)
             self.note_rows(coded, counted_codes)
-        return values
+        return numbers.values
 
     def labels(self, heading: str, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, list[str]]:
         """A column of names, as a code for each row and the names; a blank is the name ""."""
@@ -193,6 +200,8 @@ class Records(TableColumns):
             self.rows = pd.concat([self.rows, self.rows.iloc[:0].reindex(lost)]).sort_index(kind="stable")
 
     def _station_names(self, rows: np.ndarray) -> np.ndarray:
+        if self.owners.by_line is not None:
+            return self.owners.by_line.loc[self.lines[rows]].to_numpy(object)
         if not (isinstance(self.source, DisplacementSource) and not self.source.stations and self.station_column):
             return np.full(len(rows), "", object)
         codes, names = self.labels(self.station_column, rows)

@@ -1,0 +1,38 @@
+"""StaMPS time series, as MATLAB writes the matrix of longitude, latitude, velocity and displacement in mm."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from slopeplug.site import DataFile, Reader, Table, read_table
+
+DAY_NUMBER = re.compile(r"7[2-6]\d{4}([.,]0*)?|7[.,][2-6]\d*e\+?0*5", re.IGNORECASE)
+DAY_NUMBER_OF_1970 = 719_529
+DAY_EARLY = "its day numbers were read as written. StaMPS-Visualizer's export script writes each one a day early."
+LEADING = ("longitude", "latitude", "velocity")
+
+
+class StaMPSReader(Reader):
+    """Reader of a matrix whose first row has the reference's place, a blank, and each epoch's MATLAB day number."""
+
+    def recognises(self, file: DataFile) -> bool:
+        return self._row_of_days(file) is not None
+
+    def read(self, file: DataFile) -> Table:
+        if (top := self._row_of_days(file)) is None:
+            raise file.error("its first row of numbers must give MATLAB day numbers, from the fourth column on.")
+        days = [round(float(cell.replace(",", "."))) for cell in file.cells[top][len(LEADING) :] if cell]
+        dates = (np.array(days) - DAY_NUMBER_OF_1970).astype("datetime64[D]")
+        table = read_table(file, [*LEADING, *(f"{date} (mm)" for date in dates)], skip=top + 1)
+        return replace(table, timezone="UTC", notes=(DAY_EARLY,) * ("export_res" in file.head[0]))
+
+    def _row_of_days(self, file: DataFile) -> int | None:
+        for at, cells in enumerate(file.cells[:10]):
+            days = [cell for cell in cells[len(LEADING) :] if cell]
+            if len(days) > 1 and all(map(DAY_NUMBER.fullmatch, days)):
+                placed = all(re.fullmatch(r"[-+]?\d{1,3}([.,]\d*)?(e[-+]?\d+)?|nan|", c, re.I) for c in cells[:3])
+                return at if placed else None
+        return None

@@ -1,0 +1,128 @@
+"""From a table of points, a row a point and a column an epoch, to one piece that holds them all."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.site import limits
+from slopeplug.site.assembly.positions import NOT_A_PLACE, earth_centred, is_place, place_table
+from slopeplug.site.assembly.series import Points, mm_per_unit
+from slopeplug.site.parsing.epochs import epoch_of, heads_points, name_column
+from slopeplug.site.parsing.headings import tidy
+from slopeplug.site.parsing.point_rows import coordinate, height_column, horizontal_columns, narrow_points
+from slopeplug.site.parsing.reader import Table
+from slopeplug.site.parsing.records import Records
+from slopeplug.site.settings import DisplacementSource
+
+
+def holds_points(records: Records) -> bool:
+    return not records.source.time and heads_points(records.headings)
+
+
+def epoch_columns(records: Records) -> dict[str, str]:
+    """The text of each epoch's time, by its heading."""
+    epochs = {heading: epoch for heading in records.headings if (epoch := epoch_of(heading))}
+    if twice := [heading for heading in records.repeated if heading in epochs]:
+        raise records.repeated_heading(twice[0])
+    families: dict[str, dict[str, str]] = {}
+    for heading, (prefix, time) in epochs.items():
+        families.setdefault(prefix, {})[heading] = time
+    wanted = getattr(records.source, "columns", {}).get("displacement")
+    if wanted and (epoch := epoch_of(records.column(wanted))):
+        return families[epoch[0]]
+    if len(families) > 1:
+        firsts = [next(iter(family)) for family in families.values()]
+        raise records.file.error(
+            f"it has several kinds of dated column, such as {records.listing(firsts)}. Name one column of "
+            f"displacement, as in columns = {{ displacement = {firsts[0]!r} }}, and all of its kind are read."
+        )
+    return next(iter(families.values()))
+
+
+def epoch_records(records: Records) -> Records:
+    """A table's epochs as the rows of a table, with their `heading`, to be placed in time as any rows are."""
+    columns = epoch_columns(records)
+    header_line = max(min(records.table.rows.index[:1], default=2) - 1, 1)
+    rows = pd.DataFrame({"time": columns.values(), "heading": columns.keys()}, [header_line] * len(columns))
+    source = records.source.model_copy(update={"keep": {}, "station_column": None})
+    table = Table(rows, timezone=records.table.timezone, midnights_are_dates=True)
+    epochs = Records(replace(records.file, source=source, damage={}), table, records.format, records.zone, records.log)
+    epochs.span = records.span
+    return epochs
+
+
+def point_names(records: Records, prefix: str | None) -> pd.Index:
+    """Each row's name, after any `prefix`. A table that has no names numbers its rows, after the file's name."""
+    given = records.source.station_column
+    if heading := records.column(given) if given else name_column(records.headings):
+        codes, names = records.labels(heading)
+        labels = pd.Index(names, dtype=str).take(codes)
+    else:
+        lines = records.table.rows.index
+        labels, prefix = pd.Index(records.lines - lines.min() + 1).astype(str), prefix or records.file.path.stem
+    return labels.where(labels == "", f"{tidy(prefix)}-" + labels) if prefix else labels
+
+
+def read_points(
+    records: Records, source: DisplacementSource, prefix: str | None, latest: np.datetime64 | None
+) -> tuple[Points, list[str]]:
+    """The points that the source asks for, up to the time `latest`; and the names of those on damaged lines."""
+    epochs = epoch_records(records)
+    epochs.place_in_time(latest)
+    span, records.span = records.span, None
+    names = point_names(records, prefix)
+    records.owners.by_line = pd.Series(names, records.lines)
+    damaged = [name for name in names[records.rows.index.isin(records.file.damage)] if name]
+    records.drop_damaged()
+    narrow_points(records)
+    limits.check_points(len(records.rows), len(epochs.times), records.file)
+    places = _places(records)
+    names = pd.Index(records.owners.by_line.loc[records.lines])
+
+    records.span = span
+    order = np.argsort(epochs.times, kind="stable")
+    values, coded = np.empty((len(order), len(names))), np.zeros(len(order), int)
+    for row, (at, heading) in enumerate(zip(order, epochs.rows["heading"].to_numpy()[order], strict=True)):
+        records.times, records.known = (np.broadcast_to(each[at], len(names)) for each in (epochs.times, epochs.known))
+        numbers, _, codes = records.numbers_and_codes(heading)
+        records.flag(numbers.unread, numbers.reason, heading)
+        values[row], coded[row] = numbers.values * mm_per_unit(records, heading, source.unit), len(codes)
+    epochs.note_rows(
+        order[coded > 0],
+        lambda counted: f"{coded[coded > 0][counted].sum():,} cells hold a code for no reading, such as -9999.",
+    )
+    records.span = None
+    if (nameless := np.asarray(names == "")).any():
+        holds_reading = np.isfinite(values[:, nameless]).any(axis=0)
+        records.flag(np.flatnonzero(nameless)[holds_reading], lambda _: "this row has readings but no name.")
+        values[:, nameless] = np.nan
+    points = Points(
+        epochs.times[order],
+        epochs.known[order],
+        values,
+        epochs.lines,
+        str(records.file),
+        source=source,
+        zone=epochs.zone,
+        repeats=records.repeats,
+        names=names,
+        places=None if places is None else places.set_axis(names),
+    )
+    return points.part(np.asarray(np.isfinite(values).any(axis=1))), damaged
+
+
+def _places(records: Records) -> pd.DataFrame | None:
+    """A height that is not given is zero."""
+    if not (columns := horizontal_columns(records)):
+        return None
+    east, north = (coordinate(records, heading) for heading in columns.get("degrees") or columns["metres"])
+    up = np.nan_to_num(coordinate(records, heading)) if (heading := height_column(records)) else np.zeros(len(east))
+    if "degrees" not in columns:
+        return place_table(np.column_stack([east, north, up]), False)
+    degrees = np.column_stack([north, east, up])
+    wrong = np.isfinite(degrees).all(axis=1) & ~is_place(degrees)
+    records.flag(np.flatnonzero(wrong), lambda row: NOT_A_PLACE.format(*degrees[row]))
+    return place_table(earth_centred(np.where(wrong[:, None], np.nan, degrees)), True)
