@@ -1,4 +1,4 @@
-"""The dynamic geology-aware graph, DCRNN and Graph WaveNet."""
+"""The dynamic geology-aware graph, and the networks of its paper: DCRNN, Graph WaveNet, D2STGNN and Crossformer."""
 
 import lazy_loader
 

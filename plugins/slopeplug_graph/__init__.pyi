@@ -1,8 +1,13 @@
+from .base import GraphModel as GraphModel
+from .crossformer import Crossformer as Crossformer
+from .d2stgnn import D2STGNN as D2STGNN
 from .dcrnn import DCRNN as DCRNN
 from .model import DCRNNModel as DCRNNModel
 from .model import GraphWaveNetModel as GraphWaveNetModel
 from .optimize import OptimizedGraph as OptimizedGraph
 from .optimize import optimize_graph as optimize_graph
 from .optimize import to_edges as to_edges
+from .rivals import CrossformerModel as CrossformerModel
+from .rivals import D2STGNNModel as D2STGNNModel
 from .solver import Solver as Solver
 from .wavenet import GraphWaveNet as GraphWaveNet

@@ -9,6 +9,17 @@ from slopeplug.forecasting import CALENDAR_FEATURES, Layout, NetworkInput, exten
 from slopeplug.signal import trailing_filters
 
 SPAN_SHARES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+SERIES_FEATURES = 5
+
+
+def series_features(inputs: NetworkInput, cleaned: Tensor) -> Tensor:
+    """(batch, time, series, feature): each column of readings and then each covariate, which fills one feature."""
+    path, reach = inputs.path, 1 + extent(inputs.path)
+    sizes = (part.expand_as(path) / 2 for part in (inputs.activity, reach.log()))
+    own = torch.stack([path / reach, path.asinh(), inputs.observed - 1, *sizes], dim=-1)
+    readings = torch.cat([own, cleaned.asinh()], dim=-1).flatten(2, 3)
+    drivers = torch.cat([inputs.weather, inputs.known[:, : path.shape[1]]], dim=-1)
+    return torch.cat([readings, nn.functional.pad(drivers[..., None], (0, readings.shape[-1] - 1))], dim=2)
 
 
 class NodeFeatures(nn.Module):
@@ -25,8 +36,8 @@ class NodeFeatures(nn.Module):
         self.register_buffer("averages", inside / inside.sum(-1, keepdim=True), persistent=False)
         self.register_buffer("ends", ends, persistent=False)
         self.groups, self.group_steps = len(ends), group_steps
-        shared = len(layout.weather) + CALENDAR_FEATURES + len(layout.known)
-        self.width = layout.components * (6 + cleaned) + shared
+        self.calendar_at = layout.components * (6 + cleaned) + len(layout.weather)
+        self.width = self.calendar_at + CALENDAR_FEATURES + len(layout.known)
 
     def forward(self, inputs: NetworkInput, cleaned: Tensor) -> Tensor:
         drivers = torch.cat([inputs.weather, inputs.calendar, inputs.known[:, : inputs.path.shape[1]]], dim=-1)

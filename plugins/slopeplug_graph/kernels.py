@@ -12,9 +12,8 @@ BANDWIDTHS = (0.5, 0.71, 1.0, 1.41, 2.0)
 LEAST_ALPHA_SQUARED = 0.05
 
 
-def relative_distances(coordinates_m: Tensor) -> Tensor:
+def relative_distances(distances_m: Tensor) -> Tensor:
     """Distances between stations over their median. An unknown one is the median; all are 0 if none is known."""
-    distances_m = (coordinates_m[:, None] - coordinates_m).norm(dim=-1)
     apart = distances_m[distances_m > 0]
     if not len(apart):
         return torch.zeros_like(distances_m)
@@ -27,11 +26,16 @@ def spatial_kernel(distances: Tensor, theta: float) -> Tensor:
 
 
 def correlation_kernel(values: Tensor, seen: Tensor) -> Tensor:
+    """`geology_kernel` of the correlations that these signals show."""
+    return geology_kernel(correlations(values, seen))
+
+
+def geology_kernel(r: Tensor) -> Tensor:
     """exp(-(1 - r^2) / 2 alpha^2) (equation 5), where alpha^2 is the mean of 1 - r^2.
 
     A negative r counts as 0: stations that move against each other are not on one block.
     """
-    unlike = 1 - correlations(values, seen).clamp(min=0).square()
+    unlike = 1 - r.clamp(min=0).square()
     alpha_squared = unlike.mean((-2, -1), keepdim=True).clamp(min=LEAST_ALPHA_SQUARED)
     return torch.exp(-unlike / (2 * alpha_squared))
 

@@ -26,6 +26,8 @@ BANDWIDTH_EVERY, DECAY_EVERY = 10, 5
 
 @dataclass(frozen=True, eq=False)
 class OptimizedGraph:
+    """The result of `optimize_graph`: the graph, the signals denoised over it, and the iterations that it took."""
+
     adjacency: np.ndarray
     """Symmetric weights, (station, station), with a zero diagonal."""
     signals: np.ndarray
@@ -67,6 +69,12 @@ def optimize_graph(
     settings
         `lambda1`, `lambda2`, `lambda3`, `rank` and `neighbours`, as in `Solver`.
 
+    Returns
+    -------
+    OptimizedGraph
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> blocks = rng.normal(size=(2, 300)).cumsum(axis=1)
     >>> graph = optimize_graph(blocks[[0, 1, 0, 1]] + rng.normal(size=(4, 300)))
@@ -90,13 +98,21 @@ def optimize_graph(
 
 
 def converge(
-    solver: Solver, signals: Signals, distances: Tensor, previous: Tensor | None
+    solver: Solver,
+    signals: Signals,
+    distances: Tensor,
+    previous: Tensor | None,
+    given_spatial: Tensor | None = None,
+    given_geology: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, int]:
-    """For a batch of one: the graph, the spatial kernel last chosen, and the number of iterations."""
+    """For a batch of one: the graph, the spatial kernel last chosen, and the number of iterations.
+
+    A kernel that is given is used in place of the estimated one.
+    """
 
     def kernels(values: Tensor) -> tuple[Tensor, Tensor]:
-        geology = correlation_kernel(values, signals.seen)
-        spatial = best_spatial_kernel(distances, geology[0])
+        geology = correlation_kernel(values, signals.seen) if given_geology is None else given_geology
+        spatial = best_spatial_kernel(distances, geology[0]) if given_spatial is None else given_spatial
         return spatial, fused_kernel(spatial, geology)
 
     spatial, kernel = kernels(signals.values)
@@ -120,7 +136,7 @@ def station_distances(coordinates_m: ArrayLike | None, stations: int) -> Tensor:
         raise ModelError(
             f"Coordinates must be local metres, finite or NaN, of shape ({stations}, 3). Got {places.shape}."
         )
-    return relative_distances(torch.from_numpy(places))
+    return relative_distances(torch.from_numpy(places[:, None] - places).norm(dim=-1))
 
 
 def check_size(stations: int) -> None:

@@ -30,10 +30,10 @@ def covering_dilations(lookback: int, layers: int) -> list[int]:
 class WaveNetLayer(nn.Module):
     """A gated causal convolution of width two, a diffusion convolution, and the residual."""
 
-    def __init__(self, channels: int, diffusion_steps: int, dropout: float) -> None:
+    def __init__(self, channels: int, diffusion_steps: int, dropout: float, learned_graph: bool) -> None:
         super().__init__()
         self.temporal = nn.Linear(2 * channels, 2 * channels)
-        self.spatial = DiffusionWeights(channels, channels, diffusion_steps, extra=diffusion_steps)
+        self.spatial = DiffusionWeights(channels, channels, diffusion_steps, extra=diffusion_steps * learned_graph)
         self.bias = nn.Parameter(torch.zeros(channels))
         self.dropout = nn.Dropout(dropout)
         self.norm = nn.LayerNorm(channels)
@@ -45,7 +45,22 @@ class WaveNetLayer(nn.Module):
 
 
 class GraphWaveNet(nn.Module):
-    """Diffuses both ways over the given graph, and over a learned one, softmax(relu(E1 E2))."""
+    """Gated dilated convolutions in time, each followed by diffusion over graphs (Wu et al., IJCAI 2019).
+
+    It diffuses both ways over the given graph, and over a learned one, softmax(relu(E1 E2)). The defaults are the
+    authors'.
+
+    Parameters
+    ----------
+    inputs, outputs
+        Features of a station at each step, and values to forecast for it at each lead.
+    horizon, stations, lookback
+        Leads, stations and input steps.
+    channels, skip_channels, end_channels, layers, diffusion_steps, dropout, learned_graph
+        As in `GraphWaveNetModel`.
+    directed
+        False saves one direction's work, and is right only for a symmetric graph.
+    """
 
     def __init__(
         self,
@@ -61,27 +76,34 @@ class GraphWaveNet(nn.Module):
         layers: int = 8,
         diffusion_steps: int = 2,
         dropout: float = 0.3,
+        learned_graph: bool = True,
         directed: bool = True,
     ) -> None:
         super().__init__()
         self.horizon, self.diffusion_steps, self.directed = horizon, diffusion_steps, directed
         self.dilations = covering_dilations(lookback, layers)
-        self.sources = nn.Parameter(torch.randn(stations, EMBEDDING_SIZE))
-        self.targets = nn.Parameter(torch.randn(EMBEDDING_SIZE, stations))
+        self.learned_graph = learned_graph
+        if learned_graph:
+            self.sources = nn.Parameter(torch.randn(stations, EMBEDDING_SIZE))
+            self.targets = nn.Parameter(torch.randn(EMBEDDING_SIZE, stations))
         self.start = nn.Linear(inputs, channels)
-        self.layers = nn.ModuleList(WaveNetLayer(channels, diffusion_steps, dropout) for _ in range(layers))
+        self.layers = nn.ModuleList(
+            WaveNetLayer(channels, diffusion_steps, dropout, learned_graph) for _ in range(layers)
+        )
         self.skips = nn.ModuleList(nn.Linear(channels, skip_channels) for _ in range(layers))
         self.end = nn.Sequential(nn.ReLU(), nn.Linear(skip_channels, end_channels), nn.ReLU())
         self.head = nn.Linear(end_channels, horizon * outputs)
 
     def adaptive_adjacency(self) -> Tensor:
+        """The learned graph, (station, station). Each row sums to 1."""
         return (self.sources @ self.targets).relu().softmax(dim=-1)
 
     def forward(self, inputs: Tensor, adjacency: Tensor, labels: Tensor | None = None) -> Tensor:
         """(batch, time, station, input) to (batch, horizon, station, output). It takes no labels into account."""
-        given = random_walks(adjacency, self.diffusion_steps, directed=self.directed)
-        learned = powers(self.adaptive_adjacency(), self.diffusion_steps).expand(len(given), -1, -1, -1)
-        walks = torch.cat([given, learned], dim=-2)
+        walks = random_walks(adjacency, self.diffusion_steps, directed=self.directed)
+        if self.learned_graph:
+            learned = powers(self.adaptive_adjacency(), self.diffusion_steps).expand(len(walks), -1, -1, -1)
+            walks = torch.cat([walks, learned], dim=-2)
         values, skipped = self.start(inputs), []
         repeats = [this == following for this, following in zip(self.dilations, self.dilations[1:], strict=False)]
         for layer, skip, repeat in zip(self.layers, self.skips, [*repeats, False], strict=True):

@@ -55,6 +55,13 @@ def denoise_windows(windows: Tensor, wavelet: str, levels: int) -> Tensor:
     return synthesise([*kept, smooth], wavelet)[..., :length] + trend
 
 
+def denoise_as_printed(windows: Tensor, wavelet: str, levels: int) -> Tensor:
+    """Equations 1 to 3 as printed: the periodic transform, each detail level times its weight, and the inverse."""
+    *details, smooth = analyse(windows, wavelet, levels)
+    flat = FLAT_SHARE * (windows.amax(-1, keepdim=True) - windows.amin(-1, keepdim=True)) + 1e-12
+    return synthesise([*(level_weights(details, flat) * torch.stack(details)), smooth], wavelet)
+
+
 def level_weights(details: list[Tensor], flat: Tensor | float) -> Tensor:
     """The softmax over levels of the excess kurtosis (equations 2 and 3), as (level, ..., 1).
 

@@ -51,7 +51,10 @@ class Harness(nn.Module):
             features = apply_transform(self.transform, path.movedim(1, -1)).movedim(-1, 1).flatten(3)
         known = scaling.covariates(windows.known[:, : layout.lookback + layout.horizon], len(layout.weather))
         shared = scaling.covariates(windows.weather), calendar_features(windows, layout.cycles), known
-        return NetworkInput(path, observed, activity, features, *map(self.tensor, shared)), normalised
+        level_mm, scale_mm = (part.reshape(activity.shape) for part in (normalised.level_mm, normalised.scale_mm))
+        mean_mm = np.nansum(level_mm, 2, keepdims=True) / np.isfinite(level_mm).sum(2, keepdims=True).clip(1)
+        rest = map(self.tensor, (*shared, scale_mm, np.nan_to_num(level_mm - mean_mm)))
+        return NetworkInput(path, observed, activity, features, *rest), normalised
 
     @torch.no_grad()
     @full_precision()

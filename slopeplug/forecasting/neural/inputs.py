@@ -69,6 +69,10 @@ class NetworkInput(NamedTuple):
     """Sine and cosine of the time of day and of year; zero for a cycle that cannot be learned."""
     known: Tensor
     """Scaled like the weather, over the lookback and then the horizon."""
+    scale_mm: Tensor
+    """The unit of `path`; its time axis has length 1."""
+    offset_mm: Tensor
+    """The last reading less the mean of all stations' last readings, shaped like `scale_mm`. 0 if there is none."""
     labels: Tensor | None = None
     """The true continuation of `path`, NaN in gaps. Only in training steps, for models that set `sees_labels`."""
 
