@@ -1,4 +1,4 @@
-"""What the graph paper's models share: they take a whole network of stations, and most take a graph of it."""
+"""What the models on a graph of stations share: the graph's settings, its training, and how it is shown."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,19 +32,7 @@ add_safe_globals([Solver, StationMatrix])
 MOST_CHAIN_WINDOWS = 16
 
 
-class JointModel(NetworkModel):
-    """A network that forecasts all stations at once, and has a size in the graph paper's contest."""
-
-    joint = True
-    paper_settings: ClassVar[Mapping[str, Any]]
-
-    @classmethod
-    def paper(cls, **settings: Any) -> Self:
-        """The model with the settings of the graph paper's tables 1 and 2, and `settings` over those."""
-        return cls(**{**cls.paper_settings, **settings})
-
-
-class GraphModel(JointModel):
+class GraphModel(NetworkModel):
     """The base of the models that pass information between stations along a graph.
 
     Fit one on `site.network()`, or on any series that names its stations and axes. The method is that of "Enhanced
@@ -78,6 +66,7 @@ class GraphModel(JointModel):
         As in `slopeplug.forecasting.NetworkModel`, which also takes `**kwargs`.
     """
 
+    joint = True
     learned_graph = False
     """Whether the network also learns a graph as weights."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from slopeplug.errors import ModelError
 from slopeplug.spelling import listed
 from slopeplug_graph.optimize import check_size
 
-Matrix = pd.DataFrame | Mapping[str, Mapping[str, float]] | ArrayLike
+Matrix: TypeAlias = pd.DataFrame | Mapping[str, Mapping[str, float]] | ArrayLike
 """Station by station: a DataFrame, a mapping of rows, or an array in the order of the training series."""
 RANGES = {"adjacency": (0, np.inf), "distances": (0, np.inf), "correlations": (-1, 1)}
 ROUNDING = 1e-6

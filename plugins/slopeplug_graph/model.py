@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import Layout, WindowTransform
@@ -41,7 +41,6 @@ class DCRNNModel(GraphModel):
     """
 
     sees_labels = True
-    paper_settings = PAPER_DCRNN
     most_steps = 16
 
     def __init__(
@@ -73,6 +72,11 @@ class DCRNNModel(GraphModel):
         if not sampling_decay > 0:
             raise ModelError(f"sampling_decay must be above 0, not {sampling_decay}.")
         self.core_settings: dict[str, Any] = {**sizes, "sampling_decay": sampling_decay}
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The model with the settings of the paper's tables 1 and 2, and `settings` over those."""
+        return cls(**PAPER_DCRNN | settings)
 
     def build_core(self, layout: Layout, features: NodeFeatures, directed: bool) -> DCRNN:
         shape: dict[str, Any] = {"leads_per_step": min(features.group_steps, layout.horizon), "directed": directed}
@@ -108,8 +112,6 @@ class GraphWaveNetModel(GraphModel):
     **kwargs
         The other settings of `GraphModel`, and the training settings of `slopeplug.forecasting.NetworkModel`.
     """
-
-    paper_settings = PAPER_WAVENET
 
     def __init__(
         self,
@@ -152,6 +154,11 @@ class GraphWaveNetModel(GraphModel):
             "dropout": check_dropout(dropout),
             "learned_graph": self.learned_graph,
         }
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The model with the settings of the paper's tables 1 and 2, and `settings` over those."""
+        return cls(**PAPER_WAVENET | settings)
 
     @property
     def most_steps(self) -> int:

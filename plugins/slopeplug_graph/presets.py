@@ -30,23 +30,3 @@ PAPER_WAVENET = {
     "layers": 8,
     "dropout": 0.3,
 }
-# Table 1 gives Crossformer's heads, layers and dropout, and nothing of D2STGNN. The rest is their authors' choice.
-PAPER_CROSSFORMER = {
-    **PAPER_TRAINING,
-    "heads": 4,
-    "layers": 3,
-    "dropout": 0.2,
-    "hidden_size": 256,
-    "feedforward_size": 512,
-    "routers": 10,
-    "segment_steps": 6,
-}
-PAPER_D2STGNN = {
-    **PAPER_TRAINING,
-    "hidden_size": 32,
-    "forecast_size": 256,
-    "layers": 5,
-    "heads": 4,
-    "dropout": 0.1,
-    "group_steps": 1,
-}

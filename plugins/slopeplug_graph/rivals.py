@@ -6,21 +6,20 @@ import math
 from typing import Any
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Layout, WindowTransform
-from slopeplug_graph.base import GraphModel, JointModel, check_counts, check_dropout
+from slopeplug.forecasting import Layout, NetworkModel, WindowTransform
+from slopeplug_graph.base import GraphModel, check_counts, check_dropout
 from slopeplug_graph.crossformer import Crossformer
 from slopeplug_graph.d2stgnn import D2STGNN
 from slopeplug_graph.features import NodeFeatures
 from slopeplug_graph.given import Matrix
 from slopeplug_graph.network import SeriesNetwork
-from slopeplug_graph.presets import PAPER_CROSSFORMER, PAPER_D2STGNN
 
 MOST_SEGMENTS = 4
 GROUPS_PER_STEP = 3
 """Each of D2STGNN's autoregressive states forecasts this many of the network's steps, as in its authors' code."""
 
 
-class CrossformerModel(JointModel):
+class CrossformerModel(NetworkModel):
     """Crossformer (Zhang and Yan, ICLR 2023): a Transformer that attends across time and across series.
 
     Each component of each station is a series, and so is each covariate. It takes no graph. Like the graph models,
@@ -44,7 +43,7 @@ class CrossformerModel(JointModel):
         As in `slopeplug.forecasting.NetworkModel`, which also takes `**kwargs`.
     """
 
-    paper_settings = PAPER_CROSSFORMER
+    joint = True
 
     def __init__(
         self,
@@ -113,7 +112,6 @@ class D2STGNNModel(GraphModel):
     """
 
     learned_graph = True
-    paper_settings = PAPER_D2STGNN
     most_steps = 8
 
     def __init__(

@@ -13,7 +13,9 @@ from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile
 def compare(
     site: SiteFile,
     models: Annotated[str, typer.Option(help="Model names, with commas. By default, those of the preset.")] = "",
-    preset: Annotated[str, typer.Option(help="default (auto), ablation, vgcat-paper or graph-paper.")] = "default",
+    preset: Annotated[
+        str, typer.Option(help="default (auto), ablation, ablation-paper, vgcat-paper or graph-paper.")
+    ] = "default",
     out: OutFolder = DEFAULT_OUT / "compare",
     save_forecasts: SaveForecasts = False,
     seeds: Seeds = 1,

@@ -38,10 +38,12 @@ def compare(site: Site, models: Models | None = None, *, preset: str = "default"
     ['persistence', 'drift', 'median']
     """
     chosen = find_preset(preset)
-    site = chosen.applied_to(site)
+    models = chosen.entrants if models is None else models
+    named = (entry[0] if isinstance(entry, tuple) else entry for entry in _labelled(models).values())
+    site = chosen.applied_to(site, [name for name in named if isinstance(name, str)])
     split = Split.of(site)
     plan = Plan(site, site.head(split.validation_end), split.training_end if chosen.validation_span else None)
-    return run_plan(plan, chosen.models if models is None else models, **options)
+    return run_plan(plan, models, **options)
 
 
 def run_plan(

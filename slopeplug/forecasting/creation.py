@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from slopeplug.errors import ModelError, SlopeplugError
 from slopeplug.forecasting.contract import SlopeModel
 from slopeplug.plugin import Entry, Registry
@@ -45,9 +47,13 @@ def create_slope_model(model: Any, shape: Mapping[str, Any], settings: Mapping[s
 
 
 def model_table(site: Site, name: str) -> dict[str, Any]:
-    """A copy of the site file's `[models.NAME]` table, found in any letter case; empty if there is none."""
+    """A copy of the site file's `[models.NAME]` table, found in any letter case; empty if there is none.
+
+    A DataFrame in it becomes a mapping of rows, which a saved model can hold.
+    """
     tables = {key.casefold(): table for key, table in site.model_settings.items()}
-    return dict(tables.get(name.casefold(), {}))
+    table = tables.get(name.casefold(), {})
+    return {key: one.to_dict("index") if isinstance(one, pd.DataFrame) else one for key, one in table.items()}
 
 
 def resolve_name(site: Site, name: str) -> tuple[str, dict[str, Any]]:

@@ -13,6 +13,7 @@ from slopeplug.site import limits
 from slopeplug.site.assembly.assemble import Assembly, Lose, Use
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.parsing.files import Formats, find_files, sheets, site_files
+from slopeplug.site.parsing.matrices import matrix_files, read_matrix
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import Settings, Source, read_settings
@@ -35,7 +36,20 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None, stri
     """
     path = Path(path)
     settings, log = read_settings(path), LoadLog(strict)
+    _read_matrices(path.parent, settings, log)
     return Assembly(settings, _Files(path.parent, settings, log), log, path, as_of).site()
+
+
+def _read_matrices(folder: Path, settings: Settings, log: LoadLog) -> None:
+    """Put each table that a model's settings name in its file's place. A bad one costs that model alone."""
+    for model, setting, keys in matrix_files(settings.models):
+        try:
+            settings.models[model][setting] = read_matrix(folder, keys)
+        except Exception as error:
+            if log.strict:
+                raise
+            settings.models[model][setting] = keys["file"]
+            log.notes.append(f"The {setting} of model {model} cannot be read. {error}")
 
 
 class _Files:

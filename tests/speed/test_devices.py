@@ -17,6 +17,7 @@ from slopeplug_vmd import transform, vmd
 
 SITE = slopeplug.simulate_site(stations=3, days=8, lookback=16, horizon=4)
 NETWORKS = ["vgcat", "dcrnn", "gwnet"]
+RIVALS = ["crossformer", "d2stgnn"]
 
 
 def fitted(name, **settings):
@@ -83,7 +84,7 @@ def test_replay_trains_the_same_weights_and_is_not_used_to_accumulate_gradients(
     torch.testing.assert_close(fast.network.state_dict(), plain.network.state_dict())
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [*NETWORKS, *RIVALS])
 def test_off_the_cpu_no_value_is_read_and_no_devices_are_mixed(name):
     """Torch's meta device holds no values and refuses CPU tensors, and it takes the branches that a GPU does."""
     model = fitted(name, **({"use_vmd": False} if name == "vgcat" else {}))

@@ -13,6 +13,7 @@ from slopeplug.plugin import Registry
 from slopeplug.site.parsing import archives, workbook
 from slopeplug.site.parsing.delimited import read_table
 from slopeplug.site.parsing.frames import PARQUET_SUFFIXES, read_parquet
+from slopeplug.site.parsing.matrices import matrix_files
 from slopeplug.site.parsing.reader import DataFile, Reader, Table
 from slopeplug.site.parsing.splitting import NOT_TEXT
 from slopeplug.site.settings import Settings, Source
@@ -42,7 +43,8 @@ def site_files(folder: Path, settings: Settings) -> set[Path]:
     """The files that a site's sources match."""
     sources: list[Source] = [*settings.displacement, *settings.covariates, *settings.covariate_forecasts]
     sources += filter(None, [settings.stations])
-    return {path for source in sources for path in find_files(folder, source)}
+    matrices = {folder / keys["file"] for _, _, keys in matrix_files(settings.models)}
+    return matrices | {path for source in sources for path in find_files(folder, source)}
 
 
 def sheets(file: DataFile) -> list[DataFile]:
