@@ -4,7 +4,8 @@ import torch
 
 from slopeplug.errors import ModelError
 from slopeplug_graph import Solver, optimize_graph
-from slopeplug_graph.kernels import best_spatial_kernel, correlation_kernel, relative_distances, spatial_kernel
+from slopeplug_graph.kernels import best_spatial_kernel, correlation_kernel, spatial_kernel
+from slopeplug_graph.optimize import station_distances
 from slopeplug_graph.signals import Signals, correlations
 from slopeplug_graph.solver import shrink
 
@@ -78,7 +79,7 @@ def test_thresholding_keeps_the_three_largest_singular_values(stations):
 
 def test_the_bandwidth_is_narrow_when_clusters_are_places_and_wide_when_they_are_not():
     places = torch.tensor([[x + d, 0.0, 0.0] for x in (0, 300, 600) for d in (0, 5, 10)])
-    distances = relative_distances(places)
+    distances = station_distances(places.numpy(), 9)
     kernel = best_spatial_kernel(distances)
     assert kernel[0, 1] > 0.99 and kernel[0, 3] < 0.2
     geology = torch.eye(3).repeat(3, 3)
