@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test lint docs gpu-check
 
 demo: .venv/has-package
 	$(BIN)/slopeplug demo
@@ -15,6 +15,11 @@ lint: .venv/has-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/has-tools
+	$(BIN)/python scripts/manual/reference.py
+	$(BIN)/python scripts/manual/gather.py
+	$(BIN)/zensical build --clean --strict
 
 gpu-check: .venv/has-tools
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"

@@ -24,21 +24,29 @@ Address = Annotated[str, Field(min_length=1)]
 
 
 class Watch(Keys):
-    """The `[watch]` table. Lengths of time are in days."""
+    """The settings of `slopeplug watch`."""
 
-    repeat: Days = 1 / 24
-    retrain: Days = 7.0
+    repeat: Days = Field("1h", validate_default=True)  # type: ignore[assignment]
+    """The time between reminders."""
+    retrain: Days = Field("7D", validate_default=True)  # type: ignore[assignment]
+    """The time between trainings."""
     heartbeat: Address | None = None
+    """An address that is told of each sound cycle."""
 
 
 class Subscription(Keys):
-    """One `[[notify]]` table."""
+    """One recipient of messages."""
 
     url: Address
+    """An [Apprise address](watching.md#recipients). `${NAME}` is taken from the environment."""
     name: str = ""
+    """What the log calls this recipient. By default the variable's name, or the service and a fingerprint."""
     level: Level = "yellow"
+    """The least severity that they hear of."""
     sector: Names = []  # noqa: RUF012
+    """One sector or a list; by default, all stations. Everyone hears of the site as a whole."""
     escalate_after: Days | None = None
+    """They hear only of what has gone unacknowledged for this long. By default, they hear at once."""
 
     @property
     def recipient(self) -> str:

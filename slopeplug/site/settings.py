@@ -1,4 +1,4 @@
-"""The site file's keys. docs/site-file.md describes each."""
+"""The site file's keys. Their docstrings make docs/site-keys.md."""
 
 from __future__ import annotations
 
@@ -99,41 +99,78 @@ class Keys(BaseModel):
 
 
 class Elapsed(Keys):
+    """A time column that counts from some moment."""
+
     since: Time
+    """The moment: `1970-01-01` for Unix time, and `1899-12-30` for a spreadsheet's serial dates."""
     unit: Annotated[pd.Timedelta, PlainValidator(_elapsed_unit)]
+    """What it counts: `ms`, `s`, `min`, `h` or `D`."""
 
 
 class Source(Keys):
     """How to read a file, whatever it holds."""
 
     file: str = Field(min_length=1)
+    """A name or a pattern, relative to the site file. `*` and `**` are wildcards; `{station}` is one that also names
+    the station."""
     format: str | None = None
+    """A [reader's name](site-file.md#formats), or `table`. By default the file is recognised."""
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
+    """UTF-8, with or without a byte-order mark; or `cp1252`, `utf-16`, `gb18030` and so on."""
     sheet: str | None = None
+    """Needed if several sheets of a workbook hold readings. `"*"` reads all but scratch sheets, each as a station
+    unless a column names it."""
     member: str | None = None
+    """Which files of a `.zip` to read: a name or a pattern. By default, all but documents and pictures."""
     header: list[str] | None = None
+    """Column names, for a file that has none."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only if no number settles it."""
     missing: Annotated[list[float | str], Listed] = []
+    """More codes or words that mean no reading."""
     keep: dict[str, Names] = {}
+    """Only rows with these values: `{ Q = [1, 2], prism = "P7" }`."""
     time: Names = []
+    """The time column, or a list: date and time; year, month, day, hour, minute, second; or year, day of the year and
+    time."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """Needed while the dates fit more than one order."""
     year_fraction: Literal["decimal", "month"] | None = None
+    """Whether `2020.5` is a decimal year, or a year and a month. Needed while the times fit both."""
     elapsed: Elapsed | None = None
+    """For a time column that counts: `{ since = "2024-01-01 08:00", unit = "s" }`."""
     timezone: Zone | None = None
+    """Replaces the site's for this source, and may also be `GPS`. A zone in the stamps, the time heading or the
+    format's header comes first."""
     repeats: Literal["refuse", "last", "mean"] = "refuse"
+    """What to do with rows that share a station and a time, but differ. Identical rows count once."""
     station_column: str | None = None
+    """The column that names the station."""
 
 
 class DisplacementSource(Source):
+    """Files of displacement or of positions."""
+
     unit: Annotated[str, AfterValidator(_unit)] | None = None
+    """`um`, `mm`, `cm`, `m`, `in` or `ft`. Required unless a heading, a units row or a `unit` column states it, and
+    then the two must agree. Earth-centred and geodetic positions default to metres."""
     station: str | None = None
+    """The name of a file's one station. By default the format's own name for it, or else the file's name."""
     columns: dict[Axis, str] = {}
+    """Headings by [axis](site-file.md#axes-and-layouts), as in `{ north = "dY", east = "dX", up = "dZ" }`."""
     stations: dict[str, Annotated[list[Instrument], Listed]] = {}
+    """For a wide table, columns by station: `{ E2 = "ext_2", G1 = { north = "a", east = "b", up = "c" } }`. A list, `E5
+    = ["old", "new"]`, gives instruments that replaced one another."""
     aggregate: Literal["last", "mean", "median"] = "last"
+    """How the readings in one grid row are combined."""
     resets: Annotated[str, AfterValidator(_yearly)] | None = None
+    """The instruments are zeroed each year on this day: `"10-01"` or `"10-01 09:00"`."""
     area: Annotated[list[tuple[float, float]], BeforeValidator(_corners)] = []
+    """Of a table of points, only those in a box `[west, south, east, north]` or a polygon `[[x, y], ...]` are read."""
     at_least: dict[str, float] = {}
+    """Of a table of points, only those with at least this quality are read: `{ temporal_coherence = 0.7 }`."""
     at_most: dict[str, float] = {}
+    """Likewise, with at most these values: `{ rmse = 4 }`."""
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
@@ -143,18 +180,31 @@ class DisplacementSource(Source):
 
 
 class CovariateSource(Source):
+    """Files of weather, water levels and other drivers of movement."""
+
     columns: Annotated[
         dict[str, str], BeforeValidator(lambda names: {n: n for n in names} if isinstance(names, list) else names)
     ] = {}
+    """The columns to read: a list, or new names as in `{ rain = "era5_rain_mm" }`. By default every column of numbers,
+    named without a bracketed unit."""
     totals: Names = []
+    """Amounts per interval, which are summed onto the grid. Other columns are averaged."""
     running_totals: Names = []
+    """Counters, which are turned into amounts. A fall to under half is a reset, and a smaller one adds nothing. The
+    gain across an outage that spans grid rows is left unknown."""
     directions: Names = []
+    """Angles in degrees, averaged as angles. A heading such as `wind_direction` or `WindDir` needs no entry."""
     units: dict[str, str] = {}
+    """For columns whose headings state none: `{ rain = "in" }`."""
     known_ahead: Names = []
+    """Columns of [planned values](foresight.md), which count as known before their time."""
 
 
 class ForecastSource(CovariateSource):
+    """Files of weather forecasts as they were issued. `known_ahead` and `running_totals` do not apply."""
+
     issued: str = "issued"
+    """The column that says when each forecast was issued."""
 
     @model_validator(mode="after")
     def _fits_forecasts(self) -> Self:
@@ -165,13 +215,23 @@ class ForecastSource(CovariateSource):
 
 
 class LoggedEvent(Keys):
+    """Something that happened to an instrument or to the slope."""
+
     kind: Literal["offset", "reset", "relocation", "ignore", "blast", "excavation", "incident"]
+    """See [Cleaning](site-file.md#cleaning) for what each kind does."""
     station: Names = []
+    """One station or a list. By default, every station."""
     time: Time
+    """When it happened, in the site's zone."""
     end: Time | None = None
+    """When an `ignore` ends. By default, never."""
     size_mm: Annotated[list[float], Listed] | None = None
+    """The jump of an `offset` as it was read: north, east and up, or one number for one axis. By default it is
+    estimated."""
     becomes: str | None = None
+    """The new station's name after a `relocation`. By default, `P7` becomes `P7-2`."""
     note: str = ""
+    """Shown in the reports."""
 
     @model_validator(mode="after")
     def _fits_kind(self) -> Self:
@@ -188,27 +248,53 @@ class LoggedEvent(Keys):
 
 
 class Settings(Keys):
+    """A site. These keys stand above the first table."""
+
     name: str
+    """Shown in reports and messages."""
     step: Annotated[Step, PlainValidator(lambda text: Step.parse(str(text)))]
+    """Of the grid that models use: `1s`, `15min`, `1h`, `1D`, `1W`, `1month` (first of the month), `1ME` (last), or any
+    multiple."""
     lookback: int = Field(ge=1, strict=True)
+    """The steps that a model sees."""
     horizon: int = Field(ge=1, strict=True)
+    """The steps that a model forecasts."""
     start: Time | None = None
+    """Earlier displacement is left out. Write `2024-03-31` or `2024-03-31 14:00`."""
     end: Time | None = None
+    """Later displacement is left out. A date includes its day."""
     timezone: Zone = "UTC"
+    """Of times that carry none, and of the report: `UTC`, `Europe/Oslo` or `UTC+08:00`."""
     stations: Annotated[Source | None, BeforeValidator(lambda v: {"file": v} if isinstance(v, str) else v)] = None
+    """A table of `station` and `x,y,z` (east, north, up, or Earth-centred), `easting,northing,elevation` or
+    `latitude,longitude,elevation`, in metres. Give a file name, or `{ file = "...", ... }` with the keys of any source.
+    Stations read as positions need none."""
     reference: Names = []
+    """A stable station, or several. [Their movement](readings.md#the-reference-station) is taken from each station with
+    the same axes, and they leave the site."""
     simulated: bool = False
+    """Whether to label every result as simulated."""
     split: tuple[float, float] = (0.70, 0.85)
+    """Where a comparison's training and validation spans end, as shares of the record."""
     displacement: Annotated[list[DisplacementSource], Listed, Field(min_length=1)]
+    """Tables of files to read; at least one."""
     covariates: Annotated[list[CovariateSource], Listed] = []
+    """Tables of weather files."""
     covariate_forecasts: Annotated[list[ForecastSource], Listed] = []
+    """Tables of files of [weather forecasts](foresight.md)."""
     events: list[LoggedEvent] = []
+    """Tables of what happened on site."""
     models: dict[str, dict[str, Any]] = {}
+    """A table `[models.NAME]` holds the settings of that [model](models.md)."""
     warnings: dict[str, Any] = {}
+    """The [rules](warnings.md) and their settings."""
     sectors: dict[str, Names] = {}
+    """Named groups of stations, for rules and recipients: `"North wall" = ["P1", "P2"]`."""
     # `slopeplug.monitoring.plan` checks these two, so that a mistake in them stops no warning.
     notify: Any = Field(None, repr=False, exclude=True)
+    """Tables of [who is told](watching.md)."""
     watch: Any = Field(None, repr=False, exclude=True)
+    """The settings of [`slopeplug watch`](watching.md)."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -71,13 +71,22 @@ class Condition(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     quantity: Annotated[Quantity, BeforeValidator(_word)]
+    """What is [measured](warnings.md#rules)."""
     window_days: Days | None = Field(None, alias="window")
+    """A number with `s`, `min`, `h`, `D` or `w`; at least one grid step, or two for `acceleration`."""
     enter: Threshold = math.nan
+    """The rule is set at this value or beyond. Required, except for `onset`."""
     exit: Threshold = math.nan
+    """It clears short of this value. By default 0.8 times `enter`; for a time, 1.25 times; for an angle, 0.8 times its
+    tangent; for a `value`, `enter` itself."""
     unit: str = ""
+    """Of `enter` and `exit`. By default, the quantity's first."""
     persistence: tuple[int, int] = (1, 1)
+    """`[k, n]`: setting the rule takes k of the last n readings, and so does clearing it."""
     covariate: str | None = None
+    """Of a `total`, `value` or `rate`."""
     when: Annotated[Literal["above", "below"], BeforeValidator(_word)] = "above"
+    """Which side of `enter` sets a rule on a `value` or a `rate`. For a negative rate it is `below`."""
 
     @property
     def scale(self) -> float:
@@ -138,12 +147,18 @@ class Rule(Condition):
     """One trigger: a condition, any more that must hold with it, and the level and action that follow."""
 
     level: Level
+    """The level that it sets."""
     action: str = ""
+    """Shown while the rule sets the station's level."""
     also: Annotated[tuple[Condition, ...], Listed] = Field((), alias="and")
+    """Further conditions that must hold too, each with its own quantity, window, thresholds and persistence."""
     stations: tuple[str, ...] | None = Field(None, min_length=1)
-    """`read_settings` sets these to the sector's, if the rule has one."""
+    """The stations that it covers; by default, all. A name that no file has is an error: `check` refuses it, and
+    `forecast` shows it as `unknown`."""
     sector: str | None = None
+    """In place of `stations`: a name from `[sectors]`."""
     at_least: int = Field(1, ge=1, strict=True)
+    """How many of its stations must meet the rule before any of them takes the level."""
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
@@ -158,15 +173,19 @@ class Rule(Condition):
 
 
 class WarningSettings(BaseModel):
-    """The `[warnings]` table."""
+    """The settings of the warnings."""
 
     model_config = ConfigDict(extra="forbid")
 
     rules: tuple[Rule, ...] = ()
+    """Tables of the trigger action response plan."""
     velocity_window_days: Days | None = Field(None, alias="velocity_window")
+    """The window of the reported velocity. By default 24 usual intervals for hourly or faster readings; otherwise 7,
+    kept between a day and a week; for sparser ones 4, but at most a month or one interval."""
     stale_after_days: Days | None = Field(None, alias="stale_after")
+    """The age at which a station is stale. By default 3 usual intervals, and at least a minute."""
     steady_creep: tuple[Time, Time] | None = None
-    """The span that gives v0 for the tangent angle. `read_settings` turns it into UTC."""
+    """`["2024-01-01", "2024-02-15"]`: the span whose velocity is v0 in the tangent angle."""
 
     def absent_stations(self, site: Site) -> dict[str, str]:
         """The stations that sectors and rules name and the site lacks, each with a sentence that says so."""

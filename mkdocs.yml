@@ -1,0 +1,69 @@
+site_name: slopeplug
+docs_dir: build/pages
+site_dir: build/manual
+use_directory_urls: false
+
+theme:
+  font: false
+  features: [content.code.copy, navigation.sections, navigation.footer, search.highlight]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., plugins]
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_missing_types: false }
+            docstring_section_style: list
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members_order: source
+            filters: ["!^_"]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc: { permalink: true, toc_depth: 2 }
+
+validation:
+  not_found: warn
+  anchors: warn
+
+nav:
+  - index.md
+  - Tasks:
+      - site-file.md
+      - dataframes.md
+      - forecasting.md
+      - thresholds.md
+      - watching.md
+      - foresight.md
+      - saved-models.md
+      - comparing.md
+      - plugins.md
+  - Methods:
+      - readings.md
+      - warnings.md
+      - auto.md
+      - pretrained.md
+      - intervals.md
+      - models.md
+      - graph-models.md
+  - Measurements:
+      - accuracy.md
+      - speed.md
+  - Reference:
+      - commands.md
+      - site-keys.md
+      - api.md
+      - glossary.md
+      - examples.md
+      - architecture.md
+      - changelog.md
+      - Licence: licence.md

@@ -1,0 +1,108 @@
+"""Write docs/commands.md and docs/site-keys.md from the command line and from the site file's models."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import griffe
+import typer
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from slopeplug.cli.app import app
+from slopeplug.monitoring.plan import Subscription, Watch
+from slopeplug.site import settings
+from slopeplug.spelling import listed
+from slopeplug.warning.settings import Condition, Rule, WarningSettings
+
+DOCS = Path(__file__).parents[2] / "docs"
+NOTICE = "<!-- Written by `make docs` from the source. Edit that, and not this page. -->"
+TABLES: dict[str, list[type[BaseModel]]] = {
+    "The top of the file": [settings.Settings],
+    "Any source": [settings.Source],
+    "`[[displacement]]`": [settings.DisplacementSource],
+    "`[[covariates]]`": [settings.CovariateSource],
+    "`[[covariate_forecasts]]`": [settings.ForecastSource],
+    "`elapsed`": [settings.Elapsed],
+    "`[[events]]`": [settings.LoggedEvent],
+    "`[warnings]`": [WarningSettings],
+    "`[[warnings.rules]]`": [Rule, Condition],
+    "`[watch]`": [Watch],
+    "`[[notify]]`": [Subscription],
+}
+"""Each heading, and the models whose own keys stand under it."""
+
+
+def pages() -> dict[Path, str]:
+    """Each generated page's text."""
+    made = {"commands.md": commands(), "site-keys.md": site_keys()}
+    return {DOCS / name: "\n".join([NOTICE, "", *lines]) + "\n" for name, lines in made.items()}
+
+
+def commands() -> Iterator[str]:
+    yield "# Commands\n\n`slopeplug COMMAND --help` prints the same."
+    group: Any = typer.main.get_command(app)
+    for name, command in group.commands.items():
+        arguments = [one for one in command.params if one.param_type_name == "argument"]
+        usage = " ".join(one.metavar or one.name.upper() for one in arguments)
+        yield f"\n## slopeplug {name}\n\n```text\nslopeplug {name} {usage} [OPTIONS]\n```\n".replace("  ", " ")
+        yield inspect.cleandoc(command.help)
+        yield "\n| Argument or option | Default | Meaning |\n|---|---|---|"
+        for one in command.params:
+            shown = getattr(one, "show_default", None)
+            default = "required" if one.required else shown if isinstance(shown, str) else _option_default(one.default)
+            label = (one.metavar or one.name.upper()) if one in arguments else f"{one.opts[0]} {one.metavar or ''}"
+            yield _row(f"`{label.strip()}`", default, one.help or "")
+
+
+def site_keys() -> Iterator[str]:
+    yield "# Site keys\n\nEvery key of a [site file](site-file.md). An unknown key is an error."
+    for heading, models in TABLES.items():
+        inherited = [other for other, (base, *_) in TABLES.items() if base in models[0].__mro__[1:]]
+        more = f" It also takes the keys of {listed(inherited).lower()}." * bool(inherited)
+        yield f"\n## {heading}\n\n{inspect.getdoc(models[0])}{more}"
+        yield "\n| Key | Default | Meaning |\n|---|---|---|"
+        for model in models:
+            source = griffe.load(f"{model.__module__}.{model.__name__}", submodules=True, search_paths=[DOCS.parent])
+            for name, field in model.model_fields.items():
+                if name in source.members:
+                    if not (docstring := source[name].docstring):
+                        raise SystemExit(f"The key {model.__name__}.{name} needs a docstring.")
+                    meaning = " ".join(docstring.value.split()) + _choices(_literals(field.annotation))
+                    yield _row(f"`{field.alias or name}`", _key_default(field), meaning)
+
+
+def _literals(annotation: Any) -> list[str]:
+    """The values of a `Literal`, or of an optional one."""
+    kinds = [annotation, *get_args(annotation)] if get_origin(annotation) is not dict else []
+    return [value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
+
+
+def _choices(values: Any) -> str:
+    return f" One of {', '.join(f'`{value}`' for value in values)}." if values else ""
+
+
+def _key_default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    default = field.get_default(call_default_factory=True)
+    unset = default in (None, "", (), [], {}) or (isinstance(default, float) and not math.isfinite(default))
+    return "" if unset or isinstance(default, BaseModel) else f"`{json.dumps(default)}`"
+
+
+def _option_default(default: Any) -> str:
+    return "" if default is None or default is False or default == "" else f"`{default}`"
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.strip().replace("|", "\\|") for cell in cells) + " |"
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
