@@ -47,6 +47,8 @@ class AutoModel(WindowModel):
     known_covariates
         The covariates that are known over the horizon, such as a planned reservoir level or forecast rain.
 
+    Examples
+    --------
     >>> from darts import TimeSeries
     >>> creep = TimeSeries.from_values(2.0 * np.arange(30) + np.random.default_rng(0).normal(0, 0.1, 30))
     >>> AutoModel(12, 3).fit(creep).predict(3).values().ravel().round()

@@ -36,7 +36,8 @@ def forecast(
     as_of: AsOf = None,
     out: OutFolder = DEFAULT_OUT,
     fail_at: Annotated[
-        Alarm | None, typer.Option(case_sensitive=False, help="Exit with 3 at this measured level or above: yellow, orange or red.")
+        Alarm | None,
+        typer.Option(case_sensitive=False, help="Exit with 3 at this measured level or above: yellow, orange or red."),
     ] = None,
     scenario: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also forecast with these coming covariates, to scenario.csv.")

@@ -86,6 +86,8 @@ def conformal_bounds(
     level
         The share of readings that the band is to hold.
 
+    Examples
+    --------
     >>> readings = np.random.default_rng(0).normal(size=(2000, 1))
     >>> lower, upper = conformal_bounds(np.zeros((1999, 1, 1)), np.arange(1999), readings)
     >>> round(float(np.mean((lower[:, 0] <= readings[1:]) & (readings[1:] <= upper[:, 0]))), 1)

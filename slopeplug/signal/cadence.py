@@ -30,6 +30,8 @@ def cadence(bounds: np.ndarray, times: np.ndarray, read: np.ndarray) -> tuple[np
     -------
     Two (row,) arrays in the unit of `times`, NaN before the second reading and the first.
 
+    Examples
+    --------
     >>> cadence(np.array([0, 5]), np.array([0.0, 1, 2, 9, 10]), np.array([1, 1, 1, 1, 0], bool))
     (array([nan,  1.,  1.,  1.,  1.]), array([0., 0., 0., 0., 1.]))
     """

@@ -43,6 +43,8 @@ def daily_cycles(bounds: np.ndarray, days: np.ndarray, mm: np.ndarray, usable: n
     -------
     (axis, reading) in mm; zero until a cycle is learnt, and for fewer than four readings a day.
 
+    Examples
+    --------
     >>> days = np.arange(120) / 24
     >>> cycle = 5 * np.sin(2 * np.pi * days)[None]
     >>> learnt = daily_cycles(np.array([0, 120]), days, 3 * days + cycle, np.ones((1, 120), bool))

@@ -42,6 +42,8 @@ def trailing_noise(bounds: np.ndarray, times: np.ndarray, mm: np.ndarray) -> tup
     Two (axis, reading) arrays in mm: the estimate from the median miss, and that from the ninth decile, which is the
     larger where the noise has heavy tails. Neither is under `NEGLIGIBLE_MM`.
 
+    Examples
+    --------
     >>> mm = np.random.default_rng(0).normal(0, 2, (1, 300))
     >>> round(float(trailing_noise(np.array([0, 300]), np.arange(300.0), mm)[0][0, -1]))
     2

@@ -37,6 +37,8 @@ def trailing_lines(
         `SLOPE` uses the values as they were known at i. `SETTLED_SLOPE` has all spikes mended, and may be used only
         from row i + 2. `SPREAD` is sum((t - mean t)^2), `MIDDLE` is mean t, and `VARIANCE` is about the line.
 
+    Examples
+    --------
     >>> times, none, out = np.arange(4.0), np.zeros(4), np.empty((5, 4))
     >>> trailing_lines(times, times**2, none, none.astype("i4"), none == 0, np.array([0, 0, 0, 1]), out)
     >>> out[SLOPE]

@@ -40,6 +40,8 @@ def simulate_series(rng: Generator, length: int = 2048) -> SimulatedSeries:
     SimulatedSeries
         A mix of creep, surges, movement after rain, slips, cycles and runs to failure, as a noisy instrument reads it.
 
+    Examples
+    --------
     >>> simulate_series(np.random.default_rng(0), 500).readings.shape
     (500,)
     """

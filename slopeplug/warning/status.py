@@ -238,6 +238,8 @@ def assess(site: Site, as_of: pd.Timestamp | str | None = None, *, timezone: str
     timezone
         The zone of `as_of`, if it names none.
 
+    Examples
+    --------
     >>> from slopeplug import simulate_site
     >>> site = simulate_site(seed=0, stations=3, failure=True)
     >>> worst = assess(site, as_of=site.times[-1]).stations[0]

@@ -126,6 +126,8 @@ def replay(site: Site, start: pd.Timestamp | None = None) -> pd.DataFrame:
     A row for each time and station, with the columns time, station, level, health, velocity (mm/day), onset,
     failure_earliest, failure_estimate and failure_latest. Times are UTC.
 
+    Examples
+    --------
     >>> from slopeplug import simulate_site
     >>> site = simulate_site(seed=0, stations=1, failure=True)
     >>> last = replay(site).iloc[-1]

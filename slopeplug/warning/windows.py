@@ -40,6 +40,8 @@ def fit_failures(readings_mm: np.ndarray, step_days: float, survived_mm_per_day:
     -------
     FailureFits
 
+    Examples
+    --------
     >>> hours = np.arange(480.0)
     >>> readings = -100 * np.log(500 - hours) + np.random.default_rng(0).normal(0, 0.1, 480)
     >>> fit = fit_failures(readings[None, :, None], 1 / 24)
