@@ -26,9 +26,9 @@ Address = Annotated[str, Field(min_length=1)]
 class Watch(Keys):
     """The settings of `slopeplug watch`."""
 
-    repeat: Days = Field("1h", validate_default=True)  # type: ignore[assignment]
+    repeat: Days = Field(default="1h", validate_default=True)  # type: ignore[assignment]
     """The time between reminders."""
-    retrain: Days = Field("7D", validate_default=True)  # type: ignore[assignment]
+    retrain: Days = Field(default="7D", validate_default=True)  # type: ignore[assignment]
     """The time between trainings."""
     heartbeat: Address | None = None
     """An address that is told of each sound cycle."""
