@@ -26,6 +26,24 @@ def vmd(windows: ArrayLike, modes: int = 5, alpha: float = 2000, tol: float = 1e
     out what lies between their bands. A window stops when its own update falls under `tol`, measured as
     if it had unit variance. Float32 windows are worked in float32, and all others in float64.
 
+    Parameters
+    ----------
+    windows
+        Samples (..., time), without NaN.
+    modes
+        How many modes.
+    alpha
+        The penalty on a mode's bandwidth: the larger, the narrower.
+    tol
+        The change in one iteration at which a window of unit variance has converged.
+
+    Returns
+    -------
+    ndarray
+        The modes (..., modes, time), in the windows' unit.
+
+    Examples
+    --------
     >>> t = np.arange(200)
     >>> slow, fast = np.cos(0.1 * (t + 0.5)), 0.5 * np.cos(1.5 * (t + 0.5))
     >>> found = vmd(slow + fast, modes=2)

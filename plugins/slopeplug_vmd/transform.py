@@ -13,6 +13,18 @@ from slopeplug_vmd.kernel import vmd
 
 
 class VMD(WindowTransform):
+    """Variational mode decomposition as a window transform, with a feature for each mode. See `vmd`.
+
+    Parameters
+    ----------
+    modes
+        How many modes.
+    alpha
+        The penalty on a mode's bandwidth: the larger, the narrower.
+    tol
+        The change in one iteration at which a window of unit variance has converged.
+    """
+
     def __init__(self, modes: int = 5, alpha: float = 2000, tol: float = 1e-7) -> None:
         self.modes, self.alpha, self.tol = modes, alpha, tol
         self.features = tuple(f"mode{number}" for number in range(1, modes + 1))
@@ -47,6 +59,19 @@ class ReferenceVMD(VMD):
 class CausalVMD(TrailingTransformer):
     """Adds each component's modes to a series: at time t, the last values of the window that ends at t.
 
+    Parameters
+    ----------
+    window
+        The rows in a window.
+    modes
+        How many modes.
+    alpha
+        The penalty on a mode's bandwidth: the larger, the narrower.
+    tol
+        The change in one iteration at which a window of unit variance has converged.
+
+    Examples
+    --------
     >>> from darts import TimeSeries
     >>> series = TimeSeries.from_values(np.sin(np.arange(60.0)), columns=["up"])
     >>> list(CausalVMD(window=24, modes=2).transform(series).components)

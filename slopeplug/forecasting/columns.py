@@ -100,7 +100,18 @@ def station_grid(columns: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ..
 
 
 def shared_components(columns: Sequence[str]) -> tuple[str, ...]:
-    """The components of a network whose stations all have the same ones, in order. Empty for any other columns."""
+    """The components of a network whose stations all have the same ones.
+
+    Parameters
+    ----------
+    columns
+        Names such as "UTK1/north", station-major.
+
+    Returns
+    -------
+    tuple of str
+        The components in order; empty for any other columns.
+    """
     stations, grid = station_grid(columns)
     if grid != tuple(columns) or "/" not in grid[0]:
         return ()

@@ -22,8 +22,22 @@ def find_model(name: str) -> Entry:
 
 
 def create_model(name: str, /, **settings: Any) -> Any:
-    """Build an unfitted Darts model. In a name such as "darts:TCNModel", the tail is the setting `model`.
+    """An unfitted Darts model, by its registered name.
 
+    Parameters
+    ----------
+    name
+        As `slopeplug plugins` lists it. In a name such as "darts:TCNModel", the tail is the setting `model`.
+    **settings
+        The model's own. Every model takes `input_chunk_length`, `output_chunk_length` and `random_state`.
+
+    Returns
+    -------
+    ForecastingModel
+        The model.
+
+    Examples
+    --------
     >>> create_model("drift", input_chunk_length=56, output_chunk_length=14).output_chunk_length
     14
     """
@@ -37,8 +51,21 @@ def create_model(name: str, /, **settings: Any) -> Any:
 
 
 def create_slope_model(model: Any, shape: Mapping[str, Any], settings: Mapping[str, Any]) -> Any:
-    """An unfitted `SlopeModel` from a name, with `settings` over the chunk lengths and seed in `shape`, or from a
-    Darts instance. A stock Darts model is wrapped, so that it takes raw millimetres.
+    """An unfitted model that takes raw millimetres. A stock Darts model is wrapped so that it does.
+
+    Parameters
+    ----------
+    model
+        A registered name, or a Darts model to copy.
+    shape
+        The chunk lengths and the seed.
+    settings
+        Settings of a named model, which override `shape`.
+
+    Returns
+    -------
+    SlopeModel
+        The model.
     """
     if not isinstance(model, str) and not hasattr(model, "untrained_model"):
         raise ModelError(f"{model!r} is neither a model name nor a Darts model.")

@@ -29,7 +29,18 @@ def devices_for(choice: str) -> list[str]:
 
 
 def fast_paths(device_type: str) -> bool:
-    """Whether to use the Triton kernel and CUDA graphs. Neither has run on a GPU, so they are opt-in."""
+    """Whether to use the Triton kernel and CUDA graphs. Neither has run on a GPU, so they are opt-in.
+
+    Parameters
+    ----------
+    device_type
+        Such as "cuda" or "cpu".
+
+    Returns
+    -------
+    bool
+        True on a GPU, if `SLOPEPLUG_GPU_FAST` is 1.
+    """
     return device_type == "cuda" and os.environ.get("SLOPEPLUG_GPU_FAST") == "1"
 
 
@@ -49,7 +60,7 @@ def using_device(choice: str) -> Iterator[None]:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Turns off the autocast of mixed-precision training."""
+    """A context, or a decorator, that turns off the autocast of mixed-precision training."""
     import torch
 
     with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):

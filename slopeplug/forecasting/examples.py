@@ -16,11 +16,14 @@ MOST_VALIDATION_WINDOWS = 1024
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Training origins. Each is a row of the record that `owners` numbers, and they are in order of owner."""
+    """A set of training examples, each an origin in one of some records."""
 
     records: Sequence[Record]
+    """The records that the windows are cut from."""
     owners: np.ndarray
+    """The position in `records` of each example's record, rising."""
     origins: np.ndarray
+    """Each example's last input row in its record."""
 
     @classmethod
     def of(
@@ -28,7 +31,16 @@ class Examples:
     ) -> Examples:
         """Every origin with a whole lookback and horizon in its record, and a reading in each.
 
-        As in Darts, `stride` and the `most` origins of a record are counted back from its end.
+        Parameters
+        ----------
+        records
+            The training records.
+        lookback, horizon
+            The rows of input and of labels.
+        stride
+            The rows between origins, counted back from a record's end as in Darts.
+        most
+            Keep only this many of the latest origins of each record.
         """
         found = []
         for record in records:
@@ -50,11 +62,27 @@ class Examples:
         return Examples(self.records, self.owners[chosen], self.origins[chosen])
 
     def at_most(self, count: int) -> Examples:
-        """So many of them, evenly spread."""
+        """An evenly spread subset.
+
+        Parameters
+        ----------
+        count
+            Its greatest size.
+        """
         return self[np.linspace(0, len(self) - 1, min(len(self), count)).round().astype(int)]
 
     def split(self, validation: Examples | None, holdout: float, horizon: int) -> tuple[Examples, Examples]:
-        """Those to train on, and those to stop on: `validation` or, without any, the share `holdout` of these."""
+        """The examples to train on, and those that decide when training stops.
+
+        Parameters
+        ----------
+        validation
+            Given examples to stop on, if there are any.
+        holdout
+            Otherwise, the share of these to set aside.
+        horizon
+            The rows of labels, which the two sets must not share.
+        """
         if validation:
             return self, validation.at_most(MOST_VALIDATION_WINDOWS)
         ends = np.array([len(record.times) for record in self.records])
@@ -62,13 +90,33 @@ class Examples:
         return self[kept], self[held].at_most(MOST_VALIDATION_WINDOWS)
 
     def windows(self, length: int) -> Windows:
+        """The examples' inputs.
+
+        Parameters
+        ----------
+        length
+            The rows in a window.
+        """
         return Windows.joined(self.gather(lambda record, origins: record.windows(origins, length)))
 
     def labels_mm(self, horizon: int) -> np.ndarray:
+        """The readings that followed, in mm, (example, lead, column).
+
+        Parameters
+        ----------
+        horizon
+            The number of leads.
+        """
         return np.concatenate(self.gather(lambda record, origins: record.labels_mm(origins, horizon)))
 
     def gather(self, cut: Callable) -> list:
-        """`cut(record, origins)` for each record that owns any."""
+        """A function's result on each record that has examples.
+
+        Parameters
+        ----------
+        cut
+            Is called with the record and its origins.
+        """
         return [cut(self.records[owner], self.origins[self.owners == owner]) for owner in np.unique(self.owners)]
 
 

@@ -27,7 +27,9 @@ class SiteForecaster:
     """A fitted model for each kind of instrument: stations with the same components share one."""
 
     models: Mapping[Axes, SlopeModel]
+    """The fitted models, by their stations' components."""
     trained_until: pd.Timestamp
+    """The last grid row of training, in UTC."""
 
     @classmethod
     def fit(
@@ -39,9 +41,22 @@ class SiteForecaster:
         settings: Mapping[str, Any] | None = None,
         validate_from: int | None = None,
     ) -> SiteForecaster:
-        """Fit a model, given by name or as a Darts instance, on every row of `site`.
+        """Fit a model on every row of a site.
 
-        With `validate_from`, rows from that one on serve only to stop training, as both papers do it.
+        A model whose stations share weights is given at most 256 stations of each kind.
+
+        Parameters
+        ----------
+        site
+            The site.
+        model
+            A registered name, or a Darts model to copy.
+        seed
+            Of a named model.
+        settings
+            Of a named model, over those in the site file.
+        validate_from
+            Rows from this one on serve only to stop the training, as in both papers.
         """
         models, read = {}, site.displacement.iloc[:validate_from].notna().any().to_numpy()
         for axes, columns in instrument_kinds(site).items():
@@ -64,6 +79,13 @@ class SiteForecaster:
 
         They are NaN before a column's first reading, and for the stations that `unknown_stations` names. A model
         that skips an origin with a reading has failed: it never gets a smaller sample.
+
+        Parameters
+        ----------
+        site
+            The site.
+        origins
+            Rising row numbers of the grid.
         """
         return median_of(self.quantiles(site, origins))
 
@@ -84,7 +106,15 @@ class SiteForecaster:
         return 3 if any(one.quantiles[0] < 0.5 < one.quantiles[-1] for one in self.models.values()) else 1
 
     def quantiles(self, site: Site, origins: np.ndarray) -> np.ndarray:
-        """As `forecast`, with a last axis of the median alone, or of the model's own 5, 50 and 95% quantiles."""
+        """As `forecast`, with a last axis of the median alone, or of the model's own 5, 50 and 95% quantiles.
+
+        Parameters
+        ----------
+        site
+            The site.
+        origins
+            Rising row numbers of the grid.
+        """
         read = site.displacement.notna().to_numpy()
         begun = np.logical_or.accumulate(read)[origins, None, :, None]
         forecasts_mm = np.full((len(origins), site.horizon, read.shape[1], self.quantile_count), np.nan)
@@ -105,19 +135,37 @@ class SiteForecaster:
         return forecasts_mm
 
     def unknown_stations(self, site: Site) -> list[str]:
-        """The stations with readings that training gave no model: of another kind, or new to a joint model."""
+        """The stations with readings that training gave no model: of another kind, or new to a joint model.
+
+        Parameters
+        ----------
+        site
+            The site.
+        """
         left = site.displacement.notna().any().to_numpy().copy()
         for _, columns in self._served(site):
             left[columns] = False
         return list(site.displacement.columns[left].unique("station"))
 
     def rescale(self, site: Site) -> None:
-        """Take scales from every row of `site`, with the weights frozen."""
+        """Take scales from every row of `site`, with the weights frozen.
+
+        Parameters
+        ----------
+        site
+            The site.
+        """
         for model, columns in self._served(site):
             model.rescale(model.records_of(_record(model, site, columns)))
 
     def insights(self, site: Site) -> list[Insight]:
-        """What the model of the commonest kind of instrument shows of itself."""
+        """What the model of the commonest kind of instrument shows of itself.
+
+        Parameters
+        ----------
+        site
+            The site.
+        """
         for model, columns in sorted(self._served(site), key=lambda served: -len(served[1])):
             return [one for one in model.insights(model.records_of(_record(model, site, columns))[0]) if one.table.size]
         return []

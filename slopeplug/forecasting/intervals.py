@@ -73,7 +73,7 @@ def calibration_stride(columns: int, horizon: int) -> int:
 def conformal_bounds(
     forecasts_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, *, level: float = 0.9
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Lower and upper bounds in mm, (origin, lead, column). They are NaN only where the forecast is.
+    """Conformal intervals around forecasts, each from the errors that were known at its origin.
 
     Parameters
     ----------
@@ -85,6 +85,11 @@ def conformal_bounds(
         (row, column) from the grid's first row, raw, with NaN in gaps.
     level
         The share of readings that the band is to hold.
+
+    Returns
+    -------
+    tuple of ndarray
+        The lower and upper bounds in mm, (origin, lead, column). They are NaN only where the forecast is.
 
     Examples
     --------

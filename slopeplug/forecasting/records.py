@@ -28,9 +28,11 @@ class Windows(Labelled):
     held_mm: np.ndarray
     """The last reading at or before each row, even if it is older than the window."""
     weather: np.ndarray
+    """The covariates, (window, time, variable)."""
     known: np.ndarray
     """The known variables over the window's rows and then the horizon, as they stood at the origin."""
     origin_times: pd.Index
+    """The stamp of each window's last row."""
     step: Any
     """What one row adds to a time."""
     ARRAYS: ClassVar = {"columns": ("readings_mm", "held_mm"), "variables": ("weather",), "known_variables": ("known",)}
@@ -44,12 +46,25 @@ class Windows(Labelled):
 
     @classmethod
     def joined(cls, batches: Sequence[Windows]) -> Windows:
+        """Several batches as one.
+
+        Parameters
+        ----------
+        batches
+            Windows of the same length, columns and covariates.
+        """
         arrays: Any = {name: np.concatenate([getattr(batch, name) for batch in batches]) for name in cls._FIELDS}
         times = batches[0].origin_times.append([batch.origin_times for batch in batches[1:]])
         return replace(batches[0], **arrays, origin_times=times)
 
     def tail(self, rows: int) -> Self:
-        """The same windows, cut to their last rows."""
+        """The same windows, cut to their last rows.
+
+        Parameters
+        ----------
+        rows
+            How many to keep.
+        """
         first = max(0, self.readings_mm.shape[1] - rows)
         return replace(self, **{name: getattr(self, name)[:, first:] for name in self._FIELDS})
 
@@ -80,8 +95,11 @@ class Record(Labelled):
     """One station or a network of them, on a regular grid. Axes are (time, column), with NaN in gaps."""
 
     times: pd.Index
+    """The stamp of each row."""
     readings_mm: np.ndarray
+    """Raw displacement, (time, column)."""
     weather: np.ndarray
+    """The covariates, (time, variable)."""
     known: np.ndarray
     """The known variables, as they turned out."""
     ahead: np.ndarray
@@ -102,8 +120,19 @@ class Record(Labelled):
     ) -> Self:
         """Some columns of a site's displacement, as a network.
 
-        The covariates `known` are given `horizon` ahead: as forecast where the site has forecasts of them, and
-        otherwise as they turned out. With `dry`, a total of which nothing is known ahead is 0 there, and not NaN.
+        Parameters
+        ----------
+        site
+            The site.
+        columns
+            Their positions in `site.displacement`; by default, all.
+        known
+            The covariates to give ahead: as forecast where the site has forecasts of them, and otherwise as they turned
+            out.
+        horizon
+            How many rows ahead; by default, the site's horizon.
+        dry
+            Whether a total of which nothing is known ahead is 0 there, and not NaN.
         """
         if missing := [name for name in known if name not in site.weather and name not in site.foreseen]:
             raise ModelError(f"known_covariates names {', '.join(missing)}, which {site.name} does not have.")
@@ -128,14 +157,22 @@ class Record(Labelled):
 
     @property
     def step(self) -> Any:
+        """What one row adds to a time."""
         return self.times.freq if isinstance(self.times, pd.DatetimeIndex) else self.times.step
 
     @cached_property
     def held_mm(self) -> np.ndarray:
+        """The last reading at or before each row, (time, column)."""
         return np.ascontiguousarray(pd.DataFrame(self.readings_mm).ffill())
 
     def rows(self, span: slice) -> Self:
-        """A stretch of the record."""
+        """A stretch of the record.
+
+        Parameters
+        ----------
+        span
+            Its rows.
+        """
         names = ("times", "readings_mm", "weather", "known", "ahead", *(("weights",) * (self.weights is not None)))
         return replace(self, **{name: getattr(self, name)[span] for name in names})
 
@@ -149,7 +186,15 @@ class Record(Labelled):
         return [replace(self, columns=components, **{name: t[:, span] for name, t in tables.items()}) for span in spans]
 
     def windows(self, origins: np.ndarray, length: int) -> Windows:
-        """The `length` rows that end at each of these rows."""
+        """A batch of windows.
+
+        Parameters
+        ----------
+        origins
+            The last row of each.
+        length
+            The rows in each.
+        """
         rows = origins[:, None] + np.arange(1 - length, 1)
         fields: Any = {name: take(getattr(self, name), rows) for name in ("readings_mm", "held_mm", "weather")}
         fields |= {names: getattr(self, names) for names in self.ARRAYS}
@@ -157,7 +202,15 @@ class Record(Labelled):
         return Windows(**fields, known=known, origin_times=self.times[origins], step=self.step)
 
     def labels_mm(self, origins: np.ndarray, horizon: int) -> np.ndarray:
-        """The readings that followed each origin, (origin, lead, column)."""
+        """The readings that followed each origin, (origin, lead, column).
+
+        Parameters
+        ----------
+        origins
+            Row numbers.
+        horizon
+            The number of leads.
+        """
         return take(self.readings_mm, origins[:, None] + np.arange(1, horizon + 1))
 
 

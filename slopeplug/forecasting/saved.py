@@ -79,7 +79,15 @@ def check_savable(site: Site, name: str) -> None:
 
 
 def save_model(model: TrainedModel, folder: str | os.PathLike) -> None:
-    """Write the model to a new folder, or replace the one saved there."""
+    """Write a trained model to a folder, whole or not at all.
+
+    Parameters
+    ----------
+    model
+        From `TrainedModel.train`.
+    folder
+        A new or empty folder, or a saved model to replace.
+    """
     folder = Path(folder)
     check_destination(folder)
     manifest, files = _encode(model)
@@ -95,7 +103,18 @@ def save_model(model: TrainedModel, folder: str | os.PathLike) -> None:
 
 
 def load_model(folder: str | os.PathLike) -> TrainedModel:
-    """Open a saved model. It is rebuilt by its registered name, and only from JSON values and arrays."""
+    """A saved model. It is rebuilt by its registered name, and only from JSON values and arrays.
+
+    Parameters
+    ----------
+    folder
+        As `save_model` or `slopeplug train` wrote it, in any release so far.
+
+    Returns
+    -------
+    TrainedModel
+        The model, for `make_outlook`.
+    """
     folder = Path(folder)
     manifest = _read_manifest(folder)
     fits = [manifest] if manifest.calibration is None else [manifest, manifest.calibration]

@@ -26,7 +26,13 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> Scaling:
-        """The scales of the records. The covariates are the weather, and then the known variables."""
+        """The scales of some records. The covariates are the weather, and then the known variables.
+
+        Parameters
+        ----------
+        records
+            The training records.
+        """
         columns = [column for record in records for column in record.readings_mm.T]
         steps = np.abs(np.concatenate([np.diff(column[np.isfinite(column)]) for column in columns]))
         step_mm = np.median(steps[steps > 0]) if steps.any() else 1.0
@@ -35,7 +41,17 @@ class Scaling(NamedTuple):
         return cls(np.array(step_mm), centre.copy(), spread.copy())
 
     def covariates(self, windows: np.ndarray, first: int = 0) -> np.ndarray:
-        """asinh((value - median) / IQR), with gaps filled: linear near the median, and tame in a cloudburst."""
+        """Covariates scaled as asinh((value - median) / IQR), with gaps filled.
+
+        This is linear near the median, and compresses extremes such as a cloudburst.
+
+        Parameters
+        ----------
+        windows
+            Values (window, time, variable), with NaN in gaps.
+        first
+            The position of their first variable among the scaled ones.
+        """
         own = slice(first, first + windows.shape[-1])
         return np.nan_to_num(np.arcsinh((fill_gaps(windows) - self.centre[own]) / self.spread[own]))
 
@@ -53,9 +69,21 @@ class Normalised(NamedTuple):
 
 
 def level_windows(windows_mm: np.ndarray, step_mm: Any) -> Normalised:
-    """Express each window relative to its last reading, in units of its own mean step.
+    """Windows normalised: each relative to its last reading, and in units of its own mean step.
 
-    Speeds on one slope span decades, so no single scale suits every window. `step_mm` sets the floor.
+    Speeds on one slope span decades, so no single scale suits every window.
+
+    Parameters
+    ----------
+    windows_mm
+        Readings (window, time, column), with NaN in gaps.
+    step_mm
+        The training span's typical step. A tenth of it is added to each scale.
+
+    Returns
+    -------
+    Normalised
+        The `path`, where it was `observed`, and the `level_mm` and `scale_mm` that undo it.
     """
     observed, filled = ~np.isnan(windows_mm), fill_gaps(windows_mm)
     path_mm = np.nan_to_num(filled - filled[:, -1:])
@@ -65,7 +93,18 @@ def level_windows(windows_mm: np.ndarray, step_mm: Any) -> Normalised:
 
 
 def extent(path: Any) -> Any:
-    """How far a path, an array or a tensor, lies from its end: about 1 for noise, and half its length for a trend."""
+    """A normalised path's mean distance from its end: about 1 for noise, and half its length for a trend.
+
+    Parameters
+    ----------
+    path
+        An array or a tensor, with time as its second axis.
+
+    Returns
+    -------
+    array or Tensor
+        The same shape, with a time axis of length 1.
+    """
     return abs(path).mean(axis=1, keepdims=True)
 
 

@@ -32,8 +32,11 @@ class Recipe:
     learning_rate: float = 3e-3
     """The peak of a brief warm-up and a cosine decay, unless Darts' `lr_scheduler_cls` is given."""
     weight_decay: float = 0
+    """Adam's L2 penalty."""
     batch_size: int = 64
+    """The windows in a training step."""
     n_epochs: int = 20
+    """The most epochs."""
     batches_per_epoch: int | None = 50
     """Bounds an epoch, so that training time does not grow with the record. None uses every window."""
     holdout: float = 0.15
@@ -43,7 +46,13 @@ class Recipe:
 
     @classmethod
     def split(cls, settings: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:
-        """The recipe among some settings, and the arguments of a Darts torch model that follows it and the others."""
+        """The recipe among some settings, and the arguments of a Darts torch model that follows it.
+
+        Parameters
+        ----------
+        settings
+            Fields of the recipe, and any other arguments of the model.
+        """
         given = dict(settings)
         recipe = cls(**{field.name: given.pop(field.name) for field in fields(cls) if field.name in given})
         if not 0 <= recipe.holdout < 1:
@@ -56,11 +65,25 @@ class Recipe:
         return recipe, {"batch_size": recipe.batch_size, "n_epochs": recipe.n_epochs, "loss_fn": L1Loss(), **given}
 
     def callbacks(self) -> list[pl.Callback]:
+        """The Lightning callbacks that set the learning rate and keep the best epoch."""
         return [WarmUpCosine(), KeepBestEpoch(self.patience)]
 
 
 def loss_weights(scale_mm: Any, step_mm: Any) -> Any:
-    """What an error counts in the loss, when it is measured in its window's scale."""
+    """The weight in the loss of an error that is measured in its own window's scale.
+
+    Parameters
+    ----------
+    scale_mm
+        Each window's scale, as an array or a tensor.
+    step_mm
+        The training span's typical step.
+
+    Returns
+    -------
+    array or Tensor
+        The weights, 1 for a typical window.
+    """
     return (scale_mm / step_mm) ** (1 - LOSS_SCALE_POWER)
 
 
@@ -105,7 +128,20 @@ class KeepBestEpoch(pl.Callback):
 
 
 def trainer_settings(given: Mapping[str, Any], *, quiet: bool = True) -> dict[str, Any]:
-    """Lightning's settings for a run on one device that writes no file, under those that are given."""
+    """Lightning's settings for a run on one device that writes no file.
+
+    Parameters
+    ----------
+    given
+        The user's `pl_trainer_kwargs`, which override them.
+    quiet
+        Whether to silence Lightning's routine notices.
+
+    Returns
+    -------
+    dict
+        Arguments of a `Trainer`.
+    """
     if quiet:
         for name in ("pytorch_lightning.utilities.rank_zero", "pytorch_lightning.accelerators.cuda"):
             logging.getLogger(name).setLevel(logging.WARNING)

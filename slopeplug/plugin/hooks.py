@@ -12,15 +12,29 @@ import pluggy
 
 hookspec = pluggy.HookspecMarker("slopeplug")
 hookimpl = pluggy.HookimplMarker("slopeplug")
+"""The decorator that marks a plugin's `register_models`, `register_transforms` or `register_readers`."""
 
 
 class Register(Protocol):
+    """The function that a hook is given, with which it offers each model, transform or reader."""
+
     def __call__(
         self, name: str, target: str | Callable[..., Any], summary: str = "", *, optional: bool = False, **settings: Any
     ) -> None:
-        """Offer `target(**settings)` as `name`. A target written "module:attribute" is imported on first use.
+        """Offer `target(**settings)` under a name.
 
-        `optional` marks what needs an extra package or a download: `plugins --check` tries it only when named.
+        Parameters
+        ----------
+        name
+            What users call it.
+        target
+            A class or a function. Written as "module:attribute", it is imported on first use.
+        summary
+            One line for `slopeplug plugins`.
+        optional
+            Whether it needs an extra package or a download. `plugins --check` then tries it only when named.
+        **settings
+            Its default settings.
         """
 
 

@@ -22,12 +22,19 @@ class Entry:
     """One model, transform or reader, not yet imported."""
 
     kind: Kind
+    """"model", "transform" or "reader"."""
     name: str
+    """What users call it."""
     target: str | Callable[..., Any]
+    """What builds it, or its name as "module:attribute"."""
     summary: str
+    """One line for `slopeplug plugins`."""
     settings: Mapping[str, Any]
+    """Its default settings."""
     plugin: str
+    """The entry point and the package that offered it."""
     optional: bool
+    """Whether it needs an extra package or a download."""
 
     def load(self) -> Callable[..., Any]:
         """Import the class or function behind the name."""
@@ -39,7 +46,13 @@ class Entry:
             ) from error
 
     def create(self, **settings: Any) -> Any:
-        """Build it, with `settings` over those it was registered with."""
+        """Build it.
+
+        Parameters
+        ----------
+        **settings
+            These override the settings that it was registered with.
+        """
         return self.load()(**{**self.settings, **settings})
 
 
@@ -48,7 +61,9 @@ class Problem:
     """Why a plugin, or one name that it offered, was left out."""
 
     plugin: str
+    """The entry point and its package."""
     reason: str
+    """What went wrong."""
 
     def __str__(self) -> str:
         return f"Plugin {self.plugin}: {self.reason}"
@@ -71,7 +86,15 @@ class Registry:
         return registry
 
     def add(self, plugin: str, load: Callable[[], object]) -> None:
-        """Take what the module or object returned by `load` offers."""
+        """Take what a plugin offers.
+
+        Parameters
+        ----------
+        plugin
+            Its name in messages.
+        load
+            Returns the module or object that has the hooks.
+        """
         try:
             offered = _offers(plugin, load())
         except (Exception, SystemExit) as error:
@@ -84,10 +107,25 @@ class Registry:
                 self.problems.append(Problem(plugin, reason))
 
     def entries(self, kind: Kind) -> list[Entry]:
+        """All that is offered of one kind.
+
+        Parameters
+        ----------
+        kind
+            "model", "transform" or "reader".
+        """
         return [entry for entry in self._entries.values() if entry.kind == kind]
 
     def find(self, kind: Kind, name: str) -> Entry:
-        """The entry of that name, in any letter case."""
+        """One entry. `PluginError` lists the names if there is none.
+
+        Parameters
+        ----------
+        kind
+            "model", "transform" or "reader".
+        name
+            In any letter case.
+        """
         if entry := self._entries.get((kind, name.casefold())):
             return entry
         known = ", ".join(sorted(entry.name for entry in self.entries(kind)))

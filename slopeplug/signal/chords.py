@@ -10,8 +10,22 @@ from slopeplug.signal.noise import off_chord
 
 @compiled()
 def chord_misses(times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The absolute miss of each reading but the first and the last, in the unit of `values`, which has no NaN.
+    """The distance of each reading from the straight line through its two neighbours.
 
+    Parameters
+    ----------
+    times
+        Rising, in any unit.
+    values
+        Readings, without NaN.
+
+    Returns
+    -------
+    ndarray
+        The absolute distance of all but the first and the last, in the unit of `values`.
+
+    Examples
+    --------
     >>> chord_misses(np.array([0, 1, 3, 4]), np.array([0.0, 2.0, 3.0, 3.5]))
     array([1., 0.])
     """

@@ -19,6 +19,11 @@ def compiled(**options: Any) -> Callable[[Kernel], Kernel]:
     ----------
     **options
         Further options of `numba.njit`.
+
+    Returns
+    -------
+    callable
+        The decorator.
     """
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
 

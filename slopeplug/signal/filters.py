@@ -6,8 +6,22 @@ import numpy as np
 
 
 def trailing_filters(length: int, spans: Sequence[int]) -> np.ndarray:
-    """Matrices (2, span, time, time) that give the least-squares slope, and the mean, over each trailing span.
+    """Matrices that give the least-squares slope, and the mean, over trailing spans of a window.
 
+    Parameters
+    ----------
+    length
+        The rows in the window.
+    spans
+        The rows in each span.
+
+    Returns
+    -------
+    ndarray
+        (2, span, time, time): the slopes per row, and then the means.
+
+    Examples
+    --------
     >>> trailing_filters(4, [3])[:, 0, -1] @ [9, 1, 3, 5]
     array([2., 3.])
     """

@@ -8,8 +8,20 @@ from slopeplug.signal.compiling import compiled
 
 
 def fill_gaps(windows: np.ndarray) -> np.ndarray:
-    """Interpolate between each window's readings, and hold them outwards to its ends. Time is the second axis.
+    """Windows with their gaps interpolated, and their outermost readings held to their ends.
 
+    Parameters
+    ----------
+    windows
+        Values with NaN in gaps. Time is the second axis.
+
+    Returns
+    -------
+    ndarray
+        A filled copy. A window with no reading stays NaN.
+
+    Examples
+    --------
     >>> fill_gaps(np.array([[np.nan, 1.0, np.nan, 3.0, np.nan]]))
     array([[1., 1., 2., 3., 3.]])
     """

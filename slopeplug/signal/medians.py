@@ -76,8 +76,22 @@ def ranked(values: np.ndarray, count: int, rank: int) -> float:
 
 @compiled()
 def median(values: np.ndarray, count: int) -> float:
-    """The median of the first `count` values, which are reordered. There must be at least one, and no NaN.
+    """The median of the start of an array, for use inside a numba kernel.
 
+    Parameters
+    ----------
+    values
+        Without NaN. They are reordered.
+    count
+        How many of them count; at least one.
+
+    Returns
+    -------
+    float
+        The median.
+
+    Examples
+    --------
     >>> median(np.array([9.0, 1.0, 5.0, 2.0, 70.0]), 4)
     3.5
     """

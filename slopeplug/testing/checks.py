@@ -22,12 +22,18 @@ class NotApplicable(Exception):
 
 @dataclass(frozen=True)
 class Check:
+    """One property of one plugin. Call it to test that property."""
+
     subject: str
+    """The plugin's name."""
     test: Callable[[Any], None]
+    """Raises if the specimen lacks the property."""
     specimen: Any
+    """What builds the plugin, and what the checks of one plugin share."""
 
     @property
     def name(self) -> str:
+        """The property's name."""
         return self.test.__name__
 
     def __str__(self) -> str:

@@ -18,33 +18,99 @@ Subject = str | Callable[..., Any]
 
 
 def model_checks(model: Subject, /, **settings: Any) -> list[Check]:
+    """A model's conformance checks, on a small simulated pit.
+
+    Parameters
+    ----------
+    model
+        A registered name, or a class or function that builds it.
+    **settings
+        The model's own.
+
+    Returns
+    -------
+    list of Check
+        One for each property.
+    """
     specimen = models.ModelSpecimen(model, settings)
     return [Check(_name(model), test, specimen) for test in models.PROPERTIES]
 
 
 def transform_checks(transform: Subject, /, **settings: Any) -> list[Check]:
+    """A window transform's conformance checks.
+
+    Parameters
+    ----------
+    transform
+        A registered name, or a class or function that builds it. It may also be ready-made.
+    **settings
+        The transform's own.
+
+    Returns
+    -------
+    list of Check
+        One for each property.
+    """
     build = partial(create_transform, transform) if isinstance(transform, str | WindowTransform) else transform
     return [Check(_name(transform), test, partial(build, **settings)) for test in transforms.PROPERTIES]
 
 
 def reader_checks(reader: Subject, sample: str | PathLike | None = None) -> list[Check]:
+    """A reader's conformance checks. Without a sample, most do not apply.
+
+    Parameters
+    ----------
+    reader
+        A registered name, or a class or function that builds it.
+    sample
+        A file of its format.
+
+    Returns
+    -------
+    list of Check
+        One for each property.
+    """
     build = Registry.installed().find("reader", reader).create if isinstance(reader, str) else reader
     specimen = readers.ReaderSpecimen(build, None if sample is None else Path(sample))
     return [Check(_name(reader), test, specimen) for test in readers.PROPERTIES]
 
 
 def check_model(model: Subject, /, **settings: Any) -> None:
-    """Raise a `ConformanceError` that names every property the model lacks."""
+    """Raise a `ConformanceError` that names every property the model lacks.
+
+    Parameters
+    ----------
+    model
+        A registered name, or a class or function that builds it.
+    **settings
+        The model's own.
+    """
     _run(model_checks(model, **settings))
 
 
 def check_transform(transform: Subject, /, **settings: Any) -> None:
-    """Raise a `ConformanceError` that names every property the window transform lacks."""
+    """Raise a `ConformanceError` that names every property the window transform lacks.
+
+    Parameters
+    ----------
+    transform
+        A registered name, or a class or function that builds it. It may also be ready-made.
+    **settings
+        The transform's own.
+    """
     _run(transform_checks(transform, **settings))
 
 
 def check_reader(reader: Subject, sample: str | PathLike) -> None:
-    """Raise a `ConformanceError` that names every property the reader lacks, judged on a file of its format."""
+    """Raise a `ConformanceError` that names every property the reader lacks.
+
+    Parameters
+    ----------
+    reader
+        A registered name, or a class or function that builds it.
+    sample
+        A file of its format.
+    """
     _run(reader_checks(reader, sample))
 
 
@@ -53,7 +119,20 @@ def parametrize_with_checks(
     transforms: Iterable[Subject] = (),
     readers: Mapping[Subject, str | PathLike] | None = None,
 ) -> Any:
-    """A pytest decorator that gives a test the argument `check`, once for each plugin and property."""
+    """A pytest decorator that gives a test the argument `check`, once for each plugin and property.
+
+    Parameters
+    ----------
+    models, transforms
+        Registered names, classes or functions.
+    readers
+        Each reader, with a file of its format.
+
+    Returns
+    -------
+    MarkDecorator
+        The decorator.
+    """
     import pytest
 
     checks = [check for model in models for check in model_checks(model)]

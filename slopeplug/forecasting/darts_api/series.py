@@ -63,7 +63,24 @@ def members(
 
 
 def record_of(model: SlopeModel, series: Any, past: Any = None, future: Any = None, horizon: int = 0) -> Record:
-    """The record of one series, or of a list of stations."""
+    """Darts series as the arrays that a model reads.
+
+    Parameters
+    ----------
+    model
+        The model.
+    series
+        One series in mm or, for a joint model, a list of stations.
+    past, future
+        Darts' past and future covariates.
+    horizon
+        The rows of future covariates to hold; at least the model's output chunk.
+
+    Returns
+    -------
+    Record
+        The record.
+    """
     return members(model, series, past, future, horizon=horizon)[0].record
 
 

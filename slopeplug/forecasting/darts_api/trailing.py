@@ -19,14 +19,25 @@ CELLS_AT_ONCE = 2**20
 
 
 class TrailingTransformer(FittableDataTransformer, InvertibleDataTransformer):
-    """The value at t is the last of the transform of the `window` rows that end at t (fewer at the start).
+    """A Darts data transformer that applies a window transform without seeing the future.
 
-    The result holds the original components, then each one's features, named "north_mode1". With
-    `replace`, a one-feature transform takes the originals' place instead. Gaps are filled from earlier
-    readings only, so NaN remains only before the first reading. Components outside a `component_mask` are untouched.
+    Its value at t is the last of the transform of the window that ends at t. The result holds the original
+    components, then each one's features, named as in "north_mode1". Gaps are filled from earlier readings only, so
+    NaN remains only before the first reading. Components outside a `component_mask` are untouched.
 
-    It learns nothing, and its inverse only drops the features. It is fittable and invertible because Darts
-    backtests fail on an unfittable pipeline, and skip every inverse in one that has a step without.
+    It learns nothing, and its inverse only drops the features. It is fittable and invertible because Darts backtests
+    fail on an unfittable pipeline, and skip every inverse in one that has a step without.
+
+    Parameters
+    ----------
+    transform
+        A registered name, or a `WindowTransform`.
+    window
+        The rows in a window. There are fewer at the start.
+    replace
+        Whether a transform of one feature takes the originals' place.
+    **settings
+        Of a named transform.
     """
 
     def __init__(

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from slopeplug.forecasting.records import Windows
 
 CALENDAR_FEATURES = 4
+"""The width of `NetworkInput.calendar`."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,15 @@ class Layout:
     """The names and sizes that a network is built for."""
 
     lookback: int
+    """The rows in an input window."""
     horizon: int
+    """The leads that are forecast."""
     columns: tuple[str, ...]
     """The training series' components, station-major."""
     stations: tuple[str, ...]
     """One empty name for a model that takes a station at a time."""
     weather: tuple[str, ...]
+    """The covariates that are read up to the origin."""
     known: tuple[str, ...]
     """Covariates that are known ahead, such as a rain forecast."""
     cycles: tuple[bool, bool]
@@ -44,6 +48,7 @@ class Layout:
 
     @property
     def components(self) -> int:
+        """The components of each station."""
         return len(self.columns) // len(self.stations)
 
     @property
@@ -82,13 +87,34 @@ class TwoStageNetwork(nn.Module, ABC):
 
     @abstractmethod
     def prepare(self, inputs: NetworkInput) -> Any:
-        """A tuple of tensors, each with the batch as its first axis."""
+        """The first stage: a tuple of tensors, each with the batch as its first axis.
+
+        Parameters
+        ----------
+        inputs
+            A batch, without labels.
+        """
 
     @abstractmethod
     def increments(self, prepared: Any, labels: Tensor | None) -> Tensor:
-        """The network's output, from what `prepare` gave."""
+        """The second stage: increments (batch, horizon, station, component * quantile).
+
+        Parameters
+        ----------
+        prepared
+            What `prepare` gave.
+        labels
+            As `NetworkInput.labels`.
+        """
 
     def forward(self, inputs: NetworkInput) -> Tensor:
+        """Both stages in turn.
+
+        Parameters
+        ----------
+        inputs
+            A batch.
+        """
         return self.increments(self.prepare(inputs), inputs.labels)
 
 

@@ -42,7 +42,20 @@ class WindowTransform(ABC):
 
 
 def create_transform(transform: str | WindowTransform, /, **settings: Any) -> WindowTransform:
-    """Build a registered transform by name, or take a ready one, and give it its cache if it asks for one."""
+    """A window transform, with its cache if it asks for one.
+
+    Parameters
+    ----------
+    transform
+        A registered name, or a ready transform.
+    **settings
+        Of a named transform.
+
+    Returns
+    -------
+    WindowTransform
+        The transform.
+    """
     built = transform
     if isinstance(built, str):
         built = Registry.installed().find("transform", built).create(**settings)
@@ -54,7 +67,20 @@ def create_transform(transform: str | WindowTransform, /, **settings: Any) -> Wi
 
 
 def apply_transform(transform: WindowTransform, windows: Tensor) -> Tensor:
-    """Map (..., time) to (..., feature, time), on the windows' device and in their precision."""
+    """A window transform's features of windows with any leading axes.
+
+    Parameters
+    ----------
+    transform
+        The transform.
+    windows
+        A tensor (..., time), without NaN.
+
+    Returns
+    -------
+    Tensor
+        (..., feature, time), on the windows' device and in their precision.
+    """
     flat = windows.reshape(-1, windows.shape[-1])
     result = torch.as_tensor(transform(flat)).to(flat)
     expected = (len(flat), len(transform.features), flat.shape[1])
