@@ -55,7 +55,7 @@ def test_candidates_are_fitted_on_the_training_span_alone(pit, monkeypatch):
 def test_a_graph_model_brings_its_own_lambda_grid(pit, monkeypatch):
     offered = slopeplug.create_model("gwnet", input_chunk_length=12, output_chunk_length=4).search_space
     assert list(offered) == ["lambda1", "lambda2", "lambda3"]
-    monkeypatch.setattr("slopeplug_graph.model.LAMBDA_GRID", {"lambda1": (0.0, 3.0), "lambda3": (0.1,)})
+    monkeypatch.setattr("slopeplug_graph.base.LAMBDA_GRID", {"lambda1": (0.0, 3.0), "lambda3": (0.1,)})
     found = search_settings(replace(pit, model_settings={"gwnet": {"n_epochs": 1}}), "gwnet", **HERE)
     assert found.scores["mae"].nunique() == 4
     assert found.best in ({"lambda1": 0.0, "lambda3": 0.1}, {"lambda1": 3.0, "lambda3": 0.1})
