@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, complain, say, show_table
+from slopeplug.cli.contest import Scheduler
+from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, complain, progress_bar, say, show_table
 
 if TYPE_CHECKING:
     from slopeplug.monitoring.outputs import Outputs
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from slopeplug.warning.status import SiteStatus
 
 NEEDS_MENDING, LEVEL_REACHED, MODEL_FAILED, CANNOT_TELL = 1, 3, 4, 5
-CALM_STATIONS_SHOWN = 20
+CALM_STATIONS_SHOWN, MOST_STATIONS_SHOWN = 20, 100
 Model = Annotated[str, typer.Option(help="A model's name, or a folder from `slopeplug train`.")]
 AsOf = Annotated[
     str | None, typer.Option(metavar="TIME", help="Use nothing later; in the site's zone.", show_default="now")
@@ -42,24 +43,28 @@ def forecast(
     scenario: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also forecast with these coming covariates, to scenario.csv.")
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write the warnings, a forecast and the shift report.
 
     Exits with 3 if --fail-at is reached, 5 if it cannot be judged, and 4 if the model failed.
     """
     started_ns = time.time_ns()
+    from slopeplug.blocks import BlockRunner
     from slopeplug.monitoring.job import add_forecast, judge
     from slopeplug.monitoring.outputs import Outputs
     from slopeplug.report.shift import ForecastRun, Upkeep
     from slopeplug.warning.record import step_days
 
     outputs = Outputs(out, started_ns)
-    status = judge(site, outputs, as_of)
+    with progress_bar() as advance:
+        status = judge(site, outputs, as_of, BlockRunner(scheduler, advance))
     if not as_of:
         outputs.upkeep = Upkeep(fresh_seconds=3 * 86400 * max(step_days(status.site), 1 / 24))
     outputs.publish(status, ForecastRun(model))
     _show(status)
-    status, run = add_forecast(status, outputs, model, lambda _: model)
+    with progress_bar() as advance:
+        status, run = add_forecast(status, outputs, model, lambda _: model, BlockRunner(scheduler, advance))
     _show_forecast(status, run, outputs)
     supposed = scenario is None or _show_scenario(status, run, model, scenario, out)
     if code := _exit_code(status, run, outputs, fail_at) or NEEDS_MENDING * (not supposed):
@@ -68,17 +73,32 @@ def forecast(
 
 def _show(status: SiteStatus) -> None:
     from slopeplug.warning.summary import as_of_text, movement_text
-    from slopeplug.warning.wording import amount
+    from slopeplug.warning.wording import amount, pace
 
-    pressing = sum(station.needs_attention for station in status.stations)
-    shown = status.stations[: max(pressing, CALM_STATIONS_SHOWN)]
     label = " (simulated)" if status.site.simulated else ""
     say(f"{status.site.name}{label}, as of {as_of_text(status)}: {status.level}")
-    rows = [(each.station, each.level, each.health, amount(each.state["velocity"])) for each in shown]
-    show_table("", ["station", "level", "health", "mm/day"], rows, text_columns=3)
-    if len(shown) < len(status.stations):
-        say(f"The other {len(status.stations) - len(shown)} stations need no attention.")
-    for each in shown:
+    if groups := status.groups[:CALM_STATIONS_SHOWN]:
+        rows = [(each.name, each.level, each.health, each.size, pace(each.mean_velocity)) for each in groups]
+        show_table("", ["group", "level", "health", "size", "mean velocity"], rows, text_columns=3)
+    if more := len(status.groups) - len(groups):
+        say(f"The other {more:,} groups are in the report.")
+    # The points of a group are spoken of as one.
+    free = ~(status.table["point"] & (status.table["group"] != ""))
+    pressing = int(status.marks["needs_attention"][free].sum())
+    least, most = (
+        (0, CALM_STATIONS_SHOWN) if status.timeline.points.any() else (CALM_STATIONS_SHOWN, MOST_STATIONS_SHOWN)
+    )
+    if shown := status.stations[free.to_numpy().nonzero()[0][: min(max(pressing, least), most)]]:
+        stations = [(each.station, each.level, each.health, amount(each.state["velocity"])) for each in shown]
+        show_table("", ["station", "level", "health", "mm/day"], stations, text_columns=3)
+    if more := int(free.sum()) - len(shown):
+        unseen = pressing - len(shown)
+        say(
+            f"Of the other {more:,} stations, {unseen:,} need attention: see the report."
+            if unseen > 0
+            else f"The other {more:,} stations need no attention."
+        )
+    for each in (*(group for group in groups if group.point), *shown):
         calm = each.level in ("green", "not set") and each.health == "ok" and not each.jumped
         if lines := [*([] if calm else each.reasons), *each.actions, *movement_text(each, status.clock)]:
             say(f"{each.station}: {' '.join(lines)}")
@@ -87,11 +107,12 @@ def _show(status: SiteStatus) -> None:
 
 
 def _show_forecast(status: SiteStatus, run: ForecastRun, outputs: Outputs) -> None:
+    from slopeplug.warning.summary import advisory_lines
+
     if run.error:
         complain(f"The model {run.model} failed, so there is no forecast. The measured warnings stand.\n{run.error}")
-    for station in status.stations:
-        for advisory in station.advisories:
-            say(f"{station.station}: {advisory.text}")
+    for line in advisory_lines(status)[:MOST_STATIONS_SHOWN]:
+        say(line)
     for note in run.notes:
         say(note)
     for name, cause in outputs.problems.items():
@@ -99,7 +120,8 @@ def _show_forecast(status: SiteStatus, run: ForecastRun, outputs: Outputs) -> No
     if outputs.overtaken:
         say(f"A run that started later has written to {outputs.folder}, so its outputs were kept.")
     elif not outputs.problems:
-        say(f"Wrote forecast.csv, status.json and report.html in {outputs.folder}")
+        layers = "points.geojson, groups.geojson, " * (status.site.geographic is not None)
+        say(f"Wrote forecast.csv, {layers}status.json and report.html in {outputs.folder}")
 
 
 def _show_scenario(status: SiteStatus, run: ForecastRun, model: str, file: Path, out: Path) -> bool:
@@ -130,9 +152,12 @@ def _exit_code(status: SiteStatus, run: ForecastRun, outputs: Outputs, fail_at: 
     if fail_at and LEVELS.index(status.level) >= LEVELS.index(fail_at):
         complain(f"The site is at {status.level}.")
         return LEVEL_REACHED
-    if outputs.problems or status.settings.absent_stations(status.site):
+    if outputs.problems or status.timeline.absent_stations:
         return NEEDS_MENDING
     if fail_at and not status.judged:
         complain("--fail-at cannot be judged: most stations lack rules or healthy readings, or a file was not read.")
+        return CANNOT_TELL
+    if fail_at and (doubted := status.table["level"].to_numpy() >= LEVELS.index(fail_at)).any():
+        complain(f"--fail-at cannot be judged: no neighbour bears out the level of {status.named(doubted)}.")
         return CANNOT_TELL
     return MODEL_FAILED if run.error else 0

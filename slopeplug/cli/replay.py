@@ -17,13 +17,11 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
     """Report a period, or the whole record: movement, data availability and the warnings that would have stood."""
     import pandas as pd
 
-    from slopeplug import warning
     from slopeplug.output import write_csv
     from slopeplug.report.replay import write_replay_report
     from slopeplug.site import load_site
     from slopeplug.site.parsing.clock import Moment
-    from slopeplug.warning.settings import read_settings
-    from slopeplug.warning.timeline import file_notes
+    from slopeplug.warning.timeline import Timeline, replay_table
     from slopeplug.warning.wording import amount
 
     since, until = (text and Moment.parse(text) for text in (start, end))
@@ -36,18 +34,20 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
             f"That period holds no row of {loaded.name}, which runs from {loaded.times[0]} to {loaded.times[-1]} UTC."
         )
     loaded = loaded.known_by(last).head(rows) if until else loaded
-    timeline = warning.replay(loaded, first)
-    write_csv(out / "timeline.csv", timeline)
-    stations = write_replay_report(out / "report.html", loaded, timeline)
+    timeline = Timeline(loaded, batches_kept=0)
+    table = replay_table(timeline, first)
+    write_csv(out / "timeline.csv", table)
+    stations = write_replay_report(out / "report.html", timeline, table)
     show_table(
         f"{loaded.name}{' (simulated)' if loaded.simulated else ''}",
         ["station", "worst level", "onsets", "moved (mm)", "data ok"],
         [(s.station, s.worst, str(len(s.onsets)), amount(s.moved_mm), f"{s.healthy_share:.1%}") for s in stations],
         text_columns=2,
     )
-    settings = read_settings(loaded, strict=False)
-    for note in file_notes(loaded, settings):
+    if more := len(timeline.names) - len(stations):
+        say(f"The other {more:,} stations are in timeline.csv.")
+    for note in timeline.notes:
         say(note)
     say(f"Wrote timeline.csv and report.html in {out}")
-    if settings.absent_stations(loaded):
+    if timeline.absent_stations:
         raise typer.Exit(1)

@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,6 +45,29 @@ def _print(content: str | Table, *, stderr: bool = False, **style: Any) -> None:
     except OSError:
         with Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
+    """Yield a function that shows the blocks done out of all: as a bar on a terminal, and in a log at each quarter."""
+    from rich.progress import Progress, TaskID
+
+    bar = Progress(console=console(stderr=True), transient=True)
+    rows: dict[str, TaskID] = {}
+
+    def advance(done: int, total: int, label: str) -> None:
+        if bar.console.is_terminal:
+            bar.start()
+            rows[label] = rows[label] if label in rows else bar.add_task(label)
+            bar.update(rows[label], completed=done, total=total)
+        elif 4 * done // total > 4 * (done - 1) // total:
+            _print(f"{label.capitalize()}: {done} of {total} blocks.", stderr=True)
+
+    try:
+        yield advance
+    finally:
+        if rows:
+            bar.stop()
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:

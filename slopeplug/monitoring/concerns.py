@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from slopeplug.warning import health
+from slopeplug.warning.groups import PREFIX
 from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.status import SiteStatus, StationStatus
+from slopeplug.warning.station import StationStatus, is_any
+from slopeplug.warning.status import SiteStatus
 from slopeplug.warning.summary import movement_text
-from slopeplug.warning.timeline import LEVELS, UNKNOWN
+from slopeplug.warning.timeline import LEVELS, NOT_SET, UNKNOWN
 
 SITE = ""
 """Stands in the place of a station's name."""
@@ -18,6 +22,7 @@ LEVEL, FAILURE, ONSET, SLIP, DATA, FILES, JOB, MODEL = KINDS = (
 )  # fmt: skip
 CLEAR, LOST_MOVING = "clear", "lost while moving"
 YELLOW, ORANGE, RED = ALARMS
+ENDED = (CLEAR, NOT_SET)
 SILENT = (health.STALE, health.NO_DATA)
 
 
@@ -45,12 +50,46 @@ def site_concern(kind: str, trouble: str | None, severity: str = YELLOW) -> Conc
 
 def concerns_of(status: SiteStatus, before: Mapping[tuple[str, str], str]) -> Iterator[Concern]:
     """Every concern that a status shows, given the state that each (station, kind) was in."""
-    silent = all(each.health in (*SILENT, health.RELOCATED) for each in status.stations)
     newest = f"No station is reporting. The newest reading is of {status.clock(status.newest_reading)}."
-    yield site_concern(DATA, newest * silent, RED)
+    yield site_concern(DATA, newest * status.silent, RED)
     yield site_concern(FILES, " ".join(file_trouble(status)))
-    for station in status.stations:
+    table, areas = status.table, [group for group in status.groups if group.point]
+    own = ~table["point"].to_numpy()
+    if not own.all() or (SITE, LEVEL) in before:
+        yield _field_concern(status)
+    # A station that is calm, and is known to be, has nothing new.
+    stirred = {station for (station, kind), state in before.items() if kind != LEVEL and state != CLEAR}
+    known = table["station"].map({station: state for (station, kind), state in before.items() if kind == LEVEL})
+    news = (
+        (known != np.array(LEVELS)[table["level"]]) | table["station"].isin(stirred) | status.marks["needs_attention"]
+    )
+    for station in (*areas, *status.stations[np.flatnonzero(own & news)]):
         yield from _station_concerns(station, status, before)
+    present = {SITE, *table["station"][own], *(group.name for group in areas)}
+    yield from (_ended(*key) for key, state in before.items() if key[0] not in present and state not in ENDED)
+
+
+def _ended(station: str, kind: str) -> Concern:
+    """A station that is no longer watched has no concerns, nor has a group that is gone. Whoever followed hears so."""
+    why = "Its points are no longer a group." if station.startswith(PREFIX) else "It is no longer watched."
+    return Concern(station, kind, NOT_SET if kind == LEVEL else CLEAR, why=why)
+
+
+def _field_concern(status: SiteStatus) -> Concern:
+    """The level of all the points that are in no group, as one."""
+    table = status.table
+    free = table["point"].to_numpy() & (table["group"].to_numpy() == "")
+    level = LEVELS[status.counted_levels[free].max(initial=0)]
+    why, action = ["This is the level of the points that are in no group."], ""
+    if level in ALARMS:
+        for each in status.stations[np.flatnonzero(free & is_any(table, "level", level))[:1]]:
+            why, action = why + each.reasons, " ".join(each.actions)
+    if (lone := status.lone_alarms).any():
+        why.append(f"These meet a rule on their own, maybe by chance: {status.named(lone)}.")
+    if (unjudged := free & is_any(table, "level", UNKNOWN)).any():
+        why.append(f"These cannot be judged: {status.named(unjudged)}.")
+    severity = level if level in ALARMS else YELLOW * (level == UNKNOWN)
+    return Concern(SITE, LEVEL, level, severity, " ".join(why), action, level in ALARMS)
 
 
 def file_trouble(status: SiteStatus) -> list[str]:

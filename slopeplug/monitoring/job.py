@@ -5,30 +5,39 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+from slopeplug.blocks import BlockRunner
 from slopeplug.errors import SlopeplugError, described
 from slopeplug.monitoring.memory import recall
 from slopeplug.monitoring.outputs import Outputs
 from slopeplug.report.shift import ForecastRun
 from slopeplug.site import Site, load_site
 from slopeplug.site.inspection.findings import inspect_site
-from slopeplug.warning.status import SiteStatus, assess
+from slopeplug.warning.assessment import assess
+from slopeplug.warning.status import SiteStatus
+
+HERE = BlockRunner()
 
 
-def judge(site_file: Path, outputs: Outputs, as_of: str | None) -> SiteStatus:
+def judge(site_file: Path, outputs: Outputs, as_of: str | None, runner: BlockRunner = HERE) -> SiteStatus:
     """The site's status at `as_of` (in the site's zone; by default now), with faults in its files set aside.
 
     If the site cannot be judged at all, the outputs that stand are withdrawn, and a `SlopeplugError` says why.
     """
     try:
         site = load_site(site_file, as_of=as_of or "now", strict=False)
-        return recall(assess(site, as_of, timezone=site.timezone), outputs.previous())
+        status = assess(site, as_of, timezone=site.timezone, scheduler=runner.scheduler, progress=runner.progress)
+        return recall(status, outputs.previous)
     except Exception as error:
         outputs.withdraw(described(error))
         raise SlopeplugError(described(error)) from error
 
 
 def add_forecast(
-    status: SiteStatus, outputs: Outputs, name: str, model: Callable[[Site], str | Path | None]
+    status: SiteStatus,
+    outputs: Outputs,
+    name: str,
+    model: Callable[[Site], str | Path | None],
+    runner: BlockRunner = HERE,
 ) -> tuple[SiteStatus, ForecastRun]:
     """Forecast, and write the outputs again whether or not that fails.
 
@@ -40,7 +49,7 @@ def add_forecast(
             return status, ForecastRun(name)
         from slopeplug.evaluation.outlook import make_outlook
 
-        outlook = make_outlook(status.site, chosen)
+        outlook = make_outlook(status.site, chosen, scheduler=runner.scheduler, progress=runner.progress)
         run = ForecastRun(outlook.model, outlook.table, outlook.track_record, outlook.notes, inspect_site(status.site))
         status = status.with_forecast(outlook.table)
     except Exception as error:

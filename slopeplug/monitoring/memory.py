@@ -1,45 +1,121 @@
-"""What the last run's status.json adds to the files: that a station, or its newest readings, used to be in them."""
+"""What the last run's status.json adds to the files: the stations and readings that were in them, and groups' names."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Annotated, Literal, NotRequired, Self
 
+import numpy as np
 import pandas as pd
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from slopeplug.site.parsing.headings import station_key
-from slopeplug.warning.health import OK, RELOCATED, STALE
+from slopeplug.warning.batches import distinct
+from slopeplug.warning.groups import Group
+from slopeplug.warning.health import HEALTH, NO_DATA, OK, RELOCATED, STALE
+from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.status import SiteStatus, StationStatus
+from slopeplug.warning.station import FIRST_ALARM, Stations, objects, with_absent
+from slopeplug.warning.status import SiteStatus
 from slopeplug.warning.timeline import GREEN, LEVELS, UNKNOWN
 
 GONE = "It has gone from the files. If it was removed or renamed on purpose, delete status.json."
+HELD = " The last level is held."
+_Level = Literal["not set", "green", "unknown", "yellow", "orange", "red"]
+_Time = Annotated[str, Field(pattern="Z$"), AfterValidator(lambda text: datetime.fromisoformat(text[:-1]))]
 
 
-def recall(status: SiteStatus, previous: Mapping[str, Any] | None) -> SiteStatus:
-    """The status, with each station that has lost readings since `previous` held at its alarm level, or unknown."""
-    if not previous or previous["site"] != status.site.name or _time(previous["as_of"]) > status.as_of:
-        return status
-    stations = {station_key(each.station): each for each in status.stations}
-    for before in previous["stations"]:
-        key, last = station_key(before["station"]), _time(before["last_reading"])
-        now = stations.get(key)
-        if last is pd.NaT or before["health"] == RELOCATED or (now and not _has_lost(status, now, last)):
-            continue
-        now = now or StationStatus.absent(before["station"], unconfirmed(before["level"]), GONE)
-        level = max(unconfirmed(before["level"]), unconfirmed(now.level), key=LEVELS.index)
-        held = level in ALARMS and level == before["level"]
-        lost = f"Its readings up to {status.clock(last)} are missing." + " The last level is held." * held
-        stations[key] = replace(
-            now,
-            level=level,
-            health=STALE if now.health == OK else now.health,
-            reasons=[lost, *(now.reasons if now.health != OK else ())],
-            actions=list(filter(None, [before["action"]])) if held else now.actions,
-            state={**now.state, "last_reading": last, "age_days": (status.as_of - last) / pd.Timedelta(days=1)},
+class _Entry(TypedDict):
+    level: _Level
+    health: str
+    reason: str
+    action: str
+    last_reading: _Time | None
+
+
+class _Station(_Entry):
+    station: str
+    group: NotRequired[str | None]
+    point: NotRequired[bool]
+
+
+class _Group(_Entry):
+    group: str
+    onset: _Time | None
+
+
+class _Forecast(TypedDict):
+    state: str
+
+
+class _Status(TypedDict):
+    site: str
+    as_of: _Time
+    level: _Level
+    stations: list[_Station]
+    groups: NotRequired[list[_Group]]
+    forecast: NotRequired[_Forecast]
+    digest: NotRequired[str]
+
+
+_STATUS = TypeAdapter(_Status)
+
+
+@dataclass(frozen=True, eq=False)
+class Remembered:
+    """What a later run needs of status.json."""
+
+    site: str
+    as_of: pd.Timestamp
+    stations: pd.DataFrame
+    """station, level, health, action, last_reading, group and point."""
+    groups: dict[str, _Group]
+    forecast_digest: str | None
+    """`SiteStatus.digest`, if the run ended with a forecast."""
+
+    @classmethod
+    def parse(cls, text: bytes) -> Self | None:
+        """From the file's content; None if it is not a whole status."""
+        try:
+            content = _STATUS.validate_json(text)
+        except ValidationError:
+            return None
+        columns = ["station", "level", "health", "action", "last_reading", "group", "point"]
+        stations = pd.DataFrame(content["stations"], columns=columns, dtype=object).fillna(
+            {"group": "", "point": False}
         )
-    return replace(status, stations=list(stations.values()))
+        stations = stations.astype({"last_reading": "datetime64[us]", "point": bool})
+        groups = {each["group"]: each for each in content.get("groups", ())}
+        done = content.get("forecast", {"state": ""})["state"] == "ok"
+        return cls(
+            content["site"], pd.Timestamp(content["as_of"]), stations, groups, content.get("digest") if done else None
+        )
+
+    def has_forecast_for(self, status: SiteStatus) -> bool:
+        """Whether that run gave the same warnings, and ended with a forecast."""
+        return self.forecast_digest == status.digest
+
+
+def recall(status: SiteStatus, previous: Remembered | None) -> SiteStatus:
+    """The status, in the light of the one before.
+
+    A station that has lost readings is held at its alarm level, or is unknown; and so is its group. A group keeps
+    the name of the earlier one with which it shares most stations.
+    """
+    if not previous or previous.site != status.site.name or previous.as_of > status.as_of:
+        return status
+    before = previous.stations.assign(row=_rows(status.table["station"], previous.stations["station"]))
+    table, groups = _renamed(status, before)
+    lost = before[_have_lost(status, before)].drop_duplicates("station")
+    gone = lost["row"].to_numpy() < 0
+    lost = lost.assign(row=np.where(gone, len(table) + gone.cumsum() - 1, lost["row"]))
+    table = with_absent(table, dict.fromkeys(lost["station"][gone], GONE))
+    if len(lost):
+        table = _held(status, table, lost, gone)
+        groups = _held_groups(status, table, groups, lost, previous)
+    return status.of(status.timeline, status.as_of, table, groups)
 
 
 def unconfirmed(level: str) -> str:
@@ -47,17 +123,88 @@ def unconfirmed(level: str) -> str:
     return UNKNOWN if level == GREEN else level
 
 
-def _has_lost(status: SiteStatus, station: StationStatus, last: pd.Timestamp) -> bool:
+def _rows(names: pd.Series, earlier: pd.Series) -> np.ndarray:
+    """Each earlier station's row among `names`, in any letter case; or -1."""
+    rows = pd.Index(names).get_indexer(earlier)
+    if (missing := rows < 0).any():
+        spare = {station_key(names[row]): row for row in np.setdiff1d(np.arange(len(names)), rows)}
+        rows[missing] = [spare.get(station_key(name), -1) for name in earlier[missing]] if spare else -1
+    return rows
+
+
+def _have_lost(status: SiteStatus, before: pd.DataFrame) -> np.ndarray:
     """Readings that the site file says to ignore, or gives to a new station, are not lost."""
-    if station.state["last_reading"] >= last:
-        return False
-    return not any(
-        event.kind in ("ignore", "relocation")
-        and station.station in event.stations
-        and event.time <= last <= (event.end or last)
-        for event in status.site.events
-    )
+    row, last = before["row"].to_numpy(), before["last_reading"].to_numpy()
+    kept, names = status.table["last_reading"].to_numpy()[row] >= last, status.table["station"].iloc[row]
+    for event in status.site.events:
+        if event.kind in ("ignore", "relocation"):
+            inside = (last >= event.time) & (last <= (event.end or last))
+            kept |= inside & names.isin(event.stations).to_numpy()
+    return ~np.isnat(last) & (before["health"].to_numpy() != RELOCATED) & ~(kept & (row >= 0))
 
 
-def _time(text: str | None) -> pd.Timestamp:
-    return pd.Timestamp(text.removesuffix("Z")) if text else pd.NaT
+def _held(status: SiteStatus, table: pd.DataFrame, lost: pd.DataFrame, gone: np.ndarray) -> pd.DataFrame:
+    """The table with the `lost` stations at no less than their earlier level."""
+    rows, last = lost["row"].to_numpy(), lost["last_reading"].to_numpy()
+    names = ("level", "health", "reasons", "actions", "last_reading", "age_days", "point")
+    columns = {name: table[name].to_numpy().copy() for name in names}
+    earlier, healthy = pd.Index(LEVELS).get_indexer(lost["level"]), columns["health"][rows] == HEALTH.index(OK)
+    level = np.maximum(earlier, np.where(gone, 0, columns["level"][rows]))
+    level[level == LEVELS.index(GREEN)] = LEVELS.index(UNKNOWN)
+    held, reasons = (level >= FIRST_ALARM) & (level == earlier), columns["reasons"][rows]
+    first, kind = distinct([last, held, healthy, reasons])
+    missing = (f"Its readings up to {status.clock(last[at])} are missing.{HELD * int(held[at])}" for at in first)
+    said = [(text, *(() if healthy[at] else reasons[at])) for text, at in zip(missing, first, strict=True)]
+    columns["level"][rows], columns["reasons"][rows] = level, objects(said)[kind]
+    columns["health"][rows[healthy]], columns["point"][rows[gone]] = HEALTH.index(STALE), lost["point"][gone]
+    columns["actions"][rows[held]] = objects([(action,) if action else () for action in lost["action"][held]])
+    columns["last_reading"][rows], columns["age_days"][rows] = last, (status.as_of.to_datetime64() - last) / DAY
+    return table.assign(**columns)
+
+
+def _renamed(status: SiteStatus, before: pd.DataFrame) -> tuple[pd.DataFrame, list[Group]]:
+    """The status' table and groups, with each earlier name given to the group that has most of its stations."""
+    before = before[(before["row"] >= 0) & (before["group"] != "")]
+    pairs = pd.DataFrame({"old": before["group"].to_numpy(), "new": status.table["group"].to_numpy()[before["row"]]})
+    names, taken = {"": ""}, {""}
+    for old, new in pairs[pairs["new"] != ""].value_counts().index:
+        if new not in names and old not in taken:
+            names[new] = old
+            taken.add(old)
+    for name in (group.name for group in status.groups if group.name not in names):
+        names[name] = next(
+            each for each in (name, *(f"{name} ({n})" for n in range(2, len(taken) + 2))) if each not in taken
+        )
+        taken.add(names[name])
+    table = status.table.assign(group=status.table["group"].map(names).astype(object))
+    return table, [replace(group, station=names[group.name]) for group in status.groups]
+
+
+def _held_groups(
+    status: SiteStatus, table: pd.DataFrame, groups: list[Group], lost: pd.DataFrame, previous: Remembered
+) -> list[Group]:
+    """Each earlier group that has lost readings keeps its alarm and its onset, even if it is no longer found."""
+    found, names = {group.name: group for group in groups}, table["group"].to_numpy().copy()
+    for name, own in lost[lost["group"].isin(list(previous.groups))].groupby("group"):
+        before, now = previous.groups[str(name)], found.get(str(name))
+        text = f"The newest readings of {len(own):,} of its stations are missing."
+        level = max(unconfirmed(before["level"]), unconfirmed(now.level if now else LEVELS[0]), key=LEVELS.index)
+        held = level in ALARMS and (not now or level != now.level)
+        actions = [before["action"]] if held and before["action"] else now.actions if now else []
+        free = own["row"].to_numpy()[names[own["row"]] == ""]
+        if not now and len(free) and (level in ALARMS or before["onset"]):
+            one = Stations(table, status.timeline)[int(free[0])]
+            facts = {"reasons": [], "state": {**one.state, "onset": pd.Timestamp(before["onset"])}, "point": one.point}
+            now = Group(station=str(name), level=level, health=NO_DATA, stations=(), **facts)  # type: ignore[arg-type]
+        if now:
+            names[free] = name
+            found[now.name] = replace(
+                now,
+                level=level,
+                health=STALE if now.health == OK and 2 * len(own) >= len(now.stations) else now.health,
+                reasons=[text + HELD * held, *now.reasons],
+                actions=actions,
+                stations=(*now.stations, *table["station"].iloc[free]),
+            )
+    table["group"] = pd.Series(names, dtype=object)
+    return list(found.values())

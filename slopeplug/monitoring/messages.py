@@ -47,12 +47,15 @@ class Item(NamedTuple):
         return self.heard == self.concern.state
 
 
-def post_messages(log: AlarmLog, plan: Plan, time: str, footer: str) -> None:
-    """Record at most one new message for each recipient. Nobody with a message still waiting gets a mere reminder."""
+def post_messages(log: AlarmLog, plan: Plan, time: str, footer: str, members: Mapping[str, Sequence[str]]) -> None:
+    """Record at most one new message for each recipient. Nobody with a message still waiting gets a mere reminder.
+
+    `members` gives the stations of each group. Whoever follows one of them hears of the group.
+    """
     standing, waiting = log.standing(), log.undelivered()
     for recipient in plan.addresses:
         subscriptions = [each for each in plan.subscriptions if each.recipient == recipient]
-        items = _items(standing, log.told(recipient), plan, subscriptions, time)
+        items = _items(standing, log.told(recipient), plan, subscriptions, time, members)
         if any(not item.is_reminder or recipient not in waiting for item in items):
             told = {item.concern[:2]: item.concern.state if item.followed else None for item in items}
             log.post(recipient, _compose(items, plan, time, footer), time, told)
@@ -64,16 +67,19 @@ def _items(
     plan: Plan,
     subscriptions: Sequence[Subscription],
     time: str,
+    members: Mapping[str, Sequence[str]],
 ) -> list[Item]:
     items = []
     for key, concern in standing.items():
         heard, when = told.get(key, (None, time))
         if not (concern.severity or heard):
             continue
+        stations = members.get(concern.station, [concern.station])
         waits = [
             each.escalate_after or 0
             for each in subscriptions
-            if concern.severity in ALARMS[ALARMS.index(each.level) :] and plan.covers(each, concern.station)
+            if concern.severity in ALARMS[ALARMS.index(each.level) :]
+            and any(plan.covers(each, station) for station in stations)
         ]
         overdue = [wait for wait in waits if concern.unanswered_since and _is_due(concern.unanswered_since, wait, time)]
         followed = 0 in waits or bool(overdue) or bool(waits and heard)

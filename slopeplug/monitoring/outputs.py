@@ -1,47 +1,28 @@
-"""The job's output folder: status.json, report.html and forecast.csv."""
+"""The job's output folder: status.json, report.html, forecast.csv and the GeoJSON."""
 
 from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from slopeplug.errors import described
-from slopeplug.monitoring.memory import unconfirmed
+from slopeplug.monitoring.memory import Remembered, unconfirmed
 from slopeplug.output import write_csv, write_text
+from slopeplug.report.geojson import groups_geojson, points_geojson
 from slopeplug.report.shift import FORECAST_COLUMNS, ForecastRun, Upkeep, notice, shift_report
 from slopeplug.warning.health import OK, STALE
 from slopeplug.warning.status import SiteStatus
 
 LOCK_SECONDS = 120
-_Level = Literal["not set", "green", "unknown", "yellow", "orange", "red"]
-_Time = Annotated[str, Field(pattern="Z$"), AfterValidator(datetime.fromisoformat)]
-
-
-class _StoredStation(BaseModel):
-    station: str
-    level: _Level
-    health: str
-    reason: str
-    action: str
-    last_reading: _Time | None
-
-
-class _StoredStatus(BaseModel):
-    """What a later run needs of status.json."""
-
-    site: str
-    as_of: _Time
-    level: _Level
-    stations: list[_StoredStation]
+GEOJSON = ("points.geojson", "groups.geojson")
 
 
 class Outputs:
@@ -57,61 +38,87 @@ class Outputs:
         self.overtaken = False
         """Whether a run that started later has written, after which this one does not."""
 
-    def previous(self) -> dict[str, Any] | None:
-        """The status.json that stands, if it can be read."""
-        try:
-            text = (self.folder / "status.json").read_bytes()
-            _StoredStatus.model_validate_json(text)
-        except (OSError, ValidationError):
-            return None
-        return dict(json.loads(text))
+    @cached_property
+    def previous(self) -> Remembered | None:
+        """The status.json that stood when this was first asked, if it could be read."""
+        return Remembered.parse(self._stored_status())
 
-    def publish_status(self, status: SiteStatus, run: ForecastRun) -> dict[str, Any]:
-        """Write status.json and, once the model has ended, forecast.csv. Returns the content of the first."""
+    def publish_status(self, status: SiteStatus, run: ForecastRun) -> None:
+        """Write status.json and, once the model has ended, forecast.csv."""
         outcome = {"state": run.state, "model": run.model, "error": run.error, "notes": list(run.notes)}
-        content = status.to_dict() | {"forecast": outcome}
+        text = status.to_json(forecast=outcome, digest=status.digest)
         with self._turn() as mine:
             if mine and run.state != "pending":
                 self._write_forecast(run.table)
             if mine:
-                self._write_status(content)
-        return content
+                self._write_text("status.json", text)
 
-    def publish(self, status: SiteStatus, run: ForecastRun) -> None:
-        """`publish_status`, and then the report."""
-        content = self.publish_status(status, run)
+    def publish_report(self, status: SiteStatus, run: ForecastRun) -> None:
+        """Write the report, and the GeoJSON if the site has latitudes."""
         if self.overtaken:
             return
-        # The page takes longest, and is made outside the lock so that a run stalled in it holds up no other.
-        try:
-            page = shift_report(status, run, self.upkeep)
-        except Exception as error:
-            page, self.problems["report.html"] = "", described(error)
+        # These take longest, and are made outside the lock so that a run stalled in them holds up no other.
+        page = self._made("report.html", lambda: shift_report(status, run, self.upkeep))
+        layers = {
+            name: self._made(name, partial(make, status))
+            for name, make in zip(GEOJSON, (points_geojson, groups_geojson), strict=True)
+        }
         with self._turn() as mine:
-            if mine and not (page and self._write("report.html", lambda path: write_text(path, page))):
-                self._write_notice(content, f"The full report could not be written. {self.problems['report.html']}")
+            if not mine:
+                return
+            if not (page and self._write_text("report.html", page)):
+                cause = f"The full report could not be written. {self.problems['report.html']}"
+                self._write_text("report.html", notice(status.to_dict(), cause))
+            for name, text in layers.items():
+                self._write_text(name, text) if text else self._remove(name)
+
+    def publish(self, status: SiteStatus, run: ForecastRun) -> None:
+        """`publish_status`, and then `publish_report`."""
+        self.publish_status(status, run)
+        self.publish_report(status, run)
 
     def withdraw(self, cause: str) -> None:
         """Mark what an earlier run left as no longer judged: alarms hold, and nothing stays green."""
-        if not any((self.folder / name).exists() for name in ("status.json", "report.html")):
+        if not any((self.folder / name).exists() for name in ("status.json", "report.html", *GEOJSON)):
             return
         with self._turn() as mine:
             if not mine:
                 return
             self._write_forecast(None)
-            if not (content := self.previous()):
+            for name in GEOJSON:
+                self._withdraw_layer(name, cause)
+            if not Remembered.parse(text := self._stored_status()):
                 for name in ("status.json", "report.html"):
                     self._remove(name)
                 return
-            note = f"The site could not be judged again, so these levels are old. {cause}"
-            for station in content["stations"]:
-                station["level"] = unconfirmed(station["level"])
-                if station["health"] == OK:
-                    station["health"], station["reason"] = STALE, f"When last judged: {station['reason']}"
+            content, note = json.loads(text), f"The site could not be judged again, so these levels are old. {cause}"
+            _unconfirm([*content["stations"], *content.get("groups", ())])
             outcome: dict[str, Any] = {"state": "failed", "model": None, "error": cause, "notes": []}
             content |= {"level": unconfirmed(content["level"]), "notes": [note], "error": cause, "forecast": outcome}
-            self._write_status(content)
-            self._write_notice(content, note)
+            self._write_text("status.json", json.dumps(content, ensure_ascii=False) + "\n")
+            self._write_text("report.html", notice(content, note))
+
+    def _withdraw_layer(self, name: str, cause: str) -> None:
+        try:
+            content = json.loads((self.folder / name).read_bytes())
+            _unconfirm(feature["properties"] for feature in content["features"])
+        except (OSError, ValueError, LookupError, TypeError):
+            self._remove(name)
+        else:
+            self._write_text(name, json.dumps(content | {"error": cause}, ensure_ascii=False) + "\n")
+
+    def _stored_status(self) -> bytes:
+        try:
+            return (self.folder / "status.json").read_bytes()
+        except OSError:
+            return b""
+
+    def _made(self, name: str, make: Callable[[], str | None]) -> str | None:
+        try:
+            return make()
+        except Exception as error:
+            self.problems[name] = described(error)
+            return None
 
     @contextmanager
     def _turn(self) -> Iterator[bool]:
@@ -133,12 +140,8 @@ class Outputs:
         finally:
             lock.release()
 
-    def _write_status(self, content: dict[str, Any]) -> None:
-        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-        self._write("status.json", lambda path: write_text(path, text))
-
-    def _write_notice(self, content: dict[str, Any], cause: str) -> None:
-        self._write("report.html", lambda path: write_text(path, notice(content, cause)))
+    def _write_text(self, name: str, text: str) -> bool:
+        return self._write(name, lambda path: write_text(path, text))
 
     def _write_forecast(self, table: pd.DataFrame | None) -> None:
         table = pd.DataFrame(columns=FORECAST_COLUMNS) if table is None else table
@@ -156,3 +159,10 @@ class Outputs:
     def _remove(self, name: str) -> None:
         with suppress(OSError):
             (self.folder / name).unlink()
+
+
+def _unconfirm(entries: Iterable[dict[str, Any]]) -> None:
+    for entry in entries:
+        entry["level"] = unconfirmed(entry["level"])
+        if entry["health"] == OK:
+            entry["health"], entry["reason"] = STALE, f"When last judged: {entry['reason']}"

@@ -21,7 +21,7 @@ from slopeplug.site import Site, load_site
 from slopeplug.site.settings import read_keys
 
 RETRY_SECONDS = 3600
-NOT_FOR_MODELS = ("name", "warnings", "sectors", "notify", "watch")
+NOT_FOR_MODELS = ("name", "warnings", "sectors", "map", "notify", "watch")
 
 
 class KeptModel:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +10,8 @@ import pandas as pd
 from slopeplug.evaluation.outlook import make_scenario
 from slopeplug.output import write_csv
 from slopeplug.site.scenario import read_scenario, under_scenario
-from slopeplug.spelling import listed
 from slopeplug.warning.status import SiteStatus
+from slopeplug.warning.summary import advisory_lines
 
 FILE = "scenario.csv"
 
@@ -36,12 +35,8 @@ def run_scenario(status: SiteStatus, plain: pd.DataFrame | None, model: str, fil
 
     last = table.xs(site.horizon, level="lead")[["plain", "forecast", "lower", "upper"]]
     movement = last.sub(site.displacement.ffill().iloc[-1].reindex(last.index), axis="index")
-    stations = defaultdict(list)
-    for station in status.with_forecast(outlook.table, under_scenario(site, scenario)).stations:
-        for advisory in station.advisories:
-            stations[advisory.text].append(station.station)
     return ScenarioRun(
         movement.sort_values("forecast", key=abs, ascending=False).reset_index(),
-        [f"{listed(names)}: {text}" for text, names in stations.items()],
+        advisory_lines(status.with_forecast(outlook.table, under_scenario(site, scenario))),
         outlook.notes,
     )

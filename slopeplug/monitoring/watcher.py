@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from slopeplug.errors import SiteError, SlopeplugError, described
 from slopeplug.monitoring import concerns
 from slopeplug.monitoring.alarm_log import LOG_NAME, AlarmLog, Message
-from slopeplug.monitoring.concerns import RED, Concern, concerns_of, site_concern
+from slopeplug.monitoring.concerns import RED, concerns_of, site_concern
 from slopeplug.monitoring.delivery import Couriers, deliver, send
 from slopeplug.monitoring.job import add_forecast, judge
 from slopeplug.monitoring.messages import post_messages, site_label
@@ -90,15 +90,9 @@ class Watcher:
     def cycle(self, as_of: str | None = None) -> Cycle:
         """Judge the site, write that down and tell people; then forecast. No failure of any step is raised."""
         outputs, self.model.as_of = Outputs(self.folder, time.time_ns()), as_of
-        plan, status, before, unchanged = self._plan(), None, outputs.previous(), False
+        plan, pending = self._plan(), ForecastRun(self.model.name)
         problems = [*plan.problems, *plan.unset]
-        try:
-            status = judge(self.site_file, outputs, as_of)
-            unchanged = _warns_alike(before, outputs.publish_status(status, ForecastRun(self.model.name)))
-            problems += status.settings.absent_stations(status.site).values()
-        except SlopeplugError as error:
-            problems.append(f"The site cannot be judged, so no new alarm can be raised. {error}")
-        problems += [f"Could not write {name}: {cause}" for name, cause in outputs.problems.items()]
+        status = self._judge(outputs, problems, as_of)
         self._record(problems, partial(self._tell, plan, status, problems, as_of))
         for recipient, address in plan.addresses.items():
             self._couriers.start(recipient, partial(deliver, self._log, recipient, address))
@@ -106,29 +100,53 @@ class Watcher:
             self._couriers.wait(BEFORE_MODEL_SECONDS)
             return Cycle(None, None, problems, self._undelivered(plan))
 
-        outputs.upkeep = self._upkeep()
-        if not unchanged:  # otherwise the page that stands is true enough until the forecast is there
-            outputs.publish(status, ForecastRun(self.model.name))
-        self._couriers.wait(BEFORE_MODEL_SECONDS)
-        undelivered = self._undelivered(plan)
-        self._beat(plan, status, sound=not (problems or undelivered or outputs.problems))
-        if self.once:  # the next run must not be refused while this one trains
-            self._couriers.wait(BEFORE_EXIT_SECONDS)
-            undelivered = self._undelivered(plan)
-            self._lock.release()
+        # If no warning has changed, the page that stands is true enough until the forecast is there.
+        unchanged = bool(outputs.previous and outputs.previous.has_forecast_for(status))
+        if not unchanged:
+            outputs.upkeep = self._upkeep()
+            outputs.publish_report(status, pending)
+        undelivered = self._settle(plan, status, sound=not (problems or outputs.problems))
         outputs.upkeep = self._upkeep(undelivered)
-        model = partial(self.model.current, retrain_days=plan.watch.retrain, wait=self.once)
-        status, run = add_forecast(status, outputs, self.model.name, model)
+        status, run = self._forecast(plan, status, outputs, problems, as_of)
         if unchanged and run.state == "pending":
             outputs.publish(status, run)
+        return Cycle(status, run, problems, undelivered)
+
+    def _judge(self, outputs: Outputs, problems: list[str], as_of: str | None) -> SiteStatus | None:
+        """The status, written to status.json; or None. What went wrong is added to `problems`."""
+        status = None
+        try:
+            status = judge(self.site_file, outputs, as_of)
+            outputs.publish_status(status, ForecastRun(self.model.name))
+            problems += status.timeline.absent_stations.values()
+        except SlopeplugError as error:
+            problems.append(f"The site cannot be judged, so no new alarm can be raised. {error}")
+        problems += [f"Could not write {name}: {cause}" for name, cause in outputs.problems.items()]
+        return status
+
+    def _settle(self, plan: Plan, status: SiteStatus, *, sound: bool) -> dict[str, str]:
+        """Give the messages their time, and send the heartbeat. Returns why any is undelivered, by recipient."""
+        self._couriers.wait(BEFORE_MODEL_SECONDS)
+        if not self._undelivered(plan) and sound:
+            self._beat(plan, status)
+        if self.once:  # the next run must not be refused while this one trains
+            self._couriers.wait(BEFORE_EXIT_SECONDS)
+            self._lock.release()
+        return self._undelivered(plan)
+
+    def _forecast(
+        self, plan: Plan, status: SiteStatus, outputs: Outputs, problems: list[str], as_of: str | None
+    ) -> tuple[SiteStatus, ForecastRun]:
+        """Run the model, and log how it went: people hear of that in the next cycle."""
+        model = partial(self.model.current, retrain_days=plan.watch.retrain, wait=self.once)
+        status, run = add_forecast(status, outputs, self.model.name, model)
         if run.error:
             self.model.distrust()
         trouble = run.error or self.model.error or "; ".join(outputs.problems.values())
-        if trouble or run.state == "ok":  # people hear of it in the next cycle
-            self._record(
-                problems, lambda log: log.update([site_concern(concerns.MODEL, trouble)], _time(status, as_of))
-            )
-        return Cycle(status, run, problems, undelivered)
+        if trouble or run.state == "ok":
+            concern = site_concern(concerns.MODEL, trouble)
+            self._record(problems, lambda log: log.update([concern], _time(status, as_of)))
+        return status, run
 
     def _plan(self) -> Plan:
         """From the site file or, while that cannot be read at all, from the last one that could."""
@@ -163,11 +181,11 @@ class Watcher:
         found = [site_concern(concerns.JOB, " ".join(problems), RED)]
         if status:
             found += concerns_of(status, {key: each.state for key, each in standing.items()})
-            found += _dropped(standing, {concerns.SITE, *(each.station for each in status.stations)})
         log.update(found, now)
         if self._keys:
             log.keep("plan", without_secrets(self._keys))
-        post_messages(log, plan, now, f"As of {as_of_text(status) if status else now}.")
+        members = {group.name: group.stations for group in status.groups} if status else {}
+        post_messages(log, plan, now, f"As of {as_of_text(status) if status else now}.", members)
 
     def _undelivered(self, plan: Plan) -> dict[str, str]:
         with suppress(sqlite3.Error):
@@ -182,33 +200,13 @@ class Watcher:
             max(MISSED_CYCLES * self.every_seconds, LEAST_FRESH_SECONDS), RELOAD_SECONDS, levels, list(undelivered)
         )
 
-    def _beat(self, plan: Plan, status: SiteStatus, *, sound: bool) -> None:
+    def _beat(self, plan: Plan, status: SiteStatus) -> None:
         """The heartbeat stops when anything does, so that silence cannot pass for safety."""
-        if not sound:
-            return
         with suppress(OSError):
             write_text(self.folder / "heartbeat.txt", iso_utc(current_time()) + "\n")
         if plan.watch.heartbeat:
             message = Message("", f"{site_label(plan)}: heartbeat", f"{status.level}, as of {as_of_text(status)}.")
             self._couriers.start(None, partial(send, plan.watch.heartbeat, message))
-
-
-def _warns_alike(before: Mapping[str, Any] | None, now: Mapping[str, Any]) -> bool:
-    """Whether a run that ended with a forecast gave the same warnings, from the content of each status.json."""
-    if not before or before.get("forecast", {}).get("state") != "ok" or before.get("notes") != now["notes"]:
-        return False
-    keys = ("level", "health", "onset", "failure_estimate", "slip_mm", "offset_mm")
-    old, new = ({each["station"]: [*map(each.get, keys)] for each in content["stations"]} for content in (before, now))
-    return old == new
-
-
-def _dropped(standing: Iterable[tuple[str, str]], present: set[str]) -> list[Concern]:
-    """A station that is no longer watched has no concerns, and whoever followed them hears so."""
-    return [
-        Concern(station, kind, "not set" if kind == concerns.LEVEL else concerns.CLEAR, why="It is no longer watched.")
-        for station, kind in standing
-        if station not in present
-    ]
 
 
 def _time(status: SiteStatus | None, as_of: str | None) -> str:

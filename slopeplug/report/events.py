@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +33,10 @@ class Aftermath(NamedTuple):
     after_days: float = 0.0
 
 
-def movement_after(site: Site, start: pd.Timestamp) -> list[Aftermath]:
-    """The latest events from `start` on, with the movement of each."""
-    events, readings, found = _marked(site, start), site.observations, []
+def movement_after(site: Site, start: pd.Timestamp, stations: Iterable[str]) -> list[Aftermath]:
+    """The latest events from `start` on, with the movement of each among these stations."""
+    among, readings, found = set(stations), site.observations, []
+    events = [replace(each, stations=tuple(filter(among.__contains__, each.stations))) for each in _marked(site, start)]
     longest = pd.Timedelta(days=max(4 * step_days(site), 1.0))
     for number, event in enumerate(events):
         ends = dict.fromkeys(event.stations, event.time + longest)

@@ -125,13 +125,23 @@ def spells(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def add_displacement(stack: Stack, readings: pd.DataFrame, forecast: pd.DataFrame | None = None) -> None:
     """The readings as they were taken, from zero at the start of the span, and the forecast with its band."""
     stack.panel("Displacement, mm", 170)
+    _plot_readings(stack, readings, forecast)
+
+
+def add_uncorrected(stack: Stack, readings: pd.DataFrame) -> None:
+    """The readings before the references corrected them, since a correction can hide a real movement."""
+    stack.panel("Before the correction, mm", 90)
+    _plot_readings(stack, readings, None)
+
+
+def _plot_readings(stack: Stack, readings: pd.DataFrame, forecast: pd.DataFrame | None) -> None:
     columns = {} if forecast is None else {name: forecast[name].to_numpy() for name in ("component", "time", *BAND)}
     for (component, read), colour, symbol in zip(readings.items(), COMPONENT_COLOURS, COMPONENT_SYMBOLS, strict=False):
         values = read.to_numpy()
         first = values[np.isfinite(values)][:3]
         zero_mm = np.median(first) if len(first) else np.nan
         marker = {"color": f"rgb({colour})", "size": 3, "symbol": symbol}
-        stack.plot(read - zero_mm, component, mode="markers", marker=marker, showlegend=True)
+        stack.plot(read - zero_mm, component, mode="markers", marker=marker, showlegend=len(stack.panels) == 1)
         if forecast is not None:
             own = columns["component"] == component
             times = pd.DatetimeIndex(columns["time"][own])

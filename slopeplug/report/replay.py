@@ -17,9 +17,10 @@ from slopeplug.site.site import Site
 from slopeplug.warning import wording
 from slopeplug.warning.health import HEALTH, OK
 from slopeplug.warning.record import step_days
-from slopeplug.warning.settings import ALARMS, read_settings
-from slopeplug.warning.timeline import GREEN, LEVELS, file_notes
+from slopeplug.warning.settings import ALARMS
+from slopeplug.warning.timeline import GREEN, LEVELS, Timeline
 
+MOST_STATIONS = 500
 MOST_FIGURES = 200
 MOST_PRINTED = 12
 MOST_SPELLS = 30
@@ -88,13 +89,18 @@ class StationReplay:
         )
 
 
-def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[StationReplay]:
-    """Write the report of a `slopeplug.warning.replay` table, and return its stations, worst first."""
-    names = timeline["station"].cat.categories
-    rows = {name: timeline.iloc[number :: len(names)] for number, name in enumerate(names)}
+def write_replay_report(path: Path, source: Timeline, timeline: pd.DataFrame) -> list[StationReplay]:
+    """Write the report of a `slopeplug.warning.replay` table, and return its worst stations, worst first."""
+    site, names = source.site, source.names
+    level, raised = (
+        each.reshape(-1, len(names)) for each in (timeline["level"].array.codes, timeline["onset"].notna().to_numpy())
+    )
+    alarm = np.where(level.max(axis=0) >= FIRST_ALARM, level.max(axis=0), 0)
+    worst = np.sort(np.lexsort((-level.max(axis=0), -raised.sum(axis=0), -alarm))[:MOST_STATIONS])
+    rows = {names[number]: timeline.iloc[number :: len(names)] for number in worst}
     stations = [StationReplay.of(site, name, own) for name, own in rows.items()]
     stations.sort(key=lambda each: (LEVELS.index(each.worst), len(each.onsets)), reverse=True)
-    settings, clock, start = read_settings(site, strict=False), wording.Clock.of(site), timeline["time"].iloc[0]
+    clock, start = source.clock, timeline["time"].iloc[0]
     totals = panels.summed_totals(site, start)
     write_page(
         path,
@@ -105,10 +111,11 @@ def write_replay_report(path: Path, site: Site, timeline: pd.DataFrame) -> list[
         figures={
             each.station: _figure(site, each, rows[each.station], clock, totals) for each in stations[:MOST_FIGURES]
         },
-        rules=settings.rules,
-        notes=file_notes(site, settings),
+        unlisted=len(names) - len(stations),
+        rules=source.settings.rules,
+        notes=source.notes,
         totals={name: site.weather[name].loc[start:].sum(min_count=1) for name in site.totals},
-        events=movement_after(site, start),
+        events=movement_after(site, start, rows),
         most_printed=MOST_PRINTED,
         most_spells=MOST_SPELLS,
         clock=clock,

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from slopeplug.report.correction import correction_figure
 from slopeplug.report.events import movement_after
 from slopeplug.report.page import render_page
 from slopeplug.report.panels import summed_totals
-from slopeplug.report.shift_figures import plan_figure, recent_start, station_figure
+from slopeplug.report.shift_figures import station_figure
+from slopeplug.report.site_map import site_map
 from slopeplug.site.inspection.findings import Finding
-from slopeplug.spelling import iso_utc
+from slopeplug.spelling import iso_utc, listed
 from slopeplug.warning import wording
+from slopeplug.warning.recent import recent_start
+from slopeplug.warning.station import StationStatus
 from slopeplug.warning.status import SiteStatus
 from slopeplug.warning.summary import as_of_text, headline, movement_text
 from slopeplug.warning.timeline import LEVELS
 
 FORECAST_COLUMNS = ["model", "origin", "station", "component", "lead", "time", "forecast", "lower", "upper"]
-MOST_FIGURES = 200
+MOST_LISTED = 500
+MOST_FIGURES, FEWEST_FIGURES = 200, 24
+MOST_GROUPS, MOST_GROUP_FIGURES = 200, 24
 FEWEST_PRINTED = 6
 MOST_EDITS = 100
 MOST_FINDINGS = 8
@@ -63,13 +69,22 @@ class Upkeep:
 def shift_report(status: SiteStatus, run: ForecastRun, upkeep: Upkeep | None = None) -> str:
     """The whole page, as HTML."""
     site, clock, timeline = status.site, status.clock, status.timeline
-    forecasts = {} if run.table is None else dict(iter(run.table.groupby("station", observed=True)))
-    drawn = {each.station: each for each in status.stations[:MOST_FIGURES] if each.station in timeline.readings.numbers}
-    figures, spikes, totals = {}, {}, cache(partial(summed_totals, site))
-    for name in sorted(drawn, key=timeline.readings.numbers.__getitem__):  # batch by batch
-        figures[name] = station_figure(status, drawn[name], forecasts.get(name), totals)
-        spikes[name] = pd.DatetimeIndex(timeline.history(name).spikes(name))
-    counts = Counter(each.level for each in status.stations)
+    stations, drawn = _chosen(status)
+    totals, forecasts = cache(partial(summed_totals, site)), {}
+    if run.table is not None:
+        forecasts = dict(iter(run.table[run.table["station"].isin(list(drawn))].groupby("station", observed=True)))
+    figures, spikes = {}, {}
+    for _, history in timeline.histories(np.sort(timeline.names.get_indexer(list(drawn)))):
+        for name in filter(drawn.__contains__, history.readings.stations):
+            figures[name] = station_figure(status, drawn[name], (history, name), forecasts.get(name), totals)
+            spikes[name] = pd.DatetimeIndex(history.spikes(name))
+    groups = status.groups[:MOST_GROUPS]
+    group_figures = {
+        group.name: station_figure(status, group, group.series, None, totals)
+        for group in groups[:MOST_GROUP_FIGURES]
+        if group.series
+    }
+    counts = np.bincount(status.table["level"], minlength=len(LEVELS))
     return render_page(
         "shift.html",
         site=site,
@@ -79,11 +94,16 @@ def shift_report(status: SiteStatus, run: ForecastRun, upkeep: Upkeep | None = N
         as_of_utc=iso_utc(status.as_of),
         upkeep=upkeep,
         moment=lambda text: wording.Clock(site.timezone, "%Y-%m-%d %H:%M")(pd.Timestamp(text.removesuffix("Z"))),
-        events=movement_after(site, recent_start(site)),
+        events=movement_after(site, recent_start(site), (each.station for each in stations)),
         headline=headline(status),
-        counts={level: counts[level] for level in reversed(LEVELS) if counts[level]},
-        movement={each.station: movement_text(each, clock) for each in status.stations},
-        plan=plan_figure(status),
+        counts={level: count for level, count in zip(LEVELS[::-1], counts[::-1], strict=True) if count},
+        stations=stations,
+        groups=groups,
+        movement=lambda each: " ".join(movement_text(each, clock)),
+        map=site_map(status),
+        group_figures={name: figure for name, figure in group_figures.items() if figure},
+        correction=correction_figure(site, clock, recent_start(site)),
+        listed=listed,
         figures={name: figure for name, figure in figures.items() if figure},
         spikes={name: times for name, times in spikes.items() if len(times)},
         findings=sorted(run.findings, key=lambda finding: finding.kind != "interpolated"),
@@ -96,9 +116,31 @@ def shift_report(status: SiteStatus, run: ForecastRun, upkeep: Upkeep | None = N
     )
 
 
+def _chosen(status: SiteStatus) -> tuple[list[StationStatus], dict[str, StationStatus]]:
+    """The stations to list, and those of them to draw.
+
+    Of a point field, they are the worst point of each of the first groups, and the worst others that need attention.
+    """
+    table, pressing = status.table, status.marks["needs_attention"]
+    leaders = (
+        table["group"].isin([group.name for group in status.groups[:FEWEST_PRINTED]]) & ~table["group"].duplicated()
+    )
+    others = table["point"] & (table["group"] == "") & pressing
+    chosen = ~table["point"] | leaders | (others & (others.cumsum() <= FEWEST_FIGURES))
+    stations = status.stations[np.flatnonzero(chosen)[:MOST_LISTED] if chosen.any() else np.arange(FEWEST_PRINTED)]
+    count = (
+        MOST_FIGURES
+        if len(table) <= MOST_FIGURES
+        else np.clip(pressing[chosen].sum(), FEWEST_FIGURES, MOST_FIGURES // 2)
+    )
+    return stations, {each.station: each for each in stations[:count] if each.station in status.timeline.names}
+
+
 def notice(status: Mapping[str, Any], cause: str) -> str:
     """A small page that stands in for the report: why there is none, and the levels in the content of status.json."""
-    return render_page("notice.html", status=status, cause=cause, site={"simulated": status.get("simulated")})
+    return render_page(
+        "notice.html", status=status, cause=cause, most=MOST_LISTED, site={"simulated": status.get("simulated")}
+    )
 
 
 def _verdict(run: ForecastRun) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from slopeplug.errors import SiteError, SlopeplugError
 from slopeplug.site import limits
 from slopeplug.site.assembly.assemble import Assembly, Lose, Use
 from slopeplug.site.faults import LoadLog
+from slopeplug.site.image import SiteImage
 from slopeplug.site.parsing.files import Formats, find_files, sheets, site_files
 from slopeplug.site.parsing.matrices import matrix_files, read_matrix
 from slopeplug.site.parsing.reader import DataFile
@@ -37,7 +39,10 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None, stri
     path = Path(path)
     settings, log = read_settings(path), LoadLog(strict)
     _read_matrices(path.parent, settings, log)
-    return Assembly(settings, _Files(path.parent, settings, log), log, path, as_of).site()
+    site = Assembly(settings, _Files(path.parent, settings, log), log, path, as_of).site()
+    return (
+        replace(site, image=SiteImage(path.parent / settings.map.image, settings.map.extent)) if settings.map else site
+    )
 
 
 def _read_matrices(folder: Path, settings: Settings, log: LoadLog) -> None:

@@ -247,6 +247,15 @@ class LoggedEvent(Keys):
         return self
 
 
+class MapImage(Keys):
+    """A picture behind the report's map."""
+
+    image: str = Field(min_length=1)
+    """A PNG, JPEG or TIFF file, seen from above with north up."""
+    extent: tuple[float, float, float, float]
+    """Its edges, `[west, south, east, north]`: in degrees if the stations have latitudes, or else in metres."""
+
+
 class Settings(Keys):
     """A site. These keys stand above the first table."""
 
@@ -290,6 +299,8 @@ class Settings(Keys):
     """The [rules](warnings.md) and their settings."""
     sectors: dict[str, Names] = {}
     """Named groups of stations, for rules and recipients: `"North wall" = ["P1", "P2"]`."""
+    map: MapImage | None = None
+    """A picture behind [the report's map](areas.md#a-site-image)."""
     # `slopeplug.monitoring.plan` checks these two, so that a mistake in them stops no warning.
     notify: Any = Field(None, repr=False, exclude=True)
     """Tables of [who is told](watching.md)."""

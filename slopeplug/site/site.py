@@ -17,6 +17,7 @@ from slopeplug.site.cutting import stamp_ends, tables_known_by, without_later_lo
 from slopeplug.site.events import ALL_POINTS, Event, edit_table
 from slopeplug.site.faults import Fault
 from slopeplug.site.foresight import Foresight, ahead, coming_stamps, recorded
+from slopeplug.site.image import SiteImage
 from slopeplug.site.measurements import Measurements, has_value
 from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.parsing.headings import ONE_AXIS as ONE_AXIS
@@ -63,6 +64,8 @@ class Site:
     warning_settings: Mapping[str, Any] = field(default_factory=dict)
     sectors: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The stations of each named part of the site."""
+    image: SiteImage | None = None
+    """The picture behind the report's map."""
     events: tuple[Event, ...] = ()
     """The event list, and each change of instrument as an offset, in order of time."""
     raw: pd.DataFrame | None = None

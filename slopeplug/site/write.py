@@ -121,6 +121,7 @@ def write_site(site: Site, folder: Path | str, *, points: bool = False) -> Path:
     extras = {
         "events": steps + marks,
         "sectors": site.sectors,
+        "map": site.image and {"image": str(site.image.file.resolve()), "extent": list(site.image.extent)},
         "models": site.model_settings,
         "warnings": site.warning_settings,
     }

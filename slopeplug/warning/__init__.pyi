@@ -1,9 +1,10 @@
 from .advisories import Advisory as Advisory
+from .assessment import assess as assess
 from .example import EXAMPLE_RULES as EXAMPLE_RULES
+from .groups import Group as Group
 from .health import HEALTH as HEALTH
+from .station import StationStatus as StationStatus
 from .status import SiteStatus as SiteStatus
-from .status import StationStatus as StationStatus
-from .status import assess as assess
 from .timeline import LEVELS as LEVELS
 from .timeline import replay as replay
 from .windows import fit_failures as fit_failures

@@ -11,8 +11,11 @@ from slopeplug.warning.ladder import Ladder, empty_ladder, fill_ladder
 from slopeplug.warning.record import Record
 
 
-def follow_acceleration(record: Record) -> Episodes:
-    """The onset and the failure window at each reading, from that reading and earlier ones."""
+def follow_acceleration(record: Record, followed: np.ndarray | None = None) -> Episodes:
+    """The onset and the failure window at each reading, from that reading and earlier ones.
+
+    `followed` marks the stations to follow, by default all. The others never have an onset.
+    """
     length = len(record.days)
     found = Episodes(
         onset=np.full(length, -1),
@@ -22,13 +25,14 @@ def follow_acceleration(record: Record) -> Episodes:
         days_left=np.full((3, length), np.nan),
         withheld=np.full(length, NO_ONSET, np.int8),
     )
-    _follow_stations(record, empty_ladder(record), found)
+    stations = np.arange(len(record.bounds) - 1) if followed is None else np.flatnonzero(followed)
+    _follow_stations(record, stations, empty_ladder(record), found)
     return found
 
 
 @compiled()
-def _follow_stations(record: Record, ladder: Ladder, found: Episodes) -> None:
-    for station in range(len(record.bounds) - 1):
+def _follow_stations(record: Record, stations: np.ndarray, ladder: Ladder, found: Episodes) -> None:
+    for station in stations:
         rungs = fill_ladder(ladder, record, station)
         find_episodes(ladder, rungs, record, station, found)
         find_failure_windows(ladder, rungs, record, station, found)

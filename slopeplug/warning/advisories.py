@@ -19,6 +19,7 @@ from slopeplug.warning.measures import Measures
 from slopeplug.warning.record import DAY, Record
 from slopeplug.warning.rules import MOVEMENT, follow_station, joined
 from slopeplug.warning.settings import ALARMS, Rule
+from slopeplug.warning.timeline import Timeline
 from slopeplug.warning.wording import duration, sentence, subject
 
 LEAST_REACH = pd.Timedelta(days=3)
@@ -69,51 +70,63 @@ def highest_first(advisories: Iterable[Advisory]) -> list[Advisory]:
     return [earliest[level] for level in reversed(ALARMS) if level in earliest]
 
 
-def advise(history: History, forecast: pd.DataFrame, as_of: pd.Timestamp, site: Site) -> dict[str, list[Advisory]]:
-    """Run the rules on through the forecast of a batch of stations. Returns each station's advisories.
+def advise(
+    timeline: Timeline, wanted: np.ndarray, table: pd.DataFrame, as_of: pd.Timestamp, site: Site
+) -> dict[int, list[Advisory]]:
+    """Run the rules on through the forecast of the `wanted` stations. Returns their advisories, by number.
 
-    `forecast` has a row for each (station, time), and a column for each component. Not every model forecasts the
+    `table` has the columns of forecast.csv. Not every model forecasts the
     daily cycle, so a rule must be met both with the cycle taken out of the forecast and without. A rule that
     joins movement to a covariate takes part if the site foresees that covariate.
     """
     covariates = coming_values(site, as_of)
     rules = [
-        rule
-        for rule in history.measures.settings.rules
+        (rule, covered)
+        for rule, covered in zip(timeline.settings.rules, timeline.covered, strict=True)
         if all(each.quantity in MOVEMENT or each.covariate in covariates for each in rule.conditions)
         and any(each.quantity in MOVEMENT for each in rule.conditions)
         and rule.at_least == 1
     ]
-    forecast = forecast[forecast.index.get_level_values("station").isin(history.readings.stations)]
-    if not rules or forecast.empty:
+    if not rules or not wanted.any():
         return {}
-    variants = _continued(history, forecast)
-    times, bounds = variants[0].times, variants[0].record.bounds
-    found: dict[str, list[Advisory]] = defaultdict(list)
-    for rule in rules:
-        coming = spread(bounds, rule.covers(history.readings.stations)) & (times > as_of.to_datetime64())
-        for measures, condition in product(variants, rule.conditions):
-            if coming.any() and (name := condition.covariate):
-                coming = coming & follow_covariate(condition, site, times, covariates[name]).active[0]
-            elif coming.any():
-                coming = coming & follow_station(condition, measures).active
-        rows = np.flatnonzero(coming)
-        numbers, first = np.unique(np.searchsorted(bounds, rows, side="right") - 1, return_index=True)
-        for number, time in zip(numbers, pd.DatetimeIndex(times[rows[first]]), strict=True):
-            found[history.readings.stations[number]].append(_advisory(rule, time, as_of))
+    codes, names = pd.factorize(table["station"])
+    numbers = timeline.names.get_indexer(names)[codes]
+    kept = np.flatnonzero((numbers >= 0) & wanted[numbers])
+    kept = kept[np.argsort(numbers[kept], kind="stable")]
+    table, numbers = table[["time", "component", "forecast"]].iloc[kept].assign(station=numbers[kept]), numbers[kept]
+    found: dict[int, list[Advisory]] = defaultdict(list)
+    for block, history in timeline.histories(np.unique(numbers)):
+        own = table.iloc[slice(*np.searchsorted(numbers, [block[0], block[-1] + 1]))]
+        own = own.assign(station=np.searchsorted(block, own["station"]))
+        variants = _continued(history, own.pivot(index=["station", "time"], columns="component", values="forecast"))
+        times, bounds = variants[0].times, variants[0].record.bounds
+        for rule, covered in rules:
+            coming = spread(bounds, covered[block]) & (times > as_of.to_datetime64())
+            for measures, condition in product(variants, rule.conditions):
+                if coming.any() and (name := condition.covariate):
+                    coming = coming & follow_covariate(condition, site, times, covariates[name]).active[0]
+                elif coming.any():
+                    coming = coming & follow_station(condition, measures).active
+            rows = np.flatnonzero(coming)
+            met, first = np.unique(np.searchsorted(bounds, rows, side="right") - 1, return_index=True)
+            for number, time in zip(block[met].tolist(), pd.DatetimeIndex(times[rows[first]]), strict=True):
+                found[number].append(_advisory(rule, time, as_of))
     return found
 
 
 def _advisory(rule: Rule, time: pd.Timestamp, as_of: pd.Timestamp) -> Advisory:
     likely = f"{sentence(rule.level)} likely within {duration((time - as_of) / DAY)}"
-    threshold = f"{rule.enter:g} {rule.unit}".strip()
+    threshold = f"{rule.enter:g} {rule.shown_unit}".strip()
     return Advisory(rule.level, time, f"{likely}: the forecast {subject(rule)} reaches {threshold}.")
 
 
 def _continued(history: History, forecast: pd.DataFrame) -> list[Measures]:
-    """The batch with the forecast as further readings: as it is and, if there is a daily cycle, less that."""
+    """The batch with the forecast as further readings: as it is and, if there is a daily cycle, less that.
+
+    `forecast` has a row for each (position in the batch, time), and a column for each component.
+    """
     readings, measures, record = history.readings, history.measures, history.measures.record
-    stations = pd.Index(readings.stations).get_indexer(forecast.index.get_level_values("station"))
+    stations = forecast.index.get_level_values("station").to_numpy()
     times = forecast.index.get_level_values("time").to_numpy("datetime64[us]")
     path_mm = np.full((len(record.mm), len(forecast)), np.nan)
     for components in set(readings.components):

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from slopeplug.signal.compiling import compiled
@@ -27,6 +31,19 @@ def take(values: ArrayLike, rows: np.ndarray, missing: object = np.nan) -> np.nd
     values = np.asarray(values)
     blank = np.array(missing, values.dtype)
     return np.where(rows < 0, blank, values[rows]) if len(values) else np.full(rows.shape, blank)
+
+
+def distinct(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The first row with each combination of the columns' values, and each row's position among those.
+
+    >>> distinct([np.array([5, 5, 7, 5]), np.array([0.0, np.nan, 0.0, np.nan])])
+    (array([0, 1, 2]), array([0, 1, 2, 1]))
+    """
+    kind: Any = 0
+    for values in columns:
+        codes, found = pd.factorize(values, use_na_sentinel=False)
+        kind = pd.factorize(kind * len(found) + codes)[0]
+    return np.unique(kind, return_index=True)[1], kind
 
 
 def latest_rows(bounds: np.ndarray, times: np.ndarray, instants: np.ndarray) -> np.ndarray:

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.events import WORKS
 from slopeplug.site.readings import Readings
-from slopeplug.site.site import Site
 from slopeplug.warning import velocity
 from slopeplug.warning.batches import latest_rows, take
+from slopeplug.warning.event_log import DISTURBANCE, ESTIMATED_OFFSET, STEP, EventLog
 from slopeplug.warning.failure import NO_ONSET
 from slopeplug.warning.health import EDGE_DAYS, HEALTH, NO_DATA, OK, RELOCATED, SPARSE, STALE, Health
 from slopeplug.warning.measures import Measures
-from slopeplug.warning.record import DAY, build_record, rows_after, step_days
+from slopeplug.warning.record import DAY, build_record
 from slopeplug.warning.settings import WarningSettings
 
 FAILURE = ["failure_earliest", "failure_estimate", "failure_latest"]
@@ -57,6 +56,17 @@ COLUMNS: dict[str, Column] = {
 """What is measured at given readings of a record, by name. The reading -1 gives what stands before the first."""
 
 
+class Batch(NamedTuple):
+    """All that the warnings of some stations are worked out from. It can be sent to another machine."""
+
+    readings: Readings
+    log: EventLog
+    step_days: float
+    settings: WarningSettings
+    followed: np.ndarray | None = None
+    """The stations that have onsets of their own, if not all do."""
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     """A batch of stations. With no new reading a station's measures hold, and only its health changes."""
@@ -70,29 +80,19 @@ class History:
     """When each station's instrument was moved away, or NaT."""
 
     @classmethod
-    def of(cls, site: Site, readings: Readings, settings: WarningSettings) -> Self:
-        """The history of some of a site's stations."""
-        steps = [(name, event.time) for event in site.events if event.kind == "offset" for name in event.stations]
-        record, health = build_record(readings, step_days(site), steps, settings.stale_after_days)
-        after = rows_after(readings, [(station, time) for station, time, _ in site.estimated_offsets])
-        offsets = [
-            (int(row), size_mm)
-            for at, (_, _, size_mm) in zip(after, site.estimated_offsets, strict=True)
-            if at >= 0 and (row := np.searchsorted(record.rows, at)) not in record.bounds
-        ]
-        works = [(name, event.time) for event in site.events if event.kind in WORKS for name in event.stations]
-        after = rows_after(readings, works)
-        after = np.unique(np.searchsorted(record.rows, after[after >= 0]))
-        measures = Measures(
-            record, readings.times[record.rows], settings, offsets, [*after[~np.isin(after, record.bounds)]]
-        )
-        relocated = np.full(len(readings.stations), NO_TIME)
-        for event in reversed(site.events):
-            station = event.stations[0]
-            here = event.kind == "relocation" and station in readings.numbers
-            if here and (readings.times[readings.rows(station)][:1] < event.time).any():
-                relocated[readings.numbers[station]] = event.time
-        return cls(readings, health, measures, relocated)
+    def of(cls, batch: Batch) -> Self:
+        """Work a batch out."""
+        readings, settings, log = batch.readings, batch.settings, batch.log
+        steps = log.rows_after(STEP, readings)[1]
+        record, health = build_record(readings, batch.step_days, steps, settings.stale_after_days)
+        entries, after = log.rows_after(ESTIMATED_OFFSET, readings)
+        after = np.searchsorted(record.rows, after)
+        inside = ~np.isin(after, record.bounds)
+        offsets = list(zip(after[inside].tolist(), entries["size_mm"][inside].tolist(), strict=True))
+        after = np.unique(np.searchsorted(record.rows, log.rows_after(DISTURBANCE, readings)[1]))
+        disturbances = after[~np.isin(after, record.bounds)].tolist()
+        measures = Measures(record, readings.times[record.rows], settings, offsets, disturbances, batch.followed)
+        return cls(readings, health, measures, log.relocations(readings))
 
     @cached_property
     def _known(self) -> np.ndarray:
@@ -103,8 +103,12 @@ class History:
         rows = latest_rows(self.measures.record.bounds, self._known, instants)
         return np.where(instants >= self.relocated[:, None], -1, rows)
 
-    def at(self, instants: np.ndarray, names: Iterable[str]) -> dict[str, np.ndarray]:
-        """(station, instant) arrays: the named `COLUMNS`, and health, last_reading, age_days and imminent."""
+    def at(self, instants: np.ndarray, names: Collection[str]) -> dict[str, np.ndarray]:
+        """(station, instant) arrays: the named `COLUMNS`, and health, last_reading, age_days and imminent.
+
+        The name faulty_axes gives a bit for each axis that has the fault; and last_usable, how many readings the
+        station had up to its newest usable one.
+        """
         rows, newest = self.rows_at(instants), latest_rows(self.readings.bounds, self.readings.known, instants)
         taken, age = take(self.readings.times, newest, NO_TIME), instants - take(self.readings.known, newest, NO_TIME)
         fault = take(self.health.fault, newest, HEALTH.index(OK))
@@ -119,7 +123,12 @@ class History:
             [*(np.int8(HEALTH.index(name)) for name in (RELOCATED, NO_DATA, STALE)), fault, HEALTH.index(SPARSE)],
             HEALTH.index(OK),
         )
-        state = {name: COLUMNS[name](self.measures, rows) for name in names}
+        state = {name: COLUMNS[name](self.measures, rows) for name in names if name in COLUMNS}
+        if "faulty_axes" in names:
+            state["faulty_axes"] = sum(take(flags, newest, 0) << axis for axis, flags in enumerate(self.health.axes))
+        if "last_usable" in names:
+            own = take(self.measures.record.rows, rows, -1) - self.readings.bounds[:-1, None]
+            state["last_usable"] = np.where(rows < 0, 0, own + 1)
         now = taken + age  # on the readings' own clock, which for dates stands at midnight all day
         imminent = state["failure_estimate"] <= now
         # A time that has passed with no newer reading means "now".
@@ -139,12 +148,3 @@ class History:
         record, number = self.measures.record, self.readings.numbers[station]
         rows = slice(record.bounds[number], record.bounds[number + 1])
         return self.measures.times[rows][record.spike_waits[:, rows].any(axis=0)]
-
-    def faulty_axes(self, station: str) -> list[str]:
-        """The axes that have the fault of one station's newest reading."""
-        flags = self.health.axes[:, self.readings.rows(station).stop - 1]
-        return [
-            axis
-            for axis, flag in zip(self.readings.components[self.readings.numbers[station]], flags, strict=False)
-            if flag
-        ]

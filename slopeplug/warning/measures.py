@@ -36,6 +36,8 @@ class Measures:
     """Each offset that was estimated and taken out: the first reading after it, and its size in mm."""
     disturbances: Sequence[int] = ()
     """The first reading after each blast or excavation, in rising order."""
+    followed: np.ndarray | None = None
+    """The stations that have onsets of their own, if not all do."""
     _speeds: dict[float | None, velocity.Speed] = field(default_factory=dict)
 
     @cached_property
@@ -80,7 +82,7 @@ class Measures:
 
     @cached_property
     def episodes(self) -> Episodes:
-        return follow_acceleration(self.record._replace(doubtful=self.doubtful))
+        return follow_acceleration(self.record._replace(doubtful=self.doubtful), self.followed)
 
     @cached_property
     def slips(self) -> tuple[np.ndarray, np.ndarray]:

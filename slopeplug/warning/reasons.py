@@ -6,11 +6,39 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from slopeplug.spelling import listed
 from slopeplug.warning import health
+from slopeplug.warning.batches import distinct
+from slopeplug.warning.station import in_words
 from slopeplug.warning.timeline import States, Timeline
 from slopeplug.warning.wording import Clock, amount, duration, finding, subject
+
+AXIS_FAULTS = (health.FROZEN, health.AXIS_LOST, health.RESCALED)
+
+
+def explain_all(timeline: Timeline, states: States, table: pd.DataFrame, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+    """Each station's reasons and actions as tuples, given the `states` of one instant and their `table`.
+
+    Stations of which the same is to be said share one tuple, so the words cost nothing for the many that are calm.
+    """
+    fault = table["health"].to_numpy()
+    own = np.isin(fault, [health.HEALTH.index(name) for name in (health.NO_REFERENCE, *AXIS_FAULTS)])
+    facts = [table[name].to_numpy() for name in ("level", "health", "slip_mm", "slip_time", "offset_mm", "offset_time")]
+    facts += [table["offset_unseen"].to_numpy(), timeline.maybe_meant, np.where(own, np.arange(len(own)), -1)]
+    facts += [np.where(fault == health.HEALTH.index(health.STALE), table["age_days"], 0), *timeline.covered]
+    for now, parts in zip(states.rules, states.conditions, strict=True):
+        facts += [now.active[:, 0], now.applies[:, 0], now.judged[:, 0]]
+        facts += [each[:, 0] for part in parts for each in (part.judged, np.where(now.active, part.value, 0))]
+    first, kind = distinct(facts)
+    reasons, actions = np.empty((2, len(first)), object)
+    rules = list(zip(timeline.settings.rules, states.rules, strict=True))
+    for at, (number, state) in enumerate(zip(first.tolist(), in_words(table.iloc[first]), strict=True)):
+        reasons[at] = tuple(explain(timeline, states, number, state, clock))
+        due = (rule.action for rule, now in rules if now.active[number, 0] and rule.level == state["level"])
+        actions[at] = tuple(dict.fromkeys(filter(None, due)))
+    return reasons[kind], actions[kind]
 
 
 def explain(timeline: Timeline, states: States, number: int, state: Mapping[str, Any], clock: Clock) -> list[str]:
@@ -35,6 +63,8 @@ def explain(timeline: Timeline, states: States, number: int, state: Mapping[str,
             doubts += thin or [
                 f"It meets a rule for {rule.level} that needs {rule.at_least} stations, and others are not judged."
             ]
+    if meant := timeline.maybe_meant[number]:
+        doubts.append(f"A rule names {meant!r}, which no file has, and may be meant for this station.")
     if state["health"] != health.OK:
         doubts = [_fault(timeline, station, state, clock) + " The last level is held." * held]
     calm = "No rule is met." if any(covered[number] for covered in timeline.covered) else "No rule covers this station."
@@ -57,8 +87,9 @@ def _fault(timeline: Timeline, station: str, state: Mapping[str, Any], clock: Cl
     kind = state["health"]
     if kind == health.NO_REFERENCE:
         return _without_reference(timeline, station, clock)
-    if kind in (health.FROZEN, health.AXIS_LOST, health.RESCALED):
-        axes = listed(timeline.history(station).faulty_axes(station))
+    if kind in AXIS_FAULTS:
+        components = timeline.readings.components[timeline.readings.numbers[station]]
+        axes = listed(axis for bit, axis in enumerate(components) if state["faulty_axes"] >> bit & 1)
         return {
             health.FROZEN: f"The instrument repeats one value ({axes}): it is stuck, or at the end of its range.",
             health.AXIS_LOST: f"An axis is no longer read ({axes}).",

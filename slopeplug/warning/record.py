@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +51,7 @@ class Record(NamedTuple):
 def build_record(
     readings: Readings,
     step_days: float,
-    steps: Iterable[tuple[str, pd.Timestamp]] = (),
+    steps: Sequence[int] | np.ndarray = (),
     stale_after_days: float | None = None,
 ) -> tuple[Record, Health]:
     """The record of a batch of stations, and the health of each of its `readings`.
@@ -61,7 +61,7 @@ def build_record(
     step_days
         The site's step.
     steps
-        The station and time of each logged step.
+        The row of the first reading after each logged step.
     stale_after_days
         The age at which an axis is lost, if the site declares one.
     """
@@ -69,8 +69,8 @@ def build_record(
     days = (readings.times - readings.times[first_rows(bounds)]) / DAY
     mm, raw_mm = (np.ascontiguousarray(values.T, float) for values in (readings.mm, readings.raw_mm))
     noise_mm, tail_noise_mm = trailing_noise(bounds, days, mm)
-    logged = rows_after(readings, steps)
-    logged = np.bincount(logged[logged >= 0], minlength=len(days)) > 0
+    logged = np.zeros(len(days), bool)
+    logged[np.asarray(steps, np.int64)] = True
     health = judge_health(
         bounds,
         days,
@@ -90,7 +90,9 @@ def build_record(
     mark_spikes(bounds, days, mm, TRAILING_READINGS, waits)
     spike_mm = _spike_sizes(days, mm, waits)
     mm -= spike_mm
-    cycle_mm = daily_cycles(bounds, days, mm, read)
+    gaps_days = np.diff(days)
+    subdaily = ((gaps_days > 0) & (gaps_days < 0.5)).any()
+    cycle_mm = daily_cycles(bounds, days, mm, read) if subdaily else np.zeros(mm.shape)
     record = Record(
         bounds=bounds,
         rows=rows,
@@ -107,16 +109,6 @@ def build_record(
         logged=np.diff(logged.cumsum()[rows], prepend=0) > 0,
     )
     return record, health
-
-
-def rows_after(readings: Readings, moments: Iterable[tuple[str, pd.Timestamp]]) -> np.ndarray:
-    """For each station and time, the row of its first reading from then on; -1 if it has none, or is not here."""
-    found = []
-    for station, time in moments:
-        rows = readings.rows(station) if station in readings.numbers else slice(0, 0)
-        row = rows.start + np.searchsorted(readings.times[rows], time.to_datetime64())
-        found.append(row if row < rows.stop else -1)
-    return np.array(found, np.int64)
 
 
 def step_days(site: Site) -> float:

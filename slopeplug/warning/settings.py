@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 import re
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from slopeplug.errors import SiteError
 from slopeplug.site.parsing.clock import Moment
@@ -19,6 +17,7 @@ from slopeplug.site.parsing.quantities import mm_per_amount
 from slopeplug.site.settings import Listed, Time
 from slopeplug.site.site import Site
 from slopeplug.spelling import listed
+from slopeplug.warning.absent import absent_stations
 from slopeplug.warning.record import step_days
 
 ALARMS = ("yellow", "orange", "red")
@@ -87,6 +86,14 @@ class Condition(BaseModel):
     """Of a `total`, `value` or `rate`."""
     when: Annotated[Literal["above", "below"], BeforeValidator(_word)] = "above"
     """Which side of `enter` sets a rule on a `value` or a `rate`. For a negative rate it is `below`."""
+    _covariate_unit: str = PrivateAttr("")
+
+    @property
+    def shown_unit(self) -> str:
+        """The unit of the thresholds in words, with the covariate's own where they are in that."""
+        if self.quantity == "total" and not self.unit:
+            return self._covariate_unit or "in the file's unit"
+        return f"{self._covariate_unit} {self.unit}".strip() if self.quantity in SIGNED else self.unit
 
     @property
     def scale(self) -> float:
@@ -164,12 +171,15 @@ class Rule(Condition):
     def conditions(self) -> tuple[Condition, ...]:
         return (self, *self.also)
 
-    def covers(self, stations: Sequence[str]) -> np.ndarray:
-        """Whether the rule is for each of these stations."""
+    def covers(self, stations: pd.Index) -> np.ndarray:
+        """Whether the rule is for each station. A name that none has exactly matches in any letter case."""
         if self.stations is None:
             return np.ones(len(stations), bool)
-        named = set(map(station_key, self.stations))
-        return np.array([station_key(station) in named for station in stations], bool)
+        covered, others = (
+            stations.isin(self.stations),
+            [station_key(name) for name in self.stations if name not in stations],
+        )
+        return covered | stations.map(station_key).isin(others) if others else covered
 
 
 class WarningSettings(BaseModel):
@@ -187,19 +197,11 @@ class WarningSettings(BaseModel):
     steady_creep: tuple[Time, Time] | None = None
     """`["2024-01-01", "2024-02-15"]`: the span whose velocity is v0 in the tangent angle."""
 
-    def absent_stations(self, site: Site) -> dict[str, str]:
-        """The stations that sectors and rules name and the site lacks, each with a sentence that says so."""
-        present = {station_key(name): name for name in site.stations}
+    def absent_stations(self, site: Site) -> dict[str, tuple[str, list[str]]]:
+        """The stations that sectors and rules name and the site lacks: why each is absent, and what may be meant."""
         lists = {f"The sector {sector!r}": names for sector, names in site.sectors.items()}
         lists |= {f"Rule {number}": rule.stations or () for number, rule in enumerate(self.rules, start=1)}
-        absent: dict[str, str] = {}
-        for owner, names in lists.items():
-            for name in names:
-                if station_key(name) not in present and name not in absent:
-                    close = difflib.get_close_matches(station_key(name), present, 1, cutoff=0.5)
-                    hint = f"Did you mean {present[close[0]]!r}?" if close else f"There are: {listed(site.stations)}."
-                    absent[name] = f"{owner} names the station {name!r}, which no file has. {hint}"
-        return absent
+        return absent_stations(site.observations.stations, lists)
 
 
 def read_settings(site: Site, *, strict: bool = True) -> WarningSettings:
@@ -222,7 +224,7 @@ def read_settings(site: Site, *, strict: bool = True) -> WarningSettings:
         if problem := _place(rule, site) or next(filter(None, misfits), None):
             raise SiteError(f"{site.name}: in [[warnings.rules]] number {number}, {problem}.")
     if strict and (absent := settings.absent_stations(site)):
-        raise SiteError(f"{site.name}: {' '.join(absent.values())}")
+        raise SiteError(f"{site.name}: {' '.join(why for why, _ in absent.values())}")
     return settings
 
 
@@ -249,6 +251,7 @@ def _misfit(condition: Condition, settings: WarningSettings, site: Site, strict:
         return "a tangent angle needs steady_creep = [start, end] under [warnings]"
     if name is None or (name not in site.weather and site.faults and not strict):
         return None
+    condition._covariate_unit = site.units.get(name, "")
     if condition.quantity != "total":
         known = f"'{name}' is not among the site's covariates ({', '.join(site.weather) or 'none'})"
         return None if name in site.weather else known

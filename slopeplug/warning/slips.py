@@ -55,6 +55,9 @@ def _jumps(record: Record, speed: np.ndarray, error: np.ndarray) -> tuple[np.nda
                 if count >= FEWEST_FOR_NOISE:
                     pace = np.fmax(SPEED_MULTIPLE * speed[before] + SPEED_SIGMAS * error[before], 0.0)
                     limit = JUMP_SIGMAS * max(noise_mm[before], tail_mm[before]) + pace * (days[at] - days[before])
+                    if not (waits[at] or waits[before] or abs(mm[at] - mm[before]) > limit):
+                        before, count = at, count + 1
+                        continue
                     for age in range(3):
                         now = at + age
                         jump = known_mm(mm, spikes, waits, at, now) - known_mm(mm, spikes, waits, before, now)

@@ -1,135 +1,72 @@
-"""How a site stands at one time: each station's level, health and reasons, worst first."""
+"""How a site stands at one time: its level, and its stations and groups, worst first."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from slopeplug.errors import SiteError
 from slopeplug.site.site import Site
-from slopeplug.spelling import iso_utc
+from slopeplug.spelling import iso_utc, listed
 from slopeplug.warning import health
 from slopeplug.warning.advisories import Advisory, advise, advise_on_covariates, highest_first
-from slopeplug.warning.failure import NO_ONSET, WITHHELD
-from slopeplug.warning.history import COLUMNS, FAILURE
-from slopeplug.warning.reasons import explain
+from slopeplug.warning.areas import FEWEST_POINTS
+from slopeplug.warning.batches import distinct
+from slopeplug.warning.groups import Group
+from slopeplug.warning.recent import Recent, recent_movement, recent_start
 from slopeplug.warning.record import DAY
-from slopeplug.warning.settings import ALARMS, Rule, WarningSettings
-from slopeplug.warning.timeline import GREEN, LEVELS, NOT_SET, UNKNOWN, Timeline, file_notes
+from slopeplug.warning.settings import WarningSettings
+from slopeplug.warning.station import FIRST_ALARM, Stations, is_any, marks, objects, worst_first
+from slopeplug.warning.status_json import group_entry, plain, station_lines
+from slopeplug.warning.timeline import GREEN, LEVELS, NOT_SET, UNKNOWN, Timeline
 from slopeplug.warning.wording import Clock, duration
 
 STATUS_FORMAT = 1
-MEASURES = ["velocity", "velocity_error", "acceleration", "acceleration_error", "tangent_angle", "onset"]
-NOTHING_MEASURED = {
-    **dict.fromkeys([*COLUMNS, "age_days"], np.nan),
-    **dict.fromkeys(["last_reading", "onset", *FAILURE], pd.NaT),
-    **dict.fromkeys(["easing", "imminent", "slip_mm", "offset_mm"], False),
-    "withheld": WITHHELD[NO_ONSET],
-}
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class StationStatus:
-    """One station at one time."""
-
-    station: str
-    level: str
-    """One of `LEVELS`."""
-    health: str
-    """One of `HEALTH`."""
-    reasons: list[str]
-    state: Mapping[str, Any]
-    """What was measured, in mm and days: the `history.COLUMNS`, last_reading, age_days and imminent."""
-    actions: list[str] = field(default_factory=list)
-    """Those of the rules that set the level."""
-    rules: tuple[Rule, ...] = ()
-    """The rules that cover the station."""
-    advisories: tuple[Advisory, ...] = ()
-
-    @classmethod
-    def absent(cls, station: str, level: str, reason: str) -> Self:
-        """A station that ought to be in the files, and is not."""
-        return cls(station=station, level=level, health=health.NO_DATA, reasons=[reason], state=NOTHING_MEASURED)
-
-    @property
-    def accelerating(self) -> bool:
-        return self.state["onset"] is not pd.NaT
-
-    @property
-    def has_failure_window(self) -> bool:
-        return self.state["failure_estimate"] is not pd.NaT
-
-    @property
-    def imminent(self) -> bool:
-        """Whether the estimated time of failure has come."""
-        return self.state["imminent"]
-
-    @property
-    def jumped(self) -> bool:
-        """Whether a slip stands, or an estimated offset that may hold one."""
-        return bool(self.state["slip_mm"] or self.state["offset_mm"])
-
-    @property
-    def judged(self) -> bool:
-        """Whether the level rests on rules and on healthy readings."""
-        return self.health == health.OK and self.level not in (NOT_SET, UNKNOWN)
-
-    @property
-    def needs_attention(self) -> bool:
-        faulty = self.health not in (health.OK, health.RELOCATED)
-        moving = self.accelerating or self.jumped or bool(self.advisories)
-        return LEVELS.index(self.level) > LEVELS.index(GREEN) or moving or faulty
-
-    @property
-    def urgency(self) -> tuple[float, ...]:
-        return (
-            LEVELS.index(self.level) if self.level in ALARMS else 0,
-            self.has_failure_window,
-            self.accelerating,
-            self.jumped,
-            max((LEVELS.index(advisory.level) for advisory in self.advisories), default=0),
-            self.needs_attention,
-            self.state["velocity"] if self.state["velocity"] >= 0 else -1,
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """The station's entry in status.json."""
-        state = self.state
-        facts = {
-            "station": self.station,
-            "level": self.level,
-            "health": self.health,
-            "reason": " ".join(self.reasons),
-            "action": " ".join(self.actions),
-            "last_reading": state["last_reading"],
-            "age_hours": state["age_days"] * 24,
-            "velocity_window_hours": state["window_days"] * 24,
-            **{name: state[name] for name in MEASURES + FAILURE},
-            "failure_imminent": self.imminent,
-            "failure_withheld": state["withheld"] or None,
-            "slip_mm": state["slip_mm"] or None,
-            "offset_mm": state["offset_mm"] or None,
-        }
-        advisories = [{key: _plain(value) for key, value in vars(each).items()} for each in self.advisories]
-        return {key: _plain(value) for key, value in facts.items()} | {"advisories": advisories}
 
 
 @dataclass(frozen=True, eq=False)
 class SiteStatus:
-    """A site at one time. `stations` are worst first."""
+    """How a site stands at one time. `assess` makes it.
+
+    Attributes
+    ----------
+    as_of
+        The time, in UTC. On a site whose readings are dates, the end of a day is shown as its date.
+    level
+        The site's level, one of `LEVELS`.
+    stations
+        A sequence of `StationStatus`, worst first.
+    groups
+        A list of `Group`, worst first. It is empty for a site of under 20 stations with coordinates.
+    notes
+        What a reader must know of the site as a whole.
+    """
 
     timeline: Timeline
     as_of: pd.Timestamp
-    """In UTC. On a site whose readings are dates, the end of a day is shown as its date."""
-    stations: list[StationStatus]
+    table: pd.DataFrame
+    """A row for each of `stations`, as `station.Stations` reads it."""
+    groups: list[Group]
 
-    def __post_init__(self) -> None:
-        self.stations.sort(key=lambda station: station.urgency, reverse=True)
+    @classmethod
+    def of(cls, timeline: Timeline, as_of: pd.Timestamp, table: pd.DataFrame, groups: Iterable[Group]) -> Self:
+        """The status with these rows and groups, put in order."""
+        return cls(timeline, as_of, worst_first(table), sorted(groups, key=lambda each: each.urgency, reverse=True))
+
+    @property
+    def stations(self) -> Stations:
+        return Stations(self.table, self.timeline)
+
+    @cached_property
+    def marks(self) -> pd.DataFrame:
+        """For each of `stations`: has_failure_window, accelerating, jumped, advised and needs_attention."""
+        return marks(self.table)
 
     @property
     def site(self) -> Site:
@@ -140,34 +77,63 @@ class SiteStatus:
     def settings(self) -> WarningSettings:
         return self.timeline.settings
 
-    @cached_property
+    @property
     def clock(self) -> Clock:
         """Shows times as this site's reports do."""
-        return Clock.of(self.site)
+        return self.timeline.clock
+
+    @cached_property
+    def recent(self) -> Recent:
+        """The movement over the report's recent span, by station number."""
+        return recent_movement(self.timeline.readings, recent_start(self.site))
 
     @property
     def judged(self) -> bool:
         """Whether at least half of the stations are judged, and no unread file may hide more."""
-        verdicts = [each.judged for each in self.stations if each.health != health.RELOCATED]
-        return 2 * sum(verdicts) >= max(len(verdicts), 1) and not any(f.hides_stations for f in self.site.faults)
+        judged = is_any(self.table, "health", health.OK) & ~is_any(self.table, "level", NOT_SET, UNKNOWN)
+        watched = ~is_any(self.table, "health", health.RELOCATED)
+        return bool(2 * judged.sum() >= max(watched.sum(), 1)) and not any(f.hides_stations for f in self.site.faults)
 
     @property
+    def silent(self) -> bool:
+        """Whether no station is reporting."""
+        return bool(is_any(self.table, "health", health.STALE, health.NO_DATA, health.RELOCATED).all())
+
+    @cached_property
+    def counted_levels(self) -> np.ndarray:
+        """What each station counts for in the site's level, as a position in `LEVELS`.
+
+        A point's own alarm counts through its group. Alone it counts as unknown: it may be chance, but is no green.
+        """
+        level, shared = self.table["level"].to_numpy(), self.table["covariate_level"].to_numpy()
+        return np.where(self.table["point"], np.maximum(level.clip(max=LEVELS.index(UNKNOWN)), shared), level)
+
+    @property
+    def lone_alarms(self) -> np.ndarray:
+        """Whether each station is a point at an alarm level that no neighbour or lasting movement bears out."""
+        level = self.table["level"].to_numpy()
+        return (level >= FIRST_ALARM) & (level > self.counted_levels) & (self.table["group"].to_numpy() == "")
+
+    @cached_property
     def level(self) -> str:
-        """That of the worst station; but unknown, not green, unless the site is `judged`."""
-        worst = max((station.level for station in self.stations), key=LEVELS.index)
+        """That of the worst station or group; but unknown, not green, unless the site is `judged`."""
+        worst = LEVELS[max([self.counted_levels.max(), *(LEVELS.index(group.level) for group in self.groups)])]
         return UNKNOWN if worst == GREEN and not self.judged else worst
 
-    @property
+    def named(self, rows: np.ndarray | pd.Series) -> str:
+        """The first few of the stations that a mask marks, and a count of the rest."""
+        return listed(self.table["station"].to_numpy()[np.asarray(rows)])
+
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader must know of the site as a whole."""
-        site, notes = self.site, file_notes(self.site, self.settings)
-        silent = all(each.health in (health.STALE, health.NO_DATA, health.RELOCATED) for each in self.stations)
-        if silent and (last := self.newest_reading) is not pd.NaT:
+        site, table, timeline, notes = self.site, self.table, self.timeline, self.timeline.notes
+        if self.silent and (last := self.newest_reading) is not pd.NaT:
             notes.append(
                 f"The newest reading, {self.clock(last)}, is {duration((self.as_of - last) / DAY)} "
                 f"old, so every station is stale. To see the site as it stood then, pass --as-of {iso_utc(last)}."
             )
-        if any(each.health == health.NO_REFERENCE for each in self.stations):
+        if is_any(table, "health", health.NO_REFERENCE).any():
             names = ", ".join(site.references)
             notes.append(f"The reference {names} is silent, so the newest readings are not corrected by it.")
         if site.postdated:
@@ -175,12 +141,19 @@ class SiteStatus:
                 f"Readings stamped later than now were left out ({site.postdated:,}), so this may not be the "
                 "newest movement. Check the timezone in the site file, and the logger's clock."
             )
+        bare = (is_any(table, "health", health.OK) & is_any(table, "level", NOT_SET)).sum()
         if not self.settings.rules:
             notes.append("The site file has no [[warnings.rules]], so no level is set.")
-        elif 2 * (bare := sum(not each.rules and each.health == health.OK for each in self.stations)) > len(
-            self.stations
-        ):
-            notes.append(f"No rule covers {bare} of the {len(self.stations)} stations, so the site cannot be green.")
+        elif 2 * bare > len(table):
+            notes.append(f"No rule covers {bare} of the {len(table)} stations, so the site cannot be green.")
+        if site.coordinates is None and len(timeline.names) >= FEWEST_POINTS:
+            notes.append(
+                "The stations have no coordinates, so they are not grouped. Among so many, chance raises onsets."
+            )
+        if timeline.cluster_error:
+            notes.append(
+                f"The cluster failed, so the warnings were worked out on this machine. {timeline.cluster_error}"
+            )
         return notes
 
     @cached_property
@@ -190,101 +163,79 @@ class SiteStatus:
         return pd.Timestamp(times.max()) if len(times) else pd.NaT
 
     def with_forecast(self, table: pd.DataFrame | None = None, foreseeing: Site | None = None) -> SiteStatus:
-        """The same status, with advisories from the covariates' plans and forecasts, and from any `table`.
+        """The same status with advisories: the higher levels that a forecast would set.
 
-        That has the columns of forecast.csv. `foreseeing` is the site with other plans, as under a scenario.
+        Parameters
+        ----------
+        table
+            A forecast, with the columns of forecast.csv. By default only the covariates' plans and forecasts advise.
+            In a point field it advises only for the points of a group.
+        foreseeing
+            The site with other plans, as under a scenario.
+
+        Returns
+        -------
+        SiteStatus
         """
-        site = foreseeing or self.site
-        found: dict[str, list[Advisory]] = {}
-        if table is not None and self.settings.rules:
-            sound = {each.station for each in self.stations if each.health in (health.OK, health.SPARSE)}
-            table = table[table["station"].isin(sound)]
-            paths = table.pivot(index=["station", "time"], columns="component", values="forecast")
-            for history in self.timeline.batches():
-                found |= advise(history, paths, self.as_of, site)
-        shared = advise_on_covariates(site, self.settings.rules, self.as_of)
+        site, rows, timeline = foreseeing or self.site, self.table, self.timeline
+        number, level, grouped = rows["number"].to_numpy(), rows["level"].to_numpy(), rows["group"].to_numpy() != ""
+        sound = is_any(rows, "health", health.OK, health.SPARSE) & (grouped | ~rows["point"].to_numpy())
+        wanted = np.isin(np.arange(len(timeline.names)), number[sound & (level < len(LEVELS) - 1)])
+        own = {} if table is None else advise(timeline, wanted, table, self.as_of, site)
+        watched = (number >= 0) & ~is_any(rows, "health", health.RELOCATED)
+        covers = {
+            id(rule): covered[number] & watched
+            for rule, covered in zip(self.settings.rules, timeline.covered, strict=True)
+        }
+        shared = [
+            (covers[id(rule)], each) for rule, each in advise_on_covariates(site, self.settings.rules, self.as_of)
+        ]
+        first, kind = distinct([level, np.where(np.isin(number, list(own)), number, -1), *(mask for mask, _ in shared)])
+        advisories = objects(
+            [
+                _higher([*own.get(number[at], ()), *(each for mask, each in shared if mask[at])], level[at])
+                for at in first
+            ]
+        )[kind]
+        of_group = pd.Series(advisories[grouped]).groupby(rows["group"].to_numpy()[grouped]).unique()
+        groups = (
+            replace(
+                group,
+                advisories=_higher(
+                    (a for each in of_group.get(group.name, ()) for a in each), LEVELS.index(group.level)
+                ),
+            )
+            for group in self.groups
+        )
+        return self.of(timeline, self.as_of, rows.assign(advisories=advisories), groups)
 
-        def advised(each: StationStatus) -> StationStatus:
-            own = [advisory for rule, advisory in shared if rule in each.rules and each.health != health.RELOCATED]
-            every = highest_first([*found.get(each.station, ()), *own])
-            higher = tuple(a for a in every if LEVELS.index(a.level) > LEVELS.index(each.level))
-            return each if higher == each.advisories else replace(each, advisories=higher)
+    @property
+    def digest(self) -> str:
+        """A short text that changes when any warning or note does, and not when the time or a velocity does."""
+        told = self.table[["station", "level", "health", "group", "onset", "failure_estimate", "slip_mm", "offset_mm"]]
+        rows = int(pd.util.hash_pandas_object(told, index=False).to_numpy().sum())
+        return hashlib.sha256(repr((rows, self.level, self.notes)).encode()).hexdigest()[:16]
 
-        return replace(self, stations=[advised(each) for each in self.stations])
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of status.json."""
-        return {
+    def to_json(self, **more: Any) -> str:
+        """The text of status.json, with any `more` keys, and a line for each station."""
+        head = {
             "format": STATUS_FORMAT,
             "site": self.site.name,
             "simulated": self.site.simulated,
-            "as_of": _plain(self.as_of),
+            "as_of": plain(self.as_of),
             "timezone": self.site.timezone,
             "level": self.level,
             "notes": self.notes,
-            "stations": [station.to_dict() for station in self.stations],
+            **more,
+            "groups": [group_entry(group) for group in self.groups],
         }
+        text = json.dumps(head, indent=2, ensure_ascii=False, allow_nan=False).removesuffix("\n}")
+        return f'{text},\n  "stations": [\n{station_lines(self.table)}\n  ]\n}}\n'
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of status.json."""
+        return dict(json.loads(self.to_json()))
 
 
-def assess(site: Site, as_of: pd.Timestamp | str | None = None, *, timezone: str = "UTC") -> SiteStatus:
-    """How a site stands at one time, from the readings known by then.
-
-    Parameters
-    ----------
-    site
-        The site, with its rules in `warning_settings`.
-    as_of
-        The time; by default now.
-    timezone
-        The zone of `as_of`, if it names none.
-
-    Examples
-    --------
-    >>> from slopeplug import simulate_site
-    >>> site = simulate_site(seed=0, stations=3, failure=True)
-    >>> worst = assess(site, as_of=site.times[-1]).stations[0]
-    >>> worst.station, worst.level, worst.health, worst.accelerating
-    ('SIM01', 'not set', 'ok', True)
-    """
-    instant = site.instant(as_of or "now", timezone)
-    if len(known := site.observations.known) and instant < known.min():
-        raise SiteError(
-            f"{site.name} has no reading by {instant} UTC. Its first is at {pd.Timestamp(known.min())} UTC."
-        )
-    timeline = Timeline(site.known_by(instant))
-    states = timeline.at(np.array([instant], "datetime64[us]"), list(COLUMNS))
-    table = pd.DataFrame({name: values[:, 0] for name, values in states.columns.items()})
-    for name, words in (("level", LEVELS), ("health", health.HEALTH), ("withheld", WITHHELD)):
-        table[name] = np.array(words, object)[table[name]]
-    rules, clock, stations = timeline.settings.rules, Clock.of(site), []
-    for number, (name, state) in enumerate(zip(timeline.readings.stations, table.to_dict("records"), strict=True)):
-        own = [each for each in zip(rules, states.rules, timeline.covered, strict=True) if each[2][number]]
-        actions = (rule.action for rule, now, _ in own if now.active[number, 0] and rule.level == state["level"])
-        stations.append(
-            StationStatus(
-                station=name,
-                level=state["level"],
-                health=state["health"],
-                reasons=explain(timeline, states, number, state, clock),
-                state=state,
-                actions=list(dict.fromkeys(filter(None, actions))),
-                rules=tuple(rule for rule, _, _ in own),
-            )
-        )
-    stations += [
-        StationStatus.absent(name, UNKNOWN, why) for name, why in timeline.settings.absent_stations(site).items()
-    ]
-    return SiteStatus(timeline, _shown(site, instant), stations)
-
-
-def _shown(site: Site, instant: pd.Timestamp) -> pd.Timestamp:
-    local = instant.tz_localize("UTC").tz_convert(site.timezone).tz_localize(None)
-    day_ends = local.ceil("s") == local.ceil("D") != local
-    return local.normalize() if site.dated and day_ends else instant.floor("s") if day_ends else instant
-
-
-def _plain(value: Any) -> Any:
-    """As JSON has it: null for what is missing, and times in ISO 8601 UTC."""
-    if isinstance(value, float):
-        return None if value != value else float(f"{value:.10g}")
-    return None if value is pd.NaT else iso_utc(value) if isinstance(value, pd.Timestamp) else value
+def _higher(advisories: Iterable[Advisory], level: int) -> tuple[Advisory, ...]:
+    return tuple(each for each in highest_first(advisories) if LEVELS.index(each.level) > level)

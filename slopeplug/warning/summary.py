@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
 from slopeplug.spelling import listed
+from slopeplug.warning.groups import Group
 from slopeplug.warning.health import OK, RELOCATED
 from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.status import SiteStatus, StationStatus
-from slopeplug.warning.timeline import UNKNOWN
+from slopeplug.warning.station import StationStatus, is_any
+from slopeplug.warning.status import SiteStatus
+from slopeplug.warning.timeline import LEVELS, UNKNOWN
 from slopeplug.warning.wording import Clock, duration
 
 
@@ -36,23 +44,55 @@ def movement_text(station: StationStatus, clock: Clock) -> list[str]:
     return [onset, f"If this goes on, failure {window}; most likely {left} after the last reading."]
 
 
+def advisory_lines(status: SiteStatus) -> list[str]:
+    """Each advisory once, after the groups and stations that it is for."""
+    table, names = status.table, defaultdict(list)
+    for group in (group for group in status.groups if group.point):
+        for advisory in group.advisories:
+            names[advisory.text].append(group.name)
+    own = table[(status.marks["advised"] > 0) & ~(table["point"] & (table["group"] != ""))]
+    kinds, distinct = pd.factorize(own["advisories"].to_numpy())
+    for kind, stations in own["station"].groupby(kinds):
+        for advisory in distinct[kind]:
+            names[advisory.text] += stations.tolist()
+    return [f"{listed(stations)}: {text}" for text, stations in names.items()]
+
+
 def headline(status: SiteStatus) -> dict[str, str]:
-    """The few facts that a reader with no time must see, each with the stations that it is true of."""
-    stations, clock = status.stations, status.clock
-    groups = {f"At {level}": [each for each in stations if each.level == level] for level in reversed(ALARMS)}
-    groups["Accelerating"] = [each for each in stations if each.accelerating and not each.state["easing"]]
-    groups["Sped up, now easing"] = [each for each in stations if each.accelerating and each.state["easing"]]
-    if failing := [each for each in stations if each.has_failure_window]:
-        earliest = min(each.state["failure_earliest"] for each in failing)
-        groups[f"Could fail from {'now' if earliest <= status.as_of else clock(earliest)}"] = failing
-    groups["Jumped, and may have slipped"] = [each for each in stations if each.state["slip_mm"]]
-    groups["An estimated offset may hide a slip"] = [each for each in stations if each.state["offset_mm"]]
-    groups["Forecast to reach a higher level"] = [each for each in stations if each.advisories]
-    groups["Data not to be relied on"] = [each for each in stations if each.health not in (OK, RELOCATED)]
-    groups["Level unknown"] = [each for each in stations if each.level == UNKNOWN and each.health == OK]
-    lines = {what: listed(each.station for each in members) for what, members in groups.items() if members}
+    """The few facts that a reader with no time must see, each with the stations that it is true of.
+
+    The points of a field are spoken of by their groups.
+    """
+    table, marks, clock = status.table, status.marks, status.clock
+    areas = [group for group in status.groups if group.point]
+    point, free = table["point"].to_numpy(), table["group"].to_numpy() == ""
+    lines = {}
+
+    def add(what: str, rows: pd.Series | np.ndarray, holds: Callable[[Group], object] = lambda _: False) -> None:
+        own = [f"{group.name} ({group.size})" for group in areas if holds(group)]
+        if names := listed([*own, *table["station"].to_numpy()[np.asarray(rows) & (free | ~point)]]):
+            lines[what] = names
+
+    for level in reversed(ALARMS):
+        add(f"At {level}", status.counted_levels == LEVELS.index(level), lambda group, at=level: group.level == at)  # type: ignore[misc]
+    rising, easing = marks["accelerating"] & ~table["easing"], marks["accelerating"] & table["easing"]
+    add("Accelerating", rising, lambda group: group.accelerating and not group.state["easing"])
+    add("Sped up, now easing", easing, lambda group: group.accelerating and group.state["easing"])
+    windows = [table["failure_earliest"].min(), *(group.state["failure_earliest"] for group in areas)]
+    if windows := [each for each in windows if each is not pd.NaT]:
+        when = "now" if min(windows) <= status.as_of else clock(min(windows))
+        add(f"Could fail from {when}", marks["has_failure_window"], lambda group: group.has_failure_window)
+    add("Lone points that meet a rule, maybe by chance", status.lone_alarms)
+    add("Jumped, and may have slipped", table["slip_mm"] != 0, lambda group: group.state["slip_mm"])
+    add("An estimated offset may hide a slip", table["offset_mm"] != 0, lambda group: group.state["offset_mm"])
+    add("Forecast to reach a higher level", marks["advised"] > 0, lambda group: group.advisories)
+    add("Data not to be relied on", ~is_any(table, "health", OK, RELOCATED), lambda group: group.health != OK)
+    unknown = is_any(table, "level", UNKNOWN) & is_any(table, "health", OK)
+    add("Level unknown", unknown, lambda group: group.level == UNKNOWN and group.health == OK)
     if status.site.faults:
         lines["Left out of the files"] = "see the notes below"
     if status.level == UNKNOWN and not lines:
         lines["Level unknown"] = "most of the site cannot be judged"
-    return lines or {"Nothing to report": "no acceleration or slip is detected, and every station is reporting"}
+    lines = lines or {"Nothing to report": "no acceleration or slip is detected, and every station is reporting"}
+    moving = [f"{group.name} ({group.size})" for group in status.groups if group.moving and len(group.stations) > 1]
+    return lines | ({"Moving together": listed(moving, most=5)} if moving else {})

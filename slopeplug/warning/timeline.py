@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from slopeplug.blocks import BlockRunner
+from slopeplug.errors import described
+from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
+from slopeplug.warning.areas import Areas, networks_of
 from slopeplug.warning.covariates import follow_covariate
+from slopeplug.warning.event_log import EventLog
 from slopeplug.warning.health import AXIS_LOST, FROZEN, HEALTH, OK, RELOCATED, STALE
-from slopeplug.warning.history import FAILURE, History
-from slopeplug.warning.rules import RuleState, follow_station, joined, shared
-from slopeplug.warning.settings import ALARMS, Condition, WarningSettings, read_settings
+from slopeplug.warning.history import FAILURE, Batch, History
+from slopeplug.warning.measured import Measured, Question, measure, measure_batch
+from slopeplug.warning.movement import spans_for
+from slopeplug.warning.points import follow_areas
+from slopeplug.warning.record import step_days
+from slopeplug.warning.rules import RuleState, joined, shared
+from slopeplug.warning.settings import ALARMS, Condition, read_settings
+from slopeplug.warning.wording import Clock
 
 NOT_SET, UNKNOWN, GREEN = "not set", "unknown", "green"
 LEVELS = (NOT_SET, GREEN, UNKNOWN, *ALARMS)
@@ -28,53 +38,108 @@ class States(NamedTuple):
     """How each station stands at some instants. Every array is (station, instant)."""
 
     columns: dict[str, np.ndarray]
-    """Those of `History.at`, and the level as its position in `LEVELS`."""
+    """Those of `History.at`; and, as positions in `LEVELS`, the level, and the highest that a rule on the station's
+    own readings sets (measured_level) and that one on covariates alone sets (covariate_level)."""
     rules: list[RuleState]
     """For each of the site's rules. At a station that it does not cover, a rule is never active and never applies."""
     conditions: list[list[RuleState]]
     """For each condition of each rule."""
+    areas: list[Areas]
+    """Those of each of `Timeline.networks` at the last instant, if they were asked for."""
 
 
 class Timeline:
     """A site's stations in batches, which are worked out when asked for, so that memory follows the batch."""
 
-    def __init__(self, site: Site, batches_kept: int = BATCHES_KEPT) -> None:
-        self.site, self.readings = site, site.observations
+    def __init__(self, site: Site, batches_kept: int = BATCHES_KEPT, runner: BlockRunner | None = None) -> None:
+        self.site, self.readings, self.runner = site, site.observations, runner or BlockRunner()
         self.settings = read_settings(site, strict=False)
-        self.covered = [rule.covers(self.readings.stations) for rule in self.settings.rules]
-        starts = np.unique(self.readings.bounds[:-1] // READINGS_A_BATCH, return_index=True)[1]
-        self.edges = np.append(starts, len(self.readings.stations))
-        """Batch i has the stations `edges[i]:edges[i + 1]`."""
-        self.batch = lru_cache(batches_kept)(self._batch)
+        self.names = pd.Index(self.readings.stations, object)
+        self.covered = [rule.covers(self.names) for rule in self.settings.rules]
+        self.networks = networks_of(site, self.readings, self.names)
+        self.points = np.zeros(len(self.names), bool)
+        """The stations of a point field, whose onsets are their area's."""
+        for network in self.networks:
+            self.points[network.numbers] = network.is_field
+        self._log, self._step_days = EventLog.of(site, self.names), step_days(site)
+        self.blocks = self.in_batches(np.arange(len(self.names)))
+        """The numbers of each batch's stations."""
+        kept = len(self.blocks) <= batches_kept and not self.points.any()  # few of a field's points are asked for again
+        self.batch = lru_cache(batches_kept * kept)(self._batch)
+        self.cluster_error: str | None = None
+
+    @cached_property
+    def clock(self) -> Clock:
+        """Shows times as this site's reports do."""
+        return Clock.of(self.site)
+
+    @cached_property
+    def _absent(self) -> dict[str, tuple[str, list[str]]]:
+        return self.settings.absent_stations(self.site)
+
+    @property
+    def absent_stations(self) -> dict[str, str]:
+        """The stations that sectors and rules name and the site lacks, each with a sentence that says so."""
+        return {name: why for name, (why, _) in self._absent.items()}
+
+    @cached_property
+    def maybe_meant(self) -> np.ndarray:
+        """For each station, a name in a rule that no file has and that may be meant for it; or "".
+
+        That rule does not watch it, so it cannot be green. A name that is like no station's may be meant for any.
+        """
+        meant = np.full(len(self.names), "", object)
+        for rule, covered in zip(self.settings.rules, self.covered, strict=True):
+            absent = [name for name in rule.stations or () if name in self._absent]
+            for name in [each for each in absent if not self._absent[each][1]][:1]:
+                meant[~covered] = name
+            for name in absent:
+                close = self.names.get_indexer(self._absent[name][1])
+                meant[close[~covered[close]]] = name
+        return meant
+
+    @property
+    def notes(self) -> list[str]:
+        """What the warnings had to do without: stations that rules name in vain, and what was left out of the files."""
+        return [*self.absent_stations.values(), *(f"Left out: {fault.message}" for fault in self.site.faults)]
+
+    def in_batches(self, numbers: np.ndarray) -> list[np.ndarray]:
+        """Station numbers, cut into runs of about `READINGS_A_BATCH` readings."""
+        counts = np.diff(self.readings.bounds)[numbers]
+        return np.split(numbers, np.unique((counts.cumsum() - counts) // READINGS_A_BATCH, return_index=True)[1])[1:]
 
     def batches(self) -> Iterator[History]:
         """Each batch in turn."""
-        return map(self.batch, range(len(self.edges) - 1))
+        return map(self.batch, range(len(self.blocks)))
 
-    def history(self, station: str) -> History:
-        """The batch that holds a station."""
-        return self.batch(int(np.searchsorted(self.edges, self.readings.numbers[station], side="right")) - 1)
+    def histories(self, numbers: np.ndarray) -> Iterator[tuple[np.ndarray, History]]:
+        """Batches that hold the stations with these rising numbers, and maybe others; each with its own numbers."""
+        if not self.batch.cache_info().currsize:
+            return ((block, History.of(self._cut(block))) for block in self.in_batches(numbers))
+        wanted = np.unique(np.searchsorted([block[-1] for block in self.blocks], numbers)).tolist()
+        return ((self.blocks[number], self.batch(number)) for number in wanted)
 
-    def at(self, instants: np.ndarray, names: Sequence[str]) -> States:
-        """The states at rising instants in UTC, with the named columns of `history.COLUMNS`."""
-        rules, names = self.settings.rules, [*dict.fromkeys([*names, *FAILURE, "offset_unseen"])]
-        conditions = [condition for rule in rules for condition in rule.conditions]
-        followed: dict[int, list[RuleState]] = {id(each): [] for each in conditions}
-        parts = []
-        for history in self.batches():
-            parts.append(history.at(instants, names))
-            rows = history.rows_at(instants)
-            for each in conditions:
-                if not each.covariate:
-                    followed[id(each)].append(follow_station(each, history.measures).at(rows))
-        columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    def history_of(self, series: Readings, numbers: np.ndarray) -> History:
+        """The history of series that stand for areas, with the events of the stations that they are named after."""
+        return History.of(Batch(series, self._log.select(numbers), self._step_days, self.settings))
+
+    def at(self, instants: np.ndarray, names: Sequence[str], *, grouped: bool = False) -> States:
+        """The states at rising instants in UTC, with the named `history.COLUMNS` and, if `grouped`, the areas."""
+        rules, networks = self.settings.rules, [each for each in self.networks if grouped or each.is_field]
+        conditions = [each for rule in rules for each in rule.conditions if not each.covariate]
+        names = [*dict.fromkeys([*names, *FAILURE, "offset_unseen", *["last_usable"] * bool(networks)])]
+        spans = spans_for(int(np.diff(self.readings.bounds).max())) if networks else 0
+        question = Question(instants, names, conditions, spans)
+        measured = self._measured(question)
+        areas = [follow_areas(network, self.readings, self.history_of, question, measured) for network in networks]
+        columns, followed = measured.columns, dict(zip(map(id, conditions), measured.conditions, strict=True))
         health = columns["health"]
 
         def state_of(condition: Condition) -> RuleState:
             if condition.covariate:
                 state = follow_covariate(condition, self.site, instants)
                 return RuleState(*(np.broadcast_to(values, health.shape) for values in state))
-            state = RuleState(*map(np.concatenate, zip(*followed.pop(id(condition)), strict=True)))
+            state = followed[id(condition)]
             if condition.quantity != "lost":
                 return state
             lost = np.isin(health, [HEALTH.index(name) for name in (STALE, FROZEN, AXIS_LOST)])
@@ -85,30 +150,43 @@ class Timeline:
             state, watched = joined(states), covered[:, None] & (health != HEALTH.index(RELOCATED))
             state = state._replace(active=state.active & watched, applies=state.applies & watched)
             found.append(shared(state, health == HEALTH.index(OK), rule.at_least))
-        return States(columns | {"level": self._levels(columns, found)}, found, by_condition)
+        return States(columns | self._levels(columns, found), found, by_condition, areas)
 
-    def _levels(self, columns: dict[str, np.ndarray], states: Sequence[RuleState]) -> np.ndarray:
+    def _measured(self, question: Question) -> Measured:
+        """A cluster that fails costs only time: the batches are then worked out here."""
+        count, stations = len(self.blocks), len(self.names)
+        if self.runner.scheduler:
+            try:
+                work, cut = partial(measure_batch, question), lambda number: self._cut(self.blocks[number])
+                return Measured.joined(self.runner.map(work, cut, count, "warnings"), stations)
+            except Exception as error:
+                self.cluster_error = described(error)
+        here = BlockRunner(progress=self.runner.progress)
+        return Measured.joined(here.map(partial(measure, question), self.batch, count, "warnings"), stations)
+
+    def _levels(self, columns: dict[str, np.ndarray], states: Sequence[RuleState]) -> dict[str, np.ndarray]:
         """The highest rule that is set. Green needs healthy data, and every rule that applies judged."""
         health = columns["health"]
-        alarm, watched = np.zeros(health.shape, np.int8), np.zeros(health.shape, bool)
-        green = (health == HEALTH.index(OK)) & ~columns["offset_unseen"]
+        alarms, watched = np.zeros((2, *health.shape), np.int8), np.zeros(health.shape, bool)
+        green = (health == HEALTH.index(OK)) & ~columns["offset_unseen"] & (self.maybe_meant == "")[:, None]
         for rule, state in zip(self.settings.rules, states, strict=True):
-            alarm = np.maximum(alarm, state.active * np.int8(LEVELS.index(rule.level)))
+            alarm = alarms[int(all(each.covariate for each in rule.conditions))]
+            np.maximum(alarm, state.active * np.int8(LEVELS.index(rule.level)), out=alarm)
             green &= state.judged | ~state.applies
             watched |= state.applies
         covered = np.any([np.zeros(len(health), bool), *self.covered], axis=0)[:, None]
         calm = np.where(green & watched, np.int8(LEVELS.index(GREEN)), np.int8(LEVELS.index(UNKNOWN)))
         # Where an instrument was moved the spot is no longer watched, and the station that follows it starts afresh.
-        return np.maximum(alarm, np.where(covered & (health != HEALTH.index(RELOCATED)), calm, LEVELS.index(NOT_SET)))
+        calm = np.where(covered & (health != HEALTH.index(RELOCATED)), calm, LEVELS.index(NOT_SET))
+        level = np.maximum(alarms.max(axis=0), calm)
+        return {"level": level, "measured_level": alarms[0], "covariate_level": alarms[1]}
+
+    def _cut(self, numbers: np.ndarray) -> Batch:
+        log, followed = self._log.select(numbers), ~self.points[numbers]
+        return Batch(self.readings.select(numbers), log, self._step_days, self.settings, followed)
 
     def _batch(self, number: int) -> History:
-        readings = self.readings.select(np.arange(self.edges[number], self.edges[number + 1]))
-        return History.of(self.site, readings, self.settings)
-
-
-def file_notes(site: Site, settings: WarningSettings) -> list[str]:
-    """What the warnings had to do without: stations that rules name in vain, and what was left out of the files."""
-    return [*settings.absent_stations(site).values(), *(f"Left out: {fault.message}" for fault in site.faults)]
+        return History.of(self._cut(self.blocks[number]))
 
 
 def replay(site: Site, start: pd.Timestamp | None = None) -> pd.DataFrame:
@@ -134,7 +212,12 @@ def replay(site: Site, start: pd.Timestamp | None = None) -> pd.DataFrame:
     >>> bool(last["failure_earliest"] < site.failure_time < last["failure_latest"])
     True
     """
-    timeline = Timeline(site, batches_kept=0)
+    return replay_table(Timeline(site, batches_kept=0), start)
+
+
+def replay_table(timeline: Timeline, start: pd.Timestamp | None) -> pd.DataFrame:
+    """The table of `replay`."""
+    site = timeline.site
     rows = slice(None if start is None else site.times.searchsorted(start), None)
     times, found = site.times[rows], timeline.at(site.row_ends[rows].to_numpy("datetime64[us]"), TIMELINE[4:]).columns
     columns = {name: found.pop(name).T.ravel() for name in TIMELINE[2:]}

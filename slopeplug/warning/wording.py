@@ -60,6 +60,15 @@ def amount(value: float) -> str:
     return "\N{EN DASH}" if pd.isna(value) else f"{value:,.{2 if abs(value) < 1 else int(abs(value) < 100)}f}"
 
 
+def pace(mm_per_day: float) -> str:
+    """A velocity in mm/day or, if it is slow, in mm/year.
+
+    >>> pace(12.34), pace(-0.05)
+    ('12.3 mm/day', '-18.3 mm/year')
+    """
+    return f"{amount(mm_per_day)} mm/day" if abs(mm_per_day) >= 0.5 else f"{amount(365.25 * mm_per_day)} mm/year"
+
+
 def subject(condition: Condition) -> str:
     """What a condition watches, such as "velocity over 24 h"."""
     names = {
@@ -81,7 +90,7 @@ def finding(condition: Condition, level: str, value: float) -> str:
     if condition.sense * value < condition.sense * condition.enter:
         limits += f", until {'below' if condition.sense > 0 else 'above'} {condition.exit:.6g}"
     shown = f"{value:.6g}" if condition.quantity == "value" else amount(value)
-    now = f"is {shown} {condition.unit}".strip() if abs(value) < float("inf") else "has no new value"
+    now = f"is {shown} {condition.shown_unit}".strip() if abs(value) < float("inf") else "has no new value"
     return f"{sentence(subject(condition))} {now} ({limits})."
 
 

@@ -81,9 +81,9 @@ def test_the_page_waits_for_the_model_only_while_no_warning_has_changed(pit, run
     run(*pit.words(100, "--once", command="watch"))
     seen = []
 
-    def look(*words):
+    def look(*words, **keys):
         seen.append("There is no forecast yet" in pit.page())
-        return make_outlook(*words)
+        return make_outlook(*words, **keys)
 
     monkeypatch.setattr("slopeplug.evaluation.outlook.make_outlook", look)
     for row in (101, 398):

@@ -41,7 +41,7 @@ def test_the_reports_open_offline_with_their_figures_and_keep_names_as_text(shif
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda request: requests.append(request.url))
-        reports = {(replayed / "report.html").as_uri(): 3, (shift / "report.html").as_uri(): 4}
+        reports = {(replayed / "report.html").as_uri(): 3, (shift / "report.html").as_uri(): 3}
         for url, figures in reports.items():
             page.goto(url)
             assert page.locator(".plot").count() == figures
@@ -52,5 +52,5 @@ def test_the_reports_open_offline_with_their_figures_and_keep_names_as_text(shif
             assert set(page.locator("tbody th").all_inner_texts()) == set(pit.stations)
             assert page.locator("img").count() == 0
             assert page.evaluate("document.documentElement.scrollWidth") == 390
-        assert set(page.locator(".pair .textpoint").all_text_contents()) == set(pit.stations)
+        assert set(page.evaluate("JSON.parse(document.querySelector('#map script').text).names")) == set(pit.stations)
         assert (problems, requests) == ([], list(reports))

@@ -83,7 +83,7 @@ def test_fail_at_without_rules_is_not_success(forecast, pit, tmp_path):
 
 
 def test_a_failed_model_leaves_the_warnings_and_no_old_forecast(forecast, shift, tmp_path, monkeypatch):
-    def crash(site, model):
+    def crash(site, model, **_):
         assert status_in(tmp_path)["forecast"]["state"] == "pending"
         raise RuntimeError("out of memory")
 

@@ -86,7 +86,7 @@ def test_movement_after_a_blast_must_decay(half_life_hours, alarmed):
     assert set(levels(site)) == {"g"}
     site = replace(site, events=(Event("blast", ("P1",), site.times[30] - pd.Timedelta("20min")),))
     assert levels(site) == "g" * 12 + "gr"[alarmed] * 18
-    [aftermath] = movement_after(site, site.times[0])
+    [aftermath] = movement_after(site, site.times[0], site.stations)
     assert (aftermath.across_mm, aftermath.after_mm) == pytest.approx((80, sum(speeds[1:24])))
 
 
