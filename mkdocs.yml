@@ -50,6 +50,7 @@ nav:
   - Methods:
       - readings.md
       - warnings.md
+      - areas.md
       - auto.md
       - pretrained.md
       - intervals.md

@@ -22,7 +22,8 @@ def absent_stations(stations: Sequence[str], lists: Mapping[str, Sequence[str]])
     """
     if set(stations).issuperset(name for names in lists.values() for name in names):
         return {}
-    present, absent = {station_key(name): name for name in stations}, {}
+    present = {station_key(name): name for name in stations}
+    absent: dict[str, tuple[str, list[str]]] = {}
     otherwise = f"There are: {listed(stations)}."
     for owner, names in lists.items():
         for name in names:

@@ -125,7 +125,7 @@ class History:
         )
         state = {name: COLUMNS[name](self.measures, rows) for name in names if name in COLUMNS}
         if "faulty_axes" in names:
-            state["faulty_axes"] = sum(take(flags, newest, 0) << axis for axis, flags in enumerate(self.health.axes))
+            state["faulty_axes"] = np.packbits([take(each, newest, 0) for each in self.health.axes], 0, "little")[0]
         if "last_usable" in names:
             own = take(self.measures.record.rows, rows, -1) - self.readings.bounds[:-1, None]
             state["last_usable"] = np.where(rows < 0, 0, own + 1)
