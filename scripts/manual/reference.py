@@ -32,6 +32,7 @@ TABLES: dict[str, list[type[BaseModel]]] = {
     "`[[events]]`": [settings.LoggedEvent],
     "`[warnings]`": [WarningSettings],
     "`[[warnings.rules]]`": [Rule, Condition],
+    "`[map]`": [settings.MapImage],
     "`[watch]`": [Watch],
     "`[[notify]]`": [Subscription],
 }
