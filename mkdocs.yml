@@ -37,6 +37,8 @@ validation:
 
 nav:
   - index.md
+  - Tutorials:
+      - first-warning.md
   - Tasks:
       - site-file.md
       - dataframes.md

@@ -25,6 +25,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BENCHMARKS = sorted({name for page in PAGES for name in re.findall(r"benchmarks/\w+\.py", page.read_text("utf-8"))})
 SET_UP = ("make ", "source ")
 """What .ci/run does before these tests."""
+TUTORIALS = ("first-warning", "first-comparison")
+"""These have tests of their own."""
 HEAVY_EXTRAS = ",informer,chronos-2"
 """These need large downloads, so commands run without them."""
 
@@ -43,7 +45,7 @@ def site_file(tmp_path):
     return site_file
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page.stem not in TUTORIALS], ids=lambda page: page.stem)
 def test_a_page_runs(page, site_file, run, pip_install):
     names = {"__name__": "manual"}
     for language, text in blocks(page):
