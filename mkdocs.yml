@@ -48,6 +48,7 @@ nav:
       - foresight.md
       - saved-models.md
       - comparing.md
+      - papers.md
       - plugins.md
   - Methods:
       - readings.md

@@ -18,9 +18,17 @@ class VGCATNet(TwoStageNetwork):
     The head's increments are in units of the window's roughness, and add to a linear map of the newest lag features
     that all components share. Cross-attention is left out if the layout has no weather, and the Transformer if it
     has no layers.
+
+    Parameters
+    ----------
+    layout
+        The shapes of its inputs and outputs.
+    hidden_size, gru_layers, transformer_layers, heads, dropout
+        As in `VGCATNetModel`.
     """
 
     replayable = True
+    """Its training step may be replayed as a CUDA graph."""
 
     def __init__(
         self,
@@ -57,7 +65,13 @@ class VGCATNet(TwoStageNetwork):
         return (direct + roughness[..., None] * learned).flatten(2)[:, :, None]
 
     def attention(self, inputs: NetworkInput) -> Tensor:
-        """The weather attention of the forecast origin, (batch, time, variable)."""
+        """The weather attention of the forecast origin, (batch, time, variable).
+
+        Parameters
+        ----------
+        inputs
+            From `VGCATNetModel.network_input`.
+        """
         if self.weather is None:
             return inputs.weather
         return self.weather.weights(self.gru(self.features(inputs).steps), inputs.weather)

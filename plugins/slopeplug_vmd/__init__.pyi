@@ -1,3 +1,4 @@
+from .figure import plot_modes as plot_modes
 from .kernel import vmd as vmd
 from .transform import VMD as VMD
 from .transform import CausalVMD as CausalVMD

@@ -1,12 +1,12 @@
 """`slopeplug compare`."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import slopeplug
-from slopeplug.cli.contest import Device, Jobs, SaveForecasts, Scheduler, Seeds, hold_contest, names
+from slopeplug.cli.contest import Device, Jobs, PaperFigures, SaveForecasts, Scheduler, Seeds, hold_contest, names
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile
 
 
@@ -18,6 +18,10 @@ def compare(
     ] = "default",
     out: OutFolder = DEFAULT_OUT / "compare",
     save_forecasts: SaveForecasts = False,
+    paper_figures: PaperFigures = False,
+    refit_every: Annotated[
+        int | None, typer.Option(min=1, metavar="STEPS", help="Fit anew this often over the test span.")
+    ] = None,
     seeds: Seeds = 1,
     jobs: Jobs = None,
     device: Device = "auto",
@@ -25,6 +29,6 @@ def compare(
 ) -> None:
     """Train models, and score them on the last part of the record beside persistence and drift."""
     loaded = slopeplug.load_site(site)
-    options = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
-    run = partial(slopeplug.compare, loaded, names(models) or None, preset=preset, **options)
-    hold_contest(run, out, save_forecasts=save_forecasts)
+    options: Any = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
+    run = partial(slopeplug.compare, loaded, names(models) or None, preset=preset, refit_every=refit_every, **options)
+    hold_contest(run, out, save_forecasts=save_forecasts, paper_figures=paper_figures)

@@ -13,18 +13,20 @@ if TYPE_CHECKING:
 
 Seeds = Annotated[int, typer.Option(min=1, help="Train each model with this many seeds.")]
 SaveForecasts = Annotated[bool, typer.Option("--save-forecasts", help="Also write forecasts.csv.")]
+PaperFigures = Annotated[bool, typer.Option("--paper-figures", help="Write every figure as SVG and PDF.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Local processes. By default, one a core.")]
 Device = Annotated[str, typer.Option(help="auto (a GPU if there is one), cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 COLUMNS = {"mae": ".3f", "rmse": ".3f", "r2": ".3f", "smape": ".1f", "skill": ".3f", "coverage": ".1%", "n": "d"}
-EFFORT = {"parameters": ",d", "training_steps": ",d"}
 
 
 def names(listed: str) -> list[str]:
     return [name.strip() for name in listed.split(",") if name.strip()]
 
 
-def hold_contest(run: Callable[..., "Comparison"], out: Path, *, save_forecasts: bool = False) -> None:
+def hold_contest(
+    run: Callable[..., "Comparison"], out: Path, *, save_forecasts: bool = False, paper_figures: bool = False
+) -> None:
     """Run, write and print a comparison. Exit with 1, once all is written, if a model failed."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -41,16 +43,20 @@ def hold_contest(run: Callable[..., "Comparison"], out: Path, *, save_forecasts:
             bar.update(row, completed=done, total=total, description=f"finished {label}")
 
         comparison = run(cache=out / "trials", progress=advance)
-    report = write_comparison(comparison, out, forecasts=save_forecasts)
+    report = write_comparison(comparison, out, forecasts=save_forecasts, paper_figures=paper_figures)
 
     site, scores = comparison.plan.site, comparison.scores.dropna(subset="mae").sort_values("mae", kind="stable")
-    shown = COLUMNS | (EFFORT if scores[list(EFFORT)].notna().any(axis=None) else {})
+    shown = COLUMNS | dict.fromkeys(comparison.effort, ",d")
     rows = [
         [comparison.shown(row["model"]), *(number(row[name], spec) for name, spec in shown.items())]
         for _, row in scores.iterrows()
     ]
     header = ["model", *(name.removeprefix("training_") for name in shown)]
     show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", header, rows)
+    scored, skipped = comparison.origin_counts.sum()
+    say(f"Gaps left {skipped:,} of {scored + skipped:,} origins unscored, counting each station's apart.")
+    if refits := comparison.manifest["refits"]:
+        say(f"Each model was fitted anew {refits:,} time{'s' * (refits > 1)} over the test span.")
     for model, note in comparison.notes.items():
         say(f"{model}: {note}")
     if reused := sum(task["reused"] for task in comparison.manifest["tasks"]):

@@ -40,8 +40,8 @@ def search(
 
     space, loaded = _space(trials) if trials else None, slopeplug.load_site(site)
     out.mkdir(parents=True, exist_ok=True)
-    options = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler, "cache": out / "trials"}
-    found = search_settings(loaded, model, space, metric=metric, progress=_progress, **options)
+    options: Any = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
+    found = search_settings(loaded, model, space, metric=metric, cache=out / "trials", progress=_progress, **options)
     write_csv(out / "search.csv", found.scores)
 
     scores = found.scores.to_dict("records")

@@ -2,12 +2,12 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import slopeplug
-from slopeplug.cli.contest import Device, Jobs, SaveForecasts, Scheduler, Seeds, hold_contest, names
+from slopeplug.cli.contest import Device, Jobs, PaperFigures, SaveForecasts, Scheduler, Seeds, hold_contest, names
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile
 from slopeplug.errors import SiteError
 
@@ -20,6 +20,7 @@ def transfer(
     calibration_steps: Annotated[int | None, typer.Option(help="Rows that set the target's scales.")] = None,
     out: OutFolder = DEFAULT_OUT / "transfer",
     save_forecasts: SaveForecasts = False,
+    paper_figures: PaperFigures = False,
     seeds: Seeds = 1,
     jobs: Jobs = None,
     device: Device = "auto",
@@ -32,6 +33,6 @@ def transfer(
     if target is None and not others:
         raise SiteError("Name a second site file to score on, or leave some stations out of --stations.")
     scored = whole.select(others) if target is None else slopeplug.load_site(target)
-    options = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
+    options: Any = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
     run = partial(slopeplug.transfer, source, scored, names(models), calibration_steps=calibration_steps, **options)
-    hold_contest(run, out, save_forecasts=save_forecasts)
+    hold_contest(run, out, save_forecasts=save_forecasts, paper_figures=paper_figures)

@@ -1,12 +1,4 @@
-"""Splits, rolling origins, metrics and comparisons.
-
-In reading order:
-
-    what is scored, and how     protocol, metrics, surges, significance
-    one model, one seed         trial, workers, store, provenance
-    many                        comparison, presets, results, tables, cross_site, search
-    the live forecast           outlook
-"""
+"""Comparisons of models under one scoring protocol, the search for settings, and the live outlook."""
 
 import lazy_loader
 

@@ -1,5 +1,9 @@
 from .comparison import compare as compare
 from .cross_site import transfer as transfer
+from .layouts import direction_table as direction_table
+from .layouts import mean_error_table as mean_error_table
+from .layouts import station_table as station_table
+from .layouts import variability_table as variability_table
 from .metrics import pooled_scores as pooled_scores
 from .outlook import Outlook as Outlook
 from .outlook import make_outlook as make_outlook
@@ -9,3 +13,5 @@ from .results import Comparison as Comparison
 from .search import Search as Search
 from .search import search_settings as search_settings
 from .significance import paired_p_value as paired_p_value
+from .waveforms import Spectra as Spectra
+from .waveforms import Waveforms as Waveforms

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from slopeplug.errors import ModelError, SiteError
+from slopeplug.errors import ModelError, SiteError, SlopeplugError
 from slopeplug.evaluation.presets import find_preset
 from slopeplug.evaluation.protocol import REFERENCES, Split, scored_readings
 from slopeplug.evaluation.provenance import plan_key, site_hash, task_key, versions
@@ -24,32 +25,15 @@ from slopeplug.spelling import iso_utc
 
 Models = str | Sequence[Any] | Mapping[str, Any]
 Progress = Callable[[int, int, str], None]
+MOST_REFITS = 2000
 
 
-def compare(site: Site, models: Models | None = None, *, preset: str = "default", **options: Any) -> Comparison:
-    """Fit each model on the rows before the test span, and score it on every origin of that span.
-
-    `models` holds names and Darts models, or maps labels to them; a (name, settings) pair is a model too.
-    Persistence and drift always take part. A `preset` gives a paper's protocol, and its models if none are named.
-    `options` are those of `run_plan`.
-
-    >>> from slopeplug import simulate_site
-    >>> compare(simulate_site(days=30), ["median"], device="cpu").scores["model"].tolist()
-    ['persistence', 'drift', 'median']
-    """
-    chosen = find_preset(preset)
-    models = chosen.entrants if models is None else models
-    named = (entry[0] if isinstance(entry, tuple) else entry for entry in _labelled(models).values())
-    site = chosen.applied_to(site, [name for name in named if isinstance(name, str)])
-    split = Split.of(site)
-    plan = Plan(site, site.head(split.validation_end), split.training_end if chosen.validation_span else None)
-    return run_plan(plan, models, **options)
-
-
-def run_plan(
-    plan: Plan,
-    models: Models,
+def compare(
+    site: Site,
+    models: Models | None = None,
     *,
+    preset: str = "default",
+    refit_every: int | None = None,
     seeds: int | Sequence[int] = 1,
     jobs: int | None = None,
     device: str = "auto",
@@ -57,11 +41,66 @@ def run_plan(
     cache: str | PathLike | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Run every model with every seed (a count, or a list).
+    """Fit each model on the rows before the test span, and score it on every origin of that span.
 
-    Trials finish into the folder `cache`, and are taken from it if data, settings and software all match.
-    `progress` is called with the trials done, their total, and the label of the latest.
+    Parameters
+    ----------
+    site
+        Its `lookback`, `horizon` and `split` set the protocol.
+    models
+        Names, Darts models and (name, settings) pairs, or a mapping from labels to them; by default, the preset's.
+        Persistence and drift always take part.
+    preset
+        The name of a paper's protocol and models.
+    refit_every
+        Fit each model anew after this many steps of the test span, on the rows up to then. By default the first
+        fit stays frozen.
+    seeds
+        How many seeds each model is trained with, or a list of them.
+    jobs
+        Local processes; by default, one a core.
+    device
+        "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
+    scheduler
+        The address of a Dask scheduler to run on.
+    cache
+        A folder for finished trials. They are taken from it if data, settings and software all match.
+    progress
+        Called with the trials done, their total, and the label of the latest.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from slopeplug import simulate_site
+    >>> compare(simulate_site(days=30), ["median"], device="cpu").scores["model"].tolist()
+    ['persistence', 'drift', 'median']
     """
+    if refit_every is not None and not (isinstance(refit_every, Integral) and refit_every >= 1):
+        raise SlopeplugError(f"refit_every is a whole number of steps, at least 1, not {refit_every!r}.")
+    chosen = find_preset(preset)
+    models = chosen.entrants if models is None else models
+    named = (entry[0] if isinstance(entry, tuple) else entry for entry in _labelled(models).values())
+    site = chosen.applied_to(site, [name for name in named if isinstance(name, str)])
+    split = Split.of(site)
+    validate_from = split.training_end if chosen.validation_span else None
+    plan = Plan(site, site.head(split.validation_end), validate_from, refit_every=refit_every and int(refit_every))
+    if (refits := len(plan.refit_origins)) > MOST_REFITS:
+        raise SlopeplugError(f"That is {refits:,} refits, and the most is {MOST_REFITS:,}. Refit less often.")
+    return run_plan(plan, models, seeds, Workers(jobs, device, scheduler), cache, progress)
+
+
+def run_plan(
+    plan: Plan,
+    models: Models,
+    seeds: int | Sequence[int],
+    workers: Workers,
+    cache: str | PathLike | None,
+    progress: Progress | None,
+) -> Comparison:
+    """Run every model with every seed. The arguments are as in `compare`."""
     if np.isnan(scored_readings(plan.site, plan.test_origins)).all():
         raise SiteError(f"The test span of {plan.site.name} has no reading within a horizon of another to score.")
     tasks = _tasks(plan.training, models, list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)))
@@ -74,7 +113,7 @@ def run_plan(
 
     references = ((task, run_trial(plan, task)) for task in tasks[: len(REFERENCES)])
     waiting = [task for task in tasks[len(REFERENCES) :] if task not in trials]
-    for task, trial in itertools.chain(references, Workers(jobs, device, scheduler).run(plan, waiting)):
+    for task, trial in itertools.chain(references, workers.run(plan, waiting)):
         trials[task] = trial
         if task in paths and not trial.failure:
             keep_trial(paths[task], trial)
@@ -143,6 +182,8 @@ def _manifest(plan: Plan, trials: Mapping[Task, Trial], reused: set[Task], softw
         "trained_on": plan.training.name,
         "training_data_sha256": site_hash(plan.training),
         "trained_until": iso_utc(plan.training.times[-1]),
+        "refit_every": plan.refit_every,
+        "refits": len(plan.refit_origins),
         "lookback": site.lookback,
         "horizon": site.horizon,
         "split": site.split,

@@ -2,25 +2,50 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from os import PathLike
 
 from slopeplug.errors import SiteError
-from slopeplug.evaluation.comparison import Models, run_plan
+from slopeplug.evaluation.comparison import Models, Progress, run_plan
 from slopeplug.evaluation.protocol import Split
 from slopeplug.evaluation.results import Comparison
 from slopeplug.evaluation.trial import Plan
+from slopeplug.evaluation.workers import Workers
 from slopeplug.site import Site
 
 
 def transfer(
-    source: Site, target: Site, models: Models = "vgcat", *, calibration_steps: int | None = None, **options: Any
+    source: Site,
+    target: Site,
+    models: Models = "vgcat",
+    *,
+    calibration_steps: int | None = None,
+    seeds: int | Sequence[int] = 1,
+    jobs: int | None = None,
+    device: str = "auto",
+    scheduler: str | None = None,
+    cache: str | PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Comparison:
-    """Fit on `source`, and score on the test span of `target`.
+    """Fit on one site, and score on the test span of another with the weights frozen.
 
-    Scales come from the `calibration_steps` rows before that span (by default, two lookbacks). Training ends where
-    the target's test span begins, since neighbouring stations share their weather and their surges. `options` are
-    those of `run_plan`. For transfer between stations, pass two `site.select(...)`.
+    Training ends where the target's test span begins, since neighbouring stations share their weather and surges.
+
+    Parameters
+    ----------
+    source, target
+        The sites to fit on and to score on. For transfer between stations, pass two `site.select(...)`.
+    models
+        As in `compare`.
+    calibration_steps
+        The rows before the test span that set the target's scales; by default, two lookbacks.
+    seeds, jobs, device, scheduler, cache, progress
+        As in `compare`.
+
+    Returns
+    -------
+    Comparison
     """
     if source.times.freq != target.times.freq:
         raise SiteError(f"{source.name} and {target.name} have different steps. Give both site files the same step.")
@@ -34,4 +59,5 @@ def transfer(
     span = slice(max(0, end - steps), end)
     scales_from = replace(target, displacement=target.displacement.iloc[span], weather=target.weather.iloc[span])
     training = replace(source.head(rows), lookback=target.lookback, horizon=target.horizon)
-    return run_plan(Plan(target, training, scales_from=scales_from), models, **options)
+    plan = Plan(target, training, scales_from=scales_from)
+    return run_plan(plan, models, seeds, Workers(jobs, device, scheduler), cache, progress)

@@ -12,22 +12,22 @@ import pandas as pd
 
 from slopeplug.blocks import BlockRunner, Progress
 from slopeplug.errors import ModelError, PluginError
-from slopeplug.evaluation.foresight import untested_foresight
+from slopeplug.evaluation.foresight import deciding_origins, stretched, untested_foresight
 from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.track_record import track_record
 from slopeplug.forecasting.calibration import CalibratedForecaster
 from slopeplug.forecasting.creation import KNOWN, find_model, resolve_name, untrained
-from slopeplug.forecasting.intervals import Bounds, calibration_origins, calibration_stride, check_level, median_of
+from slopeplug.forecasting.intervals import Bounds, calibration_stride, check_level, median_of
 from slopeplug.forecasting.pooling import (
     is_large,
     pool_columns,
-    pool_origins,
     pooled_bounds,
     pooled_factors,
     site_bounds,
 )
 from slopeplug.forecasting.saved import load_model
 from slopeplug.forecasting.trained import TrainedModel
+from slopeplug.notebook import Viewable, outlook_view
 from slopeplug.site import Site
 from slopeplug.site.foresight import without_foresight
 from slopeplug.site.scenario import under_scenario
@@ -37,14 +37,15 @@ JOLT_BANDS = 4
 COLUMNS_A_BLOCK = 2048
 
 
-@dataclass(frozen=True, eq=False)
-class Outlook:
+@dataclass(frozen=True, eq=False, repr=False)
+class Outlook(Viewable):
     model: str
     table: pd.DataFrame
     """model, origin, station, component, lead, time, forecast, lower, upper."""
     track_record: pd.DataFrame
     """Out-of-sample scores over the latest origins, for the model and the baselines. Empty if there are none."""
     notes: list[str]
+    _view = outlook_view
 
 
 def make_outlook(
@@ -81,7 +82,7 @@ def make_outlook(
     known, last, large = trained.forecaster.final.known_covariates, len(site.times) - 1, is_large(site)
     site = without_foresight(site, [name for name in known if name not in (*site.weather, *site.foreseen)])
     stride = calibration_stride(site.displacement.shape[1], site.horizon)
-    origins = pool_origins(last, site.horizon) if large else calibration_origins(last, site.horizon, stride)
+    origins = deciding_origins(site, last)
     untested, foresight_notes = untested_foresight(site, known, origins)
     job = _Job(trained.name, trained.forecaster, level, untested)
     if large:
@@ -187,8 +188,8 @@ class _Job(NamedTuple):
         now, tested_mm = np.array([len(site.times) - 1]), median_of(quantiles_mm[-1:])
         now_mm = self.forecaster.forecast(site, now) if self.untested else tested_mm
         lower_mm, upper_mm, calibrated = (part[-1:] for part in bounds)
-        shift_mm = now_mm - tested_mm
-        band = {"lower": lower_mm + shift_mm.clip(max=0), "upper": upper_mm + shift_mm.clip(min=0)}
+        lower_mm, upper_mm = stretched(lower_mm, upper_mm, now_mm - tested_mm)
+        band = {"lower": lower_mm, "upper": upper_mm}
         return forecast_table(site, self.model, now, forecast=now_mm, **band, calibrated=calibrated)
 
 

@@ -17,15 +17,24 @@ REFERENCES = ("persistence", "drift")
 
 @dataclass(frozen=True)
 class Split:
-    """Row counts. Anything before `validation_end` may be used to fit, select and calibrate."""
+    """Where a record's three spans end. Anything before `validation_end` may be used to fit, select and calibrate."""
 
     training_end: int
+    """The rows of the training span."""
     validation_end: int
+    """The rows before the test span."""
     rows: int
+    """The rows of the whole record."""
 
     @classmethod
     def of(cls, site: Site) -> Split:
-        """With T rows, the spans end at floor(share * T) for each share of `site.split`."""
+        """A site's split. With T rows, the spans end at floor(share * T) for each share of `site.split`.
+
+        Parameters
+        ----------
+        site
+            Its test span must hold at least one horizon.
+        """
         rows = len(site.times)
         if not 0 < site.split[0] <= site.split[1] < 1:
             raise SiteError(f"The split {site.split} must be two rising fractions between 0 and 1.")
@@ -38,7 +47,13 @@ class Split:
         return cls(training_end, validation_end, rows)
 
     def test_origins(self, horizon: int) -> np.ndarray:
-        """Every origin whose whole horizon lies in the test span. An origin is the last row that a model sees."""
+        """Every origin whose whole horizon lies in the test span. An origin is the last row that a model sees.
+
+        Parameters
+        ----------
+        horizon
+            In steps.
+        """
         return np.arange(self.validation_end - 1, self.rows - horizon)
 
 

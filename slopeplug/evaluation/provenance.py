@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import platform
+from functools import lru_cache
 from importlib.metadata import distributions, entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +15,7 @@ import pandas as pd
 
 from slopeplug.evaluation.trial import Plan, Task
 from slopeplug.forecasting.creation import resolve_name
+from slopeplug.plugin.registry import installation
 from slopeplug.site import Site
 from slopeplug.site.foresight import ahead
 
@@ -36,15 +38,14 @@ def versions() -> dict[str, str]:
 
     A plugin under development changes without its version number doing so.
     """
-    installed = {str(found.name): found.version for found in distributions()}
     sources = {f"{package} (source)": _source_hash(package) for package in _own_packages()}
-    return {"python": platform.python_version(), **dict(sorted(installed.items())), **sources}
+    return {"python": platform.python_version(), **_distributions(installation()), **sources}
 
 
 def plan_key(plan: Plan, software: dict[str, str]) -> str:
     sites = [site and site_hash(site) for site in (plan.site, plan.training, plan.scales_from)]
     protocol = plan.site.lookback, plan.site.horizon, plan.site.split, plan.validate_from, plan.calibrated
-    return joblib.hash((sites, protocol, software))
+    return joblib.hash((sites, protocol, plan.refit_every, software))
 
 
 def task_key(plan: Plan, task: Task) -> str | None:
@@ -52,10 +53,16 @@ def task_key(plan: Plan, task: Task) -> str | None:
     if isinstance(task.model, str):
         return joblib.hash((resolve_name(plan.training, task.model), dict(task.settings), task.seed))
     kind = type(task.model)
-    plain = all(isinstance(value, str | int | float | None) for value in task.model.model_params.values())
+    values = [one for value in task.model.model_params.values() for one in (value if type(value) is tuple else [value])]
+    plain = all(isinstance(value, str | int | float | None) for value in values)
     if plain and kind.__module__.partition(".")[0] in ("darts", *_own_packages()):
         return joblib.hash((kind.__module__, kind.__qualname__, dict(task.model.model_params), task.seed))
     return None
+
+
+@lru_cache(maxsize=1)
+def _distributions(installation: tuple[object, ...]) -> dict[str, str]:
+    return dict(sorted((str(about["Name"]), about["Version"]) for about in (one.metadata for one in distributions())))
 
 
 def _own_packages() -> list[str]:

@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from slopeplug import figures
 from slopeplug.errors import SlopeplugError
-from slopeplug.evaluation.metrics import pooled_scores
-from slopeplug.evaluation.protocol import scored_readings
+from slopeplug.evaluation.breakdowns import BREAKDOWNS, grouped_scores, sums_table
+from slopeplug.evaluation.protocol import REFERENCES, scored_readings
 from slopeplug.evaluation.significance import paired_p_value
-from slopeplug.evaluation.surges import surging
 from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.trial import PERFECT, Plan, Task, Trial
+from slopeplug.evaluation.waveforms import Waveforms, waveforms_of
 from slopeplug.forecasting.contract import Insight
 from slopeplug.forecasting.intervals import median_of
-from slopeplug.forecasting.pooling import site_bounds
+from slopeplug.notebook import Viewable, comparison_view
+from slopeplug.spelling import listed
 
-BREAKDOWNS = ("station", "component", "lead", "regime", "seed")
+if TYPE_CHECKING:
+    from slopeplug.figures.drawing import AxesLike
+
 EFFORT = ("parameters", "training_steps")
 
 
@@ -34,16 +38,26 @@ class Band(NamedTuple):
     upper: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """Scores are pooled over cells, then averaged over seeds. A model that failed on any seed has none."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Viewable):
+    """Several models' forecasts of one test span, with their scores. `compare` and `transfer` return one.
+
+    Scores are pooled over cells, then averaged over seeds. A model that failed on any seed has none.
+    """
 
     plan: Plan
+    """The site, and the rows that were fitted on and scored."""
     trials: Mapping[Task, Trial]
+    """What came of each model and seed."""
     manifest: Mapping[str, Any]
+    """Data hashes, settings, seeds and versions."""
+    _sums: dict[tuple[bool, bool], pd.DataFrame] = field(default_factory=dict, init=False)
+    _grouped: dict[tuple[str, ...], pd.DataFrame] = field(default_factory=dict, init=False)
+    _view = comparison_view
 
     @cached_property
     def failures(self) -> dict[str, str]:
+        """Why a model has no scores, by its label."""
         return {task.label: trial.failure for task, trial in self.trials.items() if trial.failure}
 
     @cached_property
@@ -52,10 +66,16 @@ class Comparison:
         return {task.label: trial.note for task, trial in self.trials.items() if trial.note}
 
     def shown(self, label: str) -> str:
-        """A model's label as a table or a figure shows it: marked, if it had perfect foresight."""
+        """A model's label as a table or a figure shows it: marked, if it had perfect foresight.
+
+        Parameters
+        ----------
+        label
+            As in the column `model` of `scores`.
+        """
         return f"{label} ({PERFECT.lower()})" if PERFECT in self.notes.get(label, "") else label
 
-    def noted(self, table: pd.DataFrame, *labels: str) -> pd.DataFrame:
+    def _noted(self, table: pd.DataFrame, *labels: str) -> pd.DataFrame:
         """The table with a column `note` that names any model in the columns `labels` with perfect foresight."""
         marked = {label: self.shown(label) for label in self.notes if self.shown(label) != label}
         if not marked:
@@ -63,43 +83,83 @@ class Comparison:
         first, *others = (table[name].map(marked).fillna("").astype(str) for name in labels)
         return table.assign(note=first.str.cat(others, sep="; ").str.strip("; ") if others else first)
 
+    def chosen(self, models: str | Sequence[str] | None = None) -> list[str]:
+        """These labels, refused unless each has scores; by default, all that have.
+
+        Parameters
+        ----------
+        models
+            One label or several.
+        """
+        scored = [task.label for task in self.first_seeds]
+        labels = scored if models is None else [models] if isinstance(models, str) else list(dict.fromkeys(models))
+        if not labels or (unknown := [str(label) for label in labels if label not in scored]):
+            missing = listed(unknown) if labels else "an empty list"
+            raise SlopeplugError(f"There are no scores of {missing}. Choose among: {listed(scored)}.")
+        return labels
+
+    @property
+    def leader(self) -> str:
+        """The label with the least MAE among the models other than persistence and drift, if there are any."""
+        mae = self.scores.set_index("model")["mae"].dropna()
+        return str((mae.drop(list(REFERENCES)) if len(mae) > len(REFERENCES) else mae).idxmin())
+
     @cached_property
     def observed(self) -> np.ndarray:
         """The scored readings, (origin, lead, column); NaN in cells that are not scored."""
         return scored_readings(self.plan.site, self.plan.test_origins)
 
     @cached_property
+    def origin_counts(self) -> pd.DataFrame:
+        """For each station, the test origins that were scored (`origins`) and those lost to gaps (`skipped_origins`).
+
+        An origin is skipped if the station has no reading at it, or none over its horizon.
+        """
+        scored = pd.DataFrame(np.isfinite(self.observed).any(axis=1).T, self.plan.site.displacement.columns)
+        count = scored.groupby("station", sort=False).any().sum(axis=1)
+        return pd.DataFrame({"origins": count, "skipped_origins": len(self.observed) - count})
+
+    @cached_property
     def bands(self) -> dict[Task, Band]:
+        """Each trial's forecasts and intervals."""
         bands, first = {}, -len(self.observed)
         for task, trial in self.trials.items():
             if task.label not in self.failures:
                 forecast = median_of(trial.forecasts_mm)
                 lower = upper = np.broadcast_to(np.nan, forecast.shape)
                 if self.plan.calibrated:
-                    lower, upper, _ = site_bounds(self.plan.site, trial.forecasts_mm, self.plan.origins)
+                    lower, upper, _ = self.plan.bounds(trial.forecasts_mm)
+                    if len(trial.unforeseen):
+                        lower[trial.unforeseen], upper[trial.unforeseen] = trial.unforeseen_bounds_mm
                 bands[task] = Band(forecast[first:], lower[first:], upper[first:])
         return bands
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """One row a model, in the order given. `mae_sd` is over seeds, and `p_persistence` is the paired test's."""
-        seeds = self._by("seed").groupby("model", sort=False)
+        seeds = self._by(["seed"]).groupby("model", sort=False)
         labels = list(dict.fromkeys(task.label for task in self.trials))
         table = seeds.mean().drop(columns="seed").assign(mae_sd=seeds["mae"].std(), seeds=seeds.size())
         table["p_persistence"] = [self._p_value(label, "persistence") for label in table.index]
-        remarks = {"failure": self.failures, "note": self.notes}
-        table = table.reindex(labels).assign(
-            **{k: [of.get(label, "") for label in labels] for k, of in remarks.items()}
-        )
-        counts = ["n", "seeds", *EFFORT]
+        table = table.assign(**self.origin_counts.sum()).reindex(labels)
+        for name, remarks in {"failure": self.failures, "note": self.notes}.items():
+            table[name] = [remarks.get(label, "") for label in labels]
+        counts = ["n", "seeds", *EFFORT, *self.origin_counts]
         return table.assign(**table[counts].round().astype("Int64")).reset_index()
+
+    @property
+    def effort(self) -> list[str]:
+        """The columns `parameters` and `training_steps`, if any model has them."""
+        return [name for name in EFFORT if self.scores[name].notna().any()]
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """For every two models, the first one's MAE less the second's, and the chance of such a gap by luck."""
         mae = self.scores.set_index("model")["mae"].dropna()
         rows = [(a, b, mae[a] - mae[b], self._p_value(a, b)) for a, b in itertools.combinations(mae.index, 2)]
-        return self.noted(pd.DataFrame(rows, columns=["model", "rival", "mae_difference", "p_value"]), "model", "rival")
+        return self._noted(
+            pd.DataFrame(rows, columns=["model", "rival", "mae_difference", "p_value"]), "model", "rival"
+        )
 
     @property
     def insights(self) -> dict[str, Sequence[Insight]]:
@@ -108,6 +168,7 @@ class Comparison:
 
     @property
     def first_seeds(self) -> list[Task]:
+        """The first task of each model that has scores."""
         labels = dict.fromkeys(task.label for task in self.bands)
         return [next(task for task in self.bands if task.label == label) for label in labels]
 
@@ -119,47 +180,94 @@ class Comparison:
             forecast_table(site, task.label, origins, **band._asdict(), observed=self.observed).assign(seed=task.seed)
             for task, band in self.bands.items()
         ]
-        return self.noted(pd.concat(tables, ignore_index=True), "model")
+        return self._noted(pd.concat(tables, ignore_index=True), "model")
 
-    def by(self, breakdown: str) -> pd.DataFrame:
-        """Scores by "station", "component", "lead", "regime" (rest or surge) or "seed"."""
-        return self.noted(self._by(breakdown), "model")
+    def by(self, breakdown: str, *more: str) -> pd.DataFrame:
+        """Scores for each model and group of cells.
 
-    def _by(self, breakdown: str) -> pd.DataFrame:
-        if breakdown == "seed":
-            timed = ("fit_seconds", "forecast_seconds", *EFFORT)
-            return pd.DataFrame(
-                {"model": task.label, "seed": task.seed, **self._score(band, self.observed, ...)}
-                | {name: getattr(self.trials[task], name) for name in timed}
-                for task, band in self.bands.items()
-            ).astype(dict.fromkeys(EFFORT, "Int64"))
-        table = pd.DataFrame(
-            {"model": task.label, breakdown: group, **self._score(band, observed, cells)}
-            for group, observed, cells in self._groups(breakdown)
-            for task, band in self.bands.items()
-        )
-        means = table.groupby(["model", breakdown], sort=False).mean()
-        return means.loc[list(table["model"].unique())].astype({"n": int}).reset_index()
+        Parameters
+        ----------
+        breakdown, *more
+            One or several of "station", "component", "lead", "regime" (rest or surge) and "seed".
 
-    def _groups(self, breakdown: str) -> Iterator[tuple[Any, np.ndarray, Any]]:
-        """Each group's name, the readings to score, and an index into them."""
-        site = self.plan.site
-        if breakdown == "lead":
-            yield from ((step + 1, self.observed, np.s_[:, step]) for step in range(site.horizon))
-        elif breakdown == "regime":
-            surge = surging(site.displacement.to_numpy(), self.plan.test_origins, site.horizon)[:, None]
-            yield "rest", np.where(surge, np.nan, self.observed), ...
-            yield "surge", np.where(surge, self.observed, np.nan), ...
-        elif breakdown in BREAKDOWNS:
-            names = site.displacement.columns.get_level_values(breakdown)
-            yield from ((name, self.observed, np.s_[..., names == name]) for name in names.unique())
-        else:
-            raise SlopeplugError(f"Scores break down by {', '.join(BREAKDOWNS)}, not by '{breakdown}'.")
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each model and group, with the scores of `scores`.
+        """
+        names = list(dict.fromkeys([breakdown, *more]))
+        if unknown := [name for name in names if name not in BREAKDOWNS]:
+            raise SlopeplugError(f"Scores break down by {', '.join(BREAKDOWNS)}, not by '{unknown[0]}'.")
+        return self._noted(self._by(names), "model")
 
-    def _score(self, band: Band, observed: np.ndarray, cells: Any) -> dict[str, float]:
-        persistence = next(iter(self.bands.values())).forecast
-        forecast, lower, upper = (part[cells] for part in band)
-        return pooled_scores(forecast, observed[cells], persistence[cells], lower, upper)
+    def waveforms(
+        self,
+        station: str | None = None,
+        component: str | None = None,
+        *,
+        lead: int | None = None,
+        models: str | Sequence[str] | None = None,
+    ) -> Waveforms:
+        """One series' test readings beside each model's forecasts of them at one lead, from its first seed.
+
+        Parameters
+        ----------
+        station, component
+            By default, the one that moved most over the test span.
+        lead
+            In steps; by default, the horizon.
+        models
+            Labels; by default, all.
+
+        Returns
+        -------
+        Waveforms
+            With the spectral, phase and coherence analyses as its methods.
+        """
+        return waveforms_of(self, station, component, lead, self.chosen(models))
+
+    def plot(
+        self,
+        metrics: str | Sequence[str] = "mae",
+        *,
+        models: str | Sequence[str] | None = None,
+        axes: AxesLike = None,
+    ) -> np.ndarray:
+        """Draw each model's error against the lead, as `slopeplug.figures.plot_by_lead` does, and return the axes.
+
+        Parameters
+        ----------
+        metrics
+            Columns of `by("lead")`, a panel each.
+        models
+            Labels; by default, all.
+        axes
+            Matplotlib axes, one a panel; by default, a new figure.
+        """
+        return figures.plot_by_lead(self, metrics, models=models, axes=axes)
+
+    @cached_property
+    def moved_mm(self) -> pd.Series:
+        """How far each scored series moved over the test span, spikes and cycles aside, the furthest first."""
+        readings = self.plan.site.displacement.iloc[self.plan.test_origins[0] :]
+        step = 1 + len(readings) // 500
+        smooth_mm = readings.iloc[::step].rolling(1 + len(readings) // step // 4, min_periods=1).median()
+        smooth_mm = smooth_mm.iloc[len(smooth_mm) // 10 :]
+        moved_mm = (smooth_mm.max() - smooth_mm.min())[np.isfinite(self.observed).any(axis=(0, 1))]
+        return moved_mm.sort_values(ascending=False, kind="stable")
+
+    def _by(self, names: list[str]) -> pd.DataFrame:
+        kind = "lead" in names, "regime" in names
+        if kind not in self._sums:
+            self._sums[kind] = sums_table(self, by_lead=kind[0], by_regime=kind[1])
+        if tuple(names) not in self._grouped:
+            self._grouped[tuple(names)] = grouped_scores(self._sums[kind], names)
+        table = self._grouped[tuple(names)].reset_index()
+        if names == ["seed"]:
+            for name in ("fit_seconds", "forecast_seconds", *EFFORT):
+                values = [getattr(self.trials[task], name) for task in self.bands]
+                table[name] = pd.array(values, "Int64" if name in EFFORT else float)
+        return table.join(self.origin_counts, on="station") if names == ["station"] else table
 
     @cached_property
     def _losses_mm(self) -> dict[str, np.ndarray]:

@@ -6,15 +6,17 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError, SiteError
-from slopeplug.evaluation.comparison import run_plan
+from slopeplug.evaluation.comparison import Progress, run_plan
 from slopeplug.evaluation.protocol import Split, scored_readings
 from slopeplug.evaluation.trial import Plan
+from slopeplug.evaluation.workers import Workers
 from slopeplug.forecasting.creation import untrained
 from slopeplug.site import Site
 
@@ -24,6 +26,8 @@ MOST_CANDIDATES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """The outcome of `search_settings`."""
+
     scores: pd.DataFrame
     """Validation scores, best first: a row a candidate, beside persistence and drift. Failed ones come last."""
     candidates: Mapping[str, Mapping[str, Any]]
@@ -39,13 +43,39 @@ class Search:
 
 
 def search_settings(
-    site: Site, model: Any, space: Mapping[str, Sequence[Any]] | None = None, *, metric: str = "mae", **options: Any
+    site: Site,
+    model: Any,
+    space: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    metric: str = "mae",
+    seeds: int | Sequence[int] = 1,
+    jobs: int | None = None,
+    device: str = "auto",
+    scheduler: str | None = None,
+    cache: str | PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Search:
-    """Fit each combination in `space` on the training span, and roll it over the validation span.
+    """A grid search: fit each combination of settings on the training span, and roll it over the validation span.
 
-    `model` is a name or a Darts model, whose `search_space` is the default space. `options` are those
-    of `compare`: seeds, jobs, device, scheduler, cache and progress.
+    Parameters
+    ----------
+    site
+        Its test span is never read.
+    model
+        A name or a Darts model.
+    space
+        The values to try, by setting; by default, the model's `search_space`.
+    metric
+        What to choose by: "mae" or "rmse".
+    seeds, jobs, device, scheduler, cache, progress
+        As in `compare`.
 
+    Returns
+    -------
+    Search
+
+    Examples
+    --------
     >>> from slopeplug import simulate_site
     >>> search_settings(simulate_site(days=30), "median", {"span": [1, 12]}, device="cpu").best
     {'span': 12}
@@ -55,7 +85,7 @@ def search_settings(
     plan = _validation_plan(site)
     candidates = _combinations(untrained(site, model).search_space if space is None else space)
     entries = {label: _variant(site, model, settings) for label, settings in candidates.items()}
-    scores = run_plan(plan, entries, **options).scores
+    scores = run_plan(plan, entries, seeds, Workers(jobs, device, scheduler), cache, progress).scores
     return Search(scores.sort_values(metric, kind="stable", ignore_index=True), candidates)
 
 

@@ -14,6 +14,18 @@ def paired_p_value(differences: np.ndarray, horizon: int) -> float:
     Neighbouring origins share most of their horizon, so their differences are far from independent. The variance
     of the mean comes from the lowest few cosine terms alone, those slower than four horizons a cycle, and the
     statistic is then Student's t with one degree of freedom a term. NaN if the test span is too short for two.
+
+    Parameters
+    ----------
+    differences
+        One model's loss less the other's at each origin, in order of time.
+    horizon
+        In steps.
+
+    Returns
+    -------
+    float
+        The p-value.
     """
     count = len(differences)
     terms = int(min(count / (2 * horizon), 0.4 * count ** (2 / 3)))

@@ -14,6 +14,7 @@ from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import shared_components
 from slopeplug.forecasting.intervals import median_of
 from slopeplug.forecasting.records import Record, Windows
+from slopeplug.notebook import full_signature
 
 CELLS_AT_ONCE = 2**20
 
@@ -47,8 +48,9 @@ class Insight(NamedTuple):
     """A few letters, which name the figure's file."""
     title: str
     table: pd.DataFrame
-    kind: Literal["table", "bars", "heatmap", "graph"] = "table"
-    """Bars and heat maps run along the index. A graph is station by station, and is drawn on the site's plan."""
+    kind: Literal["table", "bars", "lines", "heatmap", "graph"] = "table"
+    """Bars, heat maps and lines run along the index, and each line has a panel of its own. A graph is station by
+    station, and is drawn on the site's plan."""
     caption: str = ""
     time: pd.Timestamp | None = None
     """The origin that it describes, if any."""
@@ -79,6 +81,10 @@ class SlopeModel(ABC):
     """The optimiser steps that its last fit took. None for a model that is not trained in steps."""
     input_chunk_length: int
     output_chunk_length: int
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__signature__ = full_signature(cls)  # type: ignore[attr-defined]
 
     @abstractmethod
     def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:

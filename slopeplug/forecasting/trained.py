@@ -10,11 +10,12 @@ import pandas as pd
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.calibration import CalibratedForecaster
 from slopeplug.forecasting.creation import shape_settings, site_settings, untrained
+from slopeplug.notebook import Viewable, trained_view
 from slopeplug.site import Site
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TrainedModel:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class TrainedModel(Viewable):
     """A fitted model with its calibration, and what it must know of the site that it was made for."""
 
     name: str
@@ -27,6 +28,7 @@ class TrainedModel:
     columns: pd.MultiIndex
     newest_reading: pd.Timestamp | None
     """When the last reading that it was trained on became known, in UTC. Format 1 does not say."""
+    _view = trained_view
 
     @classmethod
     def train(cls, site: Site, name: str = "auto", *, seed: int = 0) -> TrainedModel:

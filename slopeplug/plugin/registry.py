@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import pluggy
@@ -80,8 +84,9 @@ class Registry:
     def installed(cls) -> Registry:
         """Ask every installed plugin. Built-ins go first, so that no other package can take their names."""
         registry = cls()
-        found = [(_distribution(point), point) for point in entry_points(group="slopeplug")]
-        for source, point in sorted(found, key=lambda pair: (not pair[0].startswith("slopeplug "), pair)):
+        for source, point in sorted(
+            _entry_points(installation()), key=lambda pair: (not pair[0].startswith("slopeplug "), pair)
+        ):
             registry.add(f"{point.name} ({source})", point.load)
         return registry
 
@@ -131,6 +136,18 @@ class Registry:
         known = ", ".join(sorted(entry.name for entry in self.entries(kind)))
         problems = "".join(f"\n{problem}" for problem in self.problems)
         raise PluginError(f"No {kind} is named '{name}'. Installed: {known}.{problems}")
+
+
+def installation() -> tuple[object, ...]:
+    """A value that changes when a package is installed or removed: the folders on the path, and their times."""
+    folders = [Path(entry).absolute() for entry in sys.path]
+    return tuple((folder, folder.stat().st_mtime_ns) for folder in folders if os.access(folder, os.R_OK))
+
+
+@lru_cache(maxsize=1)
+def _entry_points(installation: tuple[object, ...]) -> list[tuple[str, EntryPoint]]:
+    """Reading every package's metadata takes longer than building a model."""
+    return [(_distribution(point), point) for point in entry_points(group="slopeplug")]
 
 
 def _distribution(point: EntryPoint) -> str:

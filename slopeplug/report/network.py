@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from slopeplug.figures.sites import MOST_CORRELATED, movement_correlation, with_stations_to_draw
 from slopeplug.report.page import plot_label
 from slopeplug.site import Site
 
-MEDIAN_STEPS = 5
-LEAST_SHARED_READINGS = 10
 MOST_EDGES = 1500
 MOST_LABELS = 40
 WEIGHT_CLASSES = 4
@@ -27,26 +26,14 @@ def network_figures(site: Site, graphs: Mapping[pd.Timestamp, pd.DataFrame]) -> 
     """
     if len(site.stations) < 2:
         return {}
-    figures = {
-        f"Correlation of the stations' movement over {site.lookback} steps": _heat_map(movement_correlation(site))
-    }
+    shown, which = with_stations_to_draw(site, None, MOST_CORRELATED)
+    title = f"Correlation of the stations' movement over {site.lookback} steps{which}"
+    figures = {title: _heat_map(movement_correlation(shown))}
     strongest = max((weights.to_numpy().max() for weights in graphs.values()), default=0) or 1.0
     for origin, weights in sorted(graphs.items()):
         local = origin.tz_localize("UTC").tz_convert(site.timezone).isoformat(sep=" ").removesuffix("+00:00")
         figures[f"Station graph at {local} ({site.timezone})"] = _plan(site, weights, strongest)
     return figures
-
-
-def movement_correlation(site: Site) -> pd.DataFrame:
-    """Pearson's r between stations of their movement over one lookback, with components pooled.
-
-    Any two drifting stations' positions correlate, so movements are compared. A short median keeps spikes out.
-    """
-    readings = site.displacement
-    steady = readings.rolling(MEDIAN_STEPS, min_periods=1).median().where(readings.notna())
-    moved = steady.diff(site.lookback)
-    pooled = (moved - moved.mean()).stack(level=1, future_stack=True)
-    return pooled[site.stations].corr(min_periods=LEAST_SHARED_READINGS)
 
 
 def _heat_map(correlation: pd.DataFrame) -> go.Figure:

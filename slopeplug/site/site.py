@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from slopeplug import figures
 from slopeplug.errors import SiteError
+from slopeplug.notebook import Viewable, site_view
 from slopeplug.site.as_of import NOW, current_time, resolve
 from slopeplug.site.columns import StationColumns
 from slopeplug.site.cutting import stamp_ends, tables_known_by, without_later_log
@@ -32,8 +34,8 @@ if TYPE_CHECKING:
     from darts import TimeSeries
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Site:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Site(Viewable):
     """Displacement and weather on one grid. Times are UTC and, as in Darts, carry no zone.
 
     A loaded site also has the readings at their own times: `observations` and `amounts`. One that is given its tables,
@@ -109,6 +111,7 @@ class Site:
     """What the tables were derived from. It is set by loading."""
     _derived: tuple[pd.DataFrame | None, ...] | None = field(default=None, repr=False)
     """The displacement, raw, weather and later weather that belong together, and to `measurements`."""
+    _view = site_view
 
     def __post_init__(self) -> None:
         before = self._derived
@@ -306,6 +309,18 @@ class Site:
             places = self.coordinates.reindex(columns.get_level_values("station")).set_axis(names)
         table = self.displacement.set_axis(names, axis="columns")
         return _time_series(table, static_covariates=places, metadata={"unit": "mm"})
+
+    def plot(self, stations: str | Sequence[str] | None = None, *, axes: Any = None) -> Any:
+        """Draw displacement against time, as `slopeplug.figures.plot_displacement` does, and return the axes.
+
+        Parameters
+        ----------
+        stations
+            By default all, or the 15 whose readings span the most.
+        axes
+            Matplotlib axes, one for each component; by default, a new figure.
+        """
+        return figures.plot_displacement(self, stations, axes=axes)
 
     def head(self, rows: int) -> Self:
         """The site as it stood after its first `rows` grid rows."""

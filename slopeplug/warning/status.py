@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from slopeplug.notebook import Viewable, status_view
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc, listed
 from slopeplug.warning import health
@@ -30,8 +31,8 @@ from slopeplug.warning.wording import Clock, duration
 STATUS_FORMAT = 1
 
 
-@dataclass(frozen=True, eq=False)
-class SiteStatus:
+@dataclass(frozen=True, eq=False, repr=False)
+class SiteStatus(Viewable):
     """How a site stands at one time. `assess` makes it.
 
     Attributes
@@ -53,6 +54,7 @@ class SiteStatus:
     table: pd.DataFrame
     """A row for each of `stations`, as `station.Stations` reads it."""
     groups: list[Group]
+    _view = status_view
 
     @classmethod
     def of(cls, timeline: Timeline, as_of: pd.Timestamp, table: pd.DataFrame, groups: Iterable[Group]) -> Self:

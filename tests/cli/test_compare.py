@@ -8,7 +8,8 @@ import pytest
 from slopeplug import simulate_site
 from slopeplug.site import write_site
 
-HOSTILE = "=1+1 <img src=x onerror=alert(1)> $\\bad{ 50%"
+HOSTILE = "=1+1 <img src=x onerror=alert(1)> $\\bad{ 50% $"
+BRIEF = {"n_epochs": 1, "batches_per_epoch": 2}
 
 
 @pytest.fixture
@@ -18,16 +19,24 @@ def site_file(tmp_path):
         site,
         displacement=site.displacement.rename(columns={"SIM01": HOSTILE}),
         coordinates=site.coordinates.rename(index={"SIM01": HOSTILE}),
-        model_settings={"vgcat": {"n_epochs": 1}, "gwnet": {"n_epochs": 1}},
+        model_settings=dict.fromkeys(["vgcat", "gwnet"], BRIEF),
     )
     return write_site(site, tmp_path)
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The names of the figures that would be written. Drawing them takes most of a small comparison's time."""
+    names = []
+    monkeypatch.setattr("slopeplug.report.comparison.write_vector", lambda stem, chart: names.append(stem.name))
+    return names
 
 
 def test_compare_writes_tables_that_agree_and_keeps_names_as_text(run, site_file, tmp_path):
     out = tmp_path / "out"
     result = run("compare", site_file, "--models", "vgcat, gwnet", "--save-forecasts", "--jobs", 1, "--out", out)
     assert result.exit_code == 0, result.output
-    assert "simulated data" in result.output
+    assert all(words in result.output for words in ("simulated data", "parameters", "origins unscored"))
 
     scores, forecasts = pd.read_csv(out / "scores.csv"), pd.read_csv(out / "forecasts.csv")
     assert ",".join(scores.columns).startswith("model,mae,rmse,r2,smape,skill,coverage,n")
@@ -45,7 +54,14 @@ def test_compare_writes_tables_that_agree_and_keeps_names_as_text(run, site_file
 
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<img src=x" not in page
-    for heading in ("Simulated data", "Error by lead", "Spread of errors", "Weather relevance", "Weather attention"):
+    for heading in (
+        "Simulated data",
+        "Error by lead",
+        "Spread of errors",
+        "Weather relevance",
+        "Weather attention",
+        "Training steps",
+    ):
         assert heading in page
     assert r"\$\textbackslash bad\{ 50\%" in (out / "latex" / "scores_by_station.tex").read_text()
     titles = [
@@ -54,18 +70,20 @@ def test_compare_writes_tables_that_agree_and_keeps_names_as_text(run, site_file
     assert sum(HOSTILE in title for title in titles) == 1
     assert (out / "figures" / "attention.pdf").read_bytes().startswith(b"%PDF")
     manifest = json.loads((out / "manifest.json").read_text())
-    assert manifest["tasks"][2]["settings"] == {"base": "vgcat", "n_epochs": 1}
+    assert manifest["tasks"][2]["settings"] == {"base": "vgcat", **BRIEF}
     assert {"darts", "torch", "slopeplug"} <= set(manifest["versions"])
 
 
-def test_a_failed_model_ends_in_exit_code_1_after_the_rest_is_written(run, site_file, tmp_path):
-    result = run("compare", site_file, "--models", "darts:Nonesuch,median", "--jobs", 1, "--out", tmp_path / "out")
-    assert result.exit_code == 1
+def test_a_failed_model_ends_in_exit_code_1_after_the_rest_is_written(run, site_file, tmp_path, drawn):
+    options = "--refit-every", 30, "--paper-figures", "--jobs", 1, "--out", tmp_path / "out"
+    result = run("compare", site_file, "--models", "darts:Nonesuch,median", *options)
+    assert result.exit_code == 1 and "fitted anew 1 time " in result.output
+    assert {"lead", "spectra", "stations-smape", "station-means"} <= set(drawn)
     assert "darts:Nonesuch failed: Darts has no model named 'Nonesuch'" in result.output
     assert pd.read_csv(tmp_path / "out" / "scores.csv")["mae"].notna().tolist() == [True, True, False, True]
 
 
-def test_transfer_scores_the_stations_that_were_left_out(run, site_file, tmp_path):
+def test_transfer_scores_the_stations_that_were_left_out(run, site_file, tmp_path, drawn):
     assert run("transfer", site_file, "--stations", "SIM02", "--models", "median", "--out", tmp_path).exit_code == 0
     assert set(pd.read_csv(tmp_path / "scores_by_station.csv")["station"]) == {f"'{HOSTILE}"}
     assert "leave some stations out" in run("transfer", site_file).output

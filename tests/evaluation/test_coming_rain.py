@@ -63,7 +63,8 @@ def width(outlook):
     return (outlook.table["upper"] - outlook.table["lower"]).mean()
 
 
-def test_plans_reach_plugins_and_stock_models_and_are_labelled_in_every_table(tmp_path):
+def test_plans_reach_plugins_and_stock_models_and_are_labelled_in_every_table(tmp_path, monkeypatch):
+    monkeypatch.setattr("slopeplug.report.comparison.write_vector", lambda *_: None)
     models = {name: name for name in ("sponge", "linear", "median")} | {"blind": ("linear", {"known_covariates": []})}
     comparison = slopeplug.compare(slope(known_ahead=["rain"]), models, jobs=1)
     scores = comparison.scores.set_index("model")
@@ -129,6 +130,21 @@ def test_a_live_band_never_borrows_the_narrowness_of_foresight_that_it_lacks(key
     )
     pd.testing.assert_frame_equal(outlook.track_record, blind.track_record)
     assert outlook.table["forecast"].between(outlook.table["lower"], outlook.table["upper"]).all()
+
+
+def test_nor_does_a_backtests_band_where_the_forecasts_stop_coming(tmp_path):
+    table = issued(0.1)
+    site = slope(covariate_forecasts=table[~table["issued"].between(DAYS[550], DAYS[560])])
+    fresh, kept = (slopeplug.compare(site, "sponge", jobs=1, cache=tmp_path).forecasts for _ in range(2))
+    assert fresh.equals(kept)
+    rows = fresh.query("model == 'sponge'").set_index("origin")
+    widths = (rows["upper"] - rows["lower"]).groupby("origin").mean()
+    assert widths[DAYS[550] : DAYS[559]].min() > 10 * widths[: DAYS[549]].max()
+    trained = TrainedModel.train(site.head(510), "sponge")
+    for day in (549, 550, 552, 559, 561):
+        np.testing.assert_allclose(
+            make_outlook(site.head(day + 1), trained).table[NUMBERS], rows.loc[DAYS[day], NUMBERS]
+        )
 
 
 @pytest.mark.parametrize("given", ["plan", "forecast", "later forecast", "undeclared"])

@@ -7,7 +7,7 @@ import pytest
 from darts.models import LinearRegressionModel
 
 from slopeplug import compare, simulate_site, transfer, write_comparison
-from slopeplug.errors import ModelError, PluginError, SiteError
+from slopeplug.errors import ModelError, PluginError, SiteError, SlopeplugError
 from slopeplug.evaluation import presets
 from slopeplug.evaluation.store import keep_trial, recall_trial
 from slopeplug.forecasting import Insight
@@ -45,6 +45,34 @@ def test_nothing_from_the_test_span_is_fitted_on():
     final, calibration = Spy.seen["fitted"]
     assert final.equals(SITE.times[:285]) and calibration.equals(SITE.times[:143])
     assert Spy.seen["weather"] == [285, 143]
+
+
+class Mean(PersistenceModel):
+    """Forecasts the mean of all that it was fitted on, so that its forecasts show which rows those were."""
+
+    def learn(self, records):
+        self.facts["mean"] = np.nanmean(records[0].readings_mm)
+
+    def forecast_windows(self, windows):
+        return np.full((len(windows), 4, 3), self.facts["mean"])
+
+
+def test_each_refit_sees_the_rows_up_to_its_first_origin_and_no_more():
+    site = SITE.select(["SIM01"])
+    comparison = compare(site, [Mean(24, 4)], refit_every=20, **HERE)
+    origins = comparison.plan.test_origins
+    expected = [np.nanmean(site.displacement[: 285 + (origin - 284) // 20 * 20]) for origin in origins]
+    np.testing.assert_allclose(comparison.bands[comparison.first_seeds[-1]].forecast[:, 0, 0], expected)
+    assert comparison.manifest["refits"] == 2 and len(set(expected)) == 3
+    for wrong in (0, 2.5, "7D"):
+        with pytest.raises(SlopeplugError, match="whole number of steps"):
+            compare(site, [], refit_every=wrong)
+
+
+def test_a_refit_keeps_the_length_of_a_validation_span(monkeypatch):
+    monkeypatch.setitem(presets.PRESETS, "stopped", presets.Preset((), validation_span=True))
+    compare(SITE, [Spy(24, 4)], preset="stopped", refit_every=20, **HERE)
+    assert [len(times) for times in Spy.seen["fitted"]] == [235 + 20, 235 + 40]
 
 
 def test_a_failing_or_incomplete_model_is_reported_and_the_rest_finish():
@@ -148,6 +176,9 @@ def test_an_instrument_that_first_appears_in_the_test_span_fails_no_model():
     comparison = compare(replace(SITE, displacement=table, coordinates=None), [("dcrnn", {"n_epochs": 1})], **HERE)
     assert not comparison.failures and "CRACK" in comparison.notes["dcrnn"]
     assert comparison.by("station").query("station == 'CRACK'")["mae"].tolist() == [2.5] * 3
+    refitted = compare(comparison.plan.site.select(["SIM01", "CRACK"]), [], refit_every=20, **HERE)
+    persistence, drift = refitted.by("station").query("station == 'CRACK'")["mae"]
+    assert persistence == 2.5 and drift == pytest.approx(2.5 * 4 / 32)  # the refit comes 4 origins after it appears
 
 
 def test_a_graph_model_is_not_scored_on_stations_that_it_was_never_given():
@@ -163,7 +194,7 @@ class Talks(PersistenceModel):
 
 
 def test_a_model_offers_its_own_figures_and_tables_and_a_kept_trial_keeps_them(tmp_path):
-    comparison = compare(SITE, [Talks(24, 4)], **HERE)
+    comparison = compare(SITE.select(["SIM01"]), [Talks(24, 4)], **HERE)
     page = write_comparison(comparison, tmp_path).read_text()
     assert "Terms of the model" in page and "<b>gain" not in page
     assert (tmp_path / "figures" / "-gains.svg").is_file()

@@ -27,7 +27,7 @@ def reused(comparison):
 
 
 def test_a_dask_cluster_of_two_processes_gives_the_local_scores():
-    models = {"median": "median", "linear": "linear", "net": ("vgcat-g", {"n_epochs": 2})}
+    models = {"median": "median", "linear": "linear", "net": ("vgcat-g", {"n_epochs": 1, "batches_per_epoch": 3})}
     local = compare(SITE, models, seeds=2, **HERE)
     with LocalCluster(
         n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
@@ -57,7 +57,8 @@ STALLING = """
 """
 
 
-def test_a_killed_run_resumes(install, run, tmp_path):
+def test_a_killed_run_resumes(install, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("slopeplug.report.comparison.write_vector", lambda *_: None)
     install("stalling", STALLING)
     words = [
         "compare",
@@ -97,7 +98,7 @@ def test_a_trial_is_reused_only_if_data_settings_seed_and_code_match(tmp_path, m
     changes = [{"displacement": edited}, {"weather": SITE.weather + 1}, {"horizon": 3}, {"split": (0.7, 0.8)}]
     for change in [*changes, {"model_settings": {"median": {"span": 3}}}]:
         assert again(replace(SITE, **change)) == []
-    assert again(seeds=[1]) == []
+    assert again(seeds=[1]) == again(refit_every=30) == []
     monkeypatch.setattr(provenance, "_source_hash", lambda package: "edited")
     assert again() == []
 

@@ -26,6 +26,7 @@ def test_a_worked_case():
     assert drift["mae"] == pytest.approx((1 + 1 + 1) / 3)
     assert drift["skill"] == pytest.approx(0.7)
     assert comparison.by("lead")["mae"].tolist() == [1, 4.5, 1, 1]
+    assert (persistence["origins"], persistence["skipped_origins"]) == (2, 1)
 
 
 @pytest.mark.parametrize(("rows", "ends"), [(90, (63, 76)), (100, (70, 85)), (2817, (1971, 2394))])
@@ -59,12 +60,24 @@ def test_pooled_scores_match_scikit_learn():
     assert one["mae_over_range"] == pytest.approx(100 * one["mae"] / np.ptp(truth[:, 0]))
 
 
+def test_pinball_loss_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    observed, quantiles = rng.normal(size=(40, 2)), np.sort(rng.normal(size=(40, 2, 3)))
+    losses = [
+        metrics.mean_pinball_loss(observed, quantiles[..., at], alpha=q) for at, q in enumerate([0.05, 0.5, 0.95])
+    ]
+    assert pooled_scores(quantiles[..., 1], observed, observed, quantiles=quantiles)["pinball"] == pytest.approx(
+        np.mean(losses)
+    )
+    assert np.isnan(pooled_scores(quantiles[..., 1], observed, observed)["pinball"])
+
+
 def test_breakdowns_pool_back_to_the_whole():
     site = simulate_site(stations=3, days=40, failure=True)
     comparison = compare(replace(site, horizon=6), ["median"], device="cpu")
     whole = comparison.scores.set_index("model")
-    for breakdown in ("station", "component", "lead", "regime"):
-        table = comparison.by(breakdown)
+    for breakdown in ("station", "component", "lead", "regime", "regime lead station"):
+        table = comparison.by(*breakdown.split())
         sums = table.assign(error=table["mae"] * table["n"]).groupby("model", sort=False)[["error", "n"]].sum()
         assert sums["n"].tolist() == whole["n"].tolist()
         np.testing.assert_allclose(sums["error"] / sums["n"], whole["mae"])

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import slopeplug
-from slopeplug.report.network import movement_correlation, network_figures
+from slopeplug.figures import movement_correlation
+from slopeplug.report.network import network_figures
 from slopeplug.report.page import embed_figure
 
 

@@ -26,10 +26,14 @@ def rain_driven():
 
 def test_screening_finds_the_planted_driver_and_not_a_mere_trend(rain_driven):
     table = weather_relevance([record_of(VGCATNetModel(6, 6), *rain_driven)], horizon=6)
-    assert list(table.idxmax()) == ["rain"] * 3
+    assert list(table.idxmax()) == ["rain"] * 5
     assert table.index[0] == "rain"
     assert table.loc["trend", "pearson"] < 0.2
     assert "stuck" not in table.index
+    series, weather = rain_driven
+    for turned, drier, sign in ((series * -1, weather, 1), (series, weather * -1, -1)):
+        signed = weather_relevance([record_of(VGCATNetModel(6, 6), turned, drier)], horizon=6).loc["rain"]
+        assert signed["pearson_signed"] == pytest.approx(sign * table.loc["rain", "pearson"])
 
 
 def test_weather_is_learned_and_attended_to(rain_driven):

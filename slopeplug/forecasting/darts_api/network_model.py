@@ -35,13 +35,24 @@ class NetworkModel(TorchModel):
 
     Parameters
     ----------
+    input_chunk_length, output_chunk_length
+        The lookback and the horizon, in steps.
     transform, transform_settings
         A window transform, by name or as an object, whose outputs reach the network as `features`.
     known_covariates
         The future covariates that really are known at the origin, such as a rain forecast. Others are refused.
+    likelihood
+        `QuantileRegression([...])` gives quantiles. By default there is one forecast, the median.
+    learning_rate, weight_decay : default 0.003, 0
+        Adam's. The rate is the peak of a brief warm-up and a cosine decay, unless `lr_scheduler_cls` is given.
+    batch_size, n_epochs, batches_per_epoch : default 64, 20, 50
+        The training budget. With `batches_per_epoch=None`, an epoch takes every window.
+    holdout, patience : default 0.15, 10
+        The share of windows held out if no validation series is given, and the epochs without gain that end training.
+    random_state
+        The seed of the first weights and of the batches' order.
     **kwargs
-        The training settings of `Recipe`, and those of Darts' torch models. `likelihood=QuantileRegression(...)`
-        gives quantiles.
+        The other settings of Darts' torch models, such as `add_encoders` and `pl_trainer_kwargs`.
     """
 
     clock_days: float = 3
@@ -57,16 +68,27 @@ class NetworkModel(TorchModel):
         transform: str | WindowTransform | None = None,
         transform_settings: Mapping[str, Any] | None = None,
         known_covariates: Sequence[str] = (),
+        likelihood: QuantileRegression | None = None,
+        learning_rate: float = Recipe.learning_rate,
+        weight_decay: float = Recipe.weight_decay,
+        batch_size: int = Recipe.batch_size,
+        n_epochs: int = Recipe.n_epochs,
+        batches_per_epoch: int | None = Recipe.batches_per_epoch,
+        holdout: float = Recipe.holdout,
+        patience: int = Recipe.patience,
+        random_state: int | None = None,
         **kwargs: Any,
     ) -> None:
         if min(input_chunk_length, output_chunk_length) < 1:
             raise ModelError("Chunk lengths must be at least 1.")
         if kwargs.get("use_reversible_instance_norm") or kwargs.get("output_chunk_shift"):
             raise ModelError("These models normalise each window themselves: drop the instance norm or output shift.")
-        if not isinstance(kwargs.get("likelihood"), QuantileRegression | None):
+        if not isinstance(likelihood, QuantileRegression | None):
             raise ModelError("The only likelihood that these models take is QuantileRegression.")
         lengths = {"input_chunk_length": input_chunk_length, "output_chunk_length": output_chunk_length}
-        self.recipe, settings = Recipe.split({**lengths, "output_chunk_shift": 0, **kwargs})
+        recipe = Recipe(learning_rate, weight_decay, batch_size, n_epochs, batches_per_epoch, holdout, patience)
+        kwargs |= {"likelihood": likelihood, "random_state": random_state}
+        self.recipe, settings = Recipe.split({**lengths, "output_chunk_shift": 0, **asdict(recipe), **kwargs})
         super().__init__(**self._extract_torch_model_params(**settings))
         self.pl_module_params = self._extract_pl_module_params(**settings)
         self.quantiles = (0.5,) if self.likelihood is None else tuple(self.likelihood.quantiles)

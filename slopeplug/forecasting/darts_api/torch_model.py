@@ -28,13 +28,14 @@ from slopeplug.forecasting.harness import Harness
 from slopeplug.forecasting.neural.inputs import Layout
 from slopeplug.forecasting.records import Record
 from slopeplug.forecasting.training import Recipe, trainer_settings
+from slopeplug.notebook import Viewable, model_view
 from slopeplug.plugin import Registry
 
 add_safe_globals([Layout, Recipe])
 NAMELESS = "These models match readings and covariates by name, which a Darts dataset lacks. Pass the series to {}()."
 
 
-class TorchModel(MixedCovariatesTorchModel, SlopeModel):
+class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
     """Darts and Lightning train the network; Darts' forecasts come back through `SlopeModel.forecast`."""
 
     sees_labels = False
@@ -44,6 +45,7 @@ class TorchModel(MixedCovariatesTorchModel, SlopeModel):
     recipe: Recipe
     trainer: Any
     _learned: Harness | None = None
+    _view = model_view
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -17,18 +17,27 @@ from slopeplug.forecasting.columns import station_grid
 from slopeplug.forecasting.contract import SlopeModel, State
 from slopeplug.forecasting.darts_api.series import Member, check_covariates, members, training_records
 from slopeplug.forecasting.records import Record
+from slopeplug.notebook import Viewable, model_view
 
 NAMES = ("columns", "variables", "known_variables")
 
 
-class WindowModel(GlobalForecastingModel, SlopeModel):
+class WindowModel(Viewable, GlobalForecastingModel, SlopeModel):
     """A global Darts model that is written on arrays: `forecast_windows`, and `learn` if there is anything to learn.
 
     A forecast is handed only the rows up to its origin. To be saved without a pickle, a model keeps what it
     learns in `facts` (JSON values) and `arrays`.
+
+    Parameters
+    ----------
+    input_chunk_length, output_chunk_length
+        The lookback and the horizon, in steps.
+    random_state
+        The seed of whatever the model draws at random.
     """
 
     saw_weather = True
+    _view = model_view
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
