@@ -20,14 +20,16 @@ from slopeplug.site.inspection.findings import Finding
 from slopeplug.spelling import iso_utc, listed
 from slopeplug.warning import wording
 from slopeplug.warning.recent import recent_start
-from slopeplug.warning.station import StationStatus
+from slopeplug.warning.station import FIRST_ALARM, StationStatus
 from slopeplug.warning.status import SiteStatus
 from slopeplug.warning.summary import as_of_text, headline, movement_text
 from slopeplug.warning.timeline import LEVELS
 
 FORECAST_COLUMNS = ["model", "origin", "station", "component", "lead", "time", "forecast", "lower", "upper"]
 MOST_LISTED = 500
-MOST_FIGURES, FEWEST_FIGURES = 200, 24
+MOST_FIGURES = 200
+FEWEST_FIGURES, MOST_IN_A_CROWD = 24, 60
+"""How many are drawn of a site that has more stations than `MOST_FIGURES`."""
 MOST_GROUPS, MOST_GROUP_FIGURES = 200, 24
 FEWEST_PRINTED = 6
 MOST_EDITS = 100
@@ -128,11 +130,8 @@ def _chosen(status: SiteStatus) -> tuple[list[StationStatus], dict[str, StationS
     others = table["point"] & (table["group"] == "") & pressing
     chosen = ~table["point"] | leaders | (others & (others.cumsum() <= FEWEST_FIGURES))
     stations = status.stations[np.flatnonzero(chosen)[:MOST_LISTED] if chosen.any() else np.arange(FEWEST_PRINTED)]
-    count = (
-        MOST_FIGURES
-        if len(table) <= MOST_FIGURES
-        else np.clip(pressing[chosen].sum(), FEWEST_FIGURES, MOST_FIGURES // 2)
-    )
+    moving = status.marks.drop(columns="needs_attention").any(axis=1) | (table["level"] >= FIRST_ALARM)
+    count = np.clip(moving[chosen].sum(), FEWEST_FIGURES, MOST_IN_A_CROWD) if len(table) > MOST_FIGURES else len(table)
     return stations, {each.station: each for each in stations[:count] if each.station in status.timeline.names}
 
 

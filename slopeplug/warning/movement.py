@@ -16,6 +16,8 @@ MOVING, GAINING, DRIFT = range(3)
 """The scores: movement; movement beyond the earlier pace; and the plain change from the first block to the last."""
 SPANS = 10
 FEWEST_READINGS = 12
+LONG_BLOCK = 4
+"""From this many readings on, a block dilutes a bad epoch."""
 EARLIER_SPANS = 4
 """The earlier pace is that of up to this many spans before."""
 NOISE_DOUBT_READINGS = 8
@@ -90,7 +92,8 @@ def _score(
                 for back in range(2):
                     if waits[now - back] > back:  # a spike that is not yet known to be one
                         means[3 - back // size] += spikes[now - back] / size
-                scores[station, instant, MOVING, span] = _agreed(means, middles, 0.0) * np.sqrt(size)
+                moving, steady = _agreed(means, middles, 0.0), _steady(means) if size >= LONG_BLOCK else 0.0
+                scores[station, instant, MOVING, span] = (steady if abs(steady) > abs(moving) else moving) * np.sqrt(size)
                 scores[station, instant, DRIFT, span] = (means[3] - means[0]) * np.sqrt(size / 2)
                 half = min((count - 3 * size) // 2, 2 * EARLIER_SPANS * size)
                 if half >= 2 * size:
@@ -113,3 +116,12 @@ def _agreed(means: np.ndarray, middles: np.ndarray, pace: float) -> float:
     way = np.sign(third)
     two = min(way * second, way * third)
     return way * max(min(way * first, two) * np.sqrt(2), two / np.sqrt(2), 0.0)
+
+
+@compiled(inline="always")
+def _steady(means: np.ndarray) -> float:
+    """The change from the first block to the last, but no more than three times the median increment."""
+    way = np.sign(means[3] - means[0])
+    first, second, third = way * (means[1] - means[0]), way * (means[2] - means[1]), way * (means[3] - means[2])
+    median = max(min(first, second), min(max(first, second), third))
+    return way * max(min(first + second + third, 3 * median), 0.0) / np.sqrt(2)

@@ -31,7 +31,8 @@ LEVELS = (NOT_SET, GREEN, UNKNOWN, *ALARMS)
 """From the least to the most pressing."""
 TIMELINE = ["time", "station", "level", "health", "velocity", "onset", *FAILURE]
 READINGS_A_BATCH = 2**16
-BATCHES_KEPT = 32
+BATCHES_KEPT, STATIONS_KEPT = 32, 200
+"""A site within both keeps its batches, since the report draws all of its stations."""
 
 
 class States(NamedTuple):
@@ -64,7 +65,7 @@ class Timeline:
         self._log, self._step_days = EventLog.of(site, self.names), step_days(site)
         self.blocks = self.in_batches(np.arange(len(self.names)))
         """The numbers of each batch's stations."""
-        kept = len(self.blocks) <= batches_kept and not self.points.any()  # few of a field's points are asked for again
+        kept = len(self.blocks) <= batches_kept and len(self.names) <= STATIONS_KEPT
         self.batch = lru_cache(batches_kept * kept)(self._batch)
         self.cluster_error: str | None = None
 
