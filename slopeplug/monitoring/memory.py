@@ -24,7 +24,9 @@ from slopeplug.warning.timeline import GREEN, LEVELS, UNKNOWN
 GONE = "It has gone from the files. If it was removed or renamed on purpose, delete status.json."
 HELD = " The last level is held."
 _Level = Literal["not set", "green", "unknown", "yellow", "orange", "red"]
-_Time = Annotated[str, Field(pattern="Z$"), AfterValidator(lambda text: datetime.fromisoformat(text[:-1]))]
+_Time = Annotated[
+    str, Field(pattern="Z$"), AfterValidator(lambda text: datetime.fromisoformat(text).replace(tzinfo=None))
+]
 
 
 class _Entry(TypedDict):

@@ -47,10 +47,11 @@ def groups_geojson(status: SiteStatus) -> str | None:
     """The outline of each group, worst first, with its rank and its entry in status.json; None with no latitudes."""
     if (geographic := status.site.geographic) is None:
         return None
-    features = []
-    for rank, group in enumerate(status.groups, start=1):
+    features, names = [], pd.Series([name for group in status.groups for name in group.stations], dtype=object)
+    places = np.split(_degrees(geographic, names), np.cumsum([len(group.stations) for group in status.groups]))
+    for rank, (group, degrees) in enumerate(zip(status.groups, places, strict=False), start=1):
         properties = {"rank": rank, **group_entry(group), "advisories": " ".join(a.text for a in group.advisories)}
-        geometry = _geometry(_degrees(geographic, pd.Series(group.stations)))
+        geometry = _geometry(degrees)
         features.append(
             json.dumps({"type": "Feature", "geometry": geometry, "properties": properties}, ensure_ascii=False)
         )

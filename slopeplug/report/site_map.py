@@ -32,6 +32,8 @@ LEVEL_SHAPES = {
 }
 FALLING, RISING, STILL = ("#e7a3cd", "#c2409a", "#6d0b50"), ("#8ec4e6", "#2b83c2", "#0a3870"), "#c3c9d0"
 ROUND_NUMBERS = np.array([digit * 10.0**power for power in range(-4, 8) for digit in (1, 2, 5)])
+PALE_GREEN, CROWD = "#8fcca6", 25
+"""In a crowd green is pale, so that the few others stand out."""
 MOST_OUTLINES = 200
 
 
@@ -99,7 +101,7 @@ def _level_view(table: pd.DataFrame) -> dict[str, Any]:
         {"label": level, "colour": LEVEL_COLOURS[level], "shape": LEVEL_SHAPES[level], "grade": max(at - 1, 0) * 0.75}
         for at, level in enumerate(LEVELS)
     ]
-    keys[0]["colour"] = STILL
+    keys[0]["colour"], keys[1]["colour"] = STILL, PALE_GREEN if len(table) > CROWD else LEVEL_COLOURS["green"]
     return {"title": "Level", "unit": "", "keys": keys, "key": _packed(table["level"], "u1")}
 
 
@@ -128,7 +130,7 @@ def _velocity_view(title: str, mm_per_day: np.ndarray) -> dict[str, Any]:
 
 
 def _arrows(status: SiteStatus, numbers: np.ndarray) -> tuple[list[list[float]], float]:
-    """Each arrow's position on the map and its east and north, as shares of the longest; and that one in mm."""
+    """Each arrow's station, east and north as shares of the longest, which comes first; and that one in mm."""
     components = status.timeline.readings.components
     kinds, axes = pd.factorize(np.fromiter(components, object, len(components)))
     moved_mm = np.full((len(components) + 1, 2), np.nan)
@@ -137,7 +139,7 @@ def _arrows(status: SiteStatus, numbers: np.ndarray) -> tuple[list[list[float]],
             rows = np.flatnonzero(kinds == kind)
             moved_mm[rows] = status.recent.moved_mm[rows][:, [own.index("east"), own.index("north")]]
     lengths = np.nan_to_num(np.linalg.norm(moved_mm[numbers], axis=1))
-    shown = np.flatnonzero(lengths > lengths.max() / 50)
+    shown = np.argsort(-lengths, kind="stable")[: (lengths > lengths.max() / 50).sum()]
     return np.column_stack([shown, moved_mm[numbers[shown]] / lengths.max()]).round(3).tolist(), float(lengths.max())
 
 

@@ -58,9 +58,8 @@ def area_readings(
     bounds, rows = _epochs(times, spans[core], edges)
     mm = np.full((len(rows), network.axes), np.nan)
     for axis in range(network.axes):
-        values = readings.mm[:, axis]
-        mm[:, axis] = _mean_path(times, values, spans[core], edges, bounds, rows)
-        mm[:, axis] -= _mean_path(times, values, spans[ground], ground_edges, bounds, rows)
+        mm[:, axis] = _mean_path(times, readings.mm, axis, spans[core], edges, bounds, rows)
+        mm[:, axis] -= _mean_path(times, readings.mm, axis, spans[ground], ground_edges, bounds, rows)
     series = Readings(
         stations=tuple(readings.stations[number] for number in anchors),
         components=tuple(readings.components[number] for number in anchors),
@@ -99,7 +98,13 @@ def _epochs(times: np.ndarray, spans: np.ndarray, edges: np.ndarray) -> tuple[np
 
 @compiled()
 def _mean_path(
-    times: np.ndarray, mm: np.ndarray, spans: np.ndarray, edges: np.ndarray, bounds: np.ndarray, rows: np.ndarray
+    times: np.ndarray,
+    mm: np.ndarray,
+    axis: int,
+    spans: np.ndarray,
+    edges: np.ndarray,
+    bounds: np.ndarray,
+    rows: np.ndarray,
 ) -> np.ndarray:
     """The running sum of the stations' mean increment, so that one which starts or stops makes no step."""
     path = np.zeros(len(rows))
@@ -107,7 +112,7 @@ def _mean_path(
         epochs, own = rows[bounds[area] : bounds[area + 1]], spans[edges[area] : edges[area + 1]]
         values, increments = np.full((len(epochs), len(own)), np.nan), np.empty(len(own))
         for station, (start, stop) in enumerate(own):
-            _interpolate(times, mm, start, stop, epochs, values[:, station])
+            _interpolate(times, mm[:, axis], start, stop, epochs, values[:, station])
         for at in range(1, len(epochs)):
             count = 0
             for station in range(len(own)):
@@ -135,8 +140,8 @@ def _interpolate(times: np.ndarray, mm: np.ndarray, start: int, stop: int, epoch
 def _mean_without_outliers(values: np.ndarray) -> float:
     if len(values) < 5:
         return values.mean() if len(values) else 0.0
-    deviations = np.abs(values - np.median(values))
-    limit, total, count = OUTLIER_DEVIATIONS * np.median(deviations), 0.0, 0
+    deviations = np.abs(values - np.sort(values)[len(values) // 2])
+    limit, total, count = OUTLIER_DEVIATIONS * np.sort(deviations)[len(values) // 2], 0.0, 0
     for at, value in enumerate(values):
         if deviations[at] <= limit or not limit:
             total, count = total + value, count + 1

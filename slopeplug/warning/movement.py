@@ -39,16 +39,16 @@ def movement_scores(record: Record, rows: np.ndarray, spans: int) -> tuple[np.nd
     The scores in mm as (station, instant, score, span, axis), 0 where a span is not there; and the noise in mm as
     (station, instant, axis), NaN where there are too few readings.
     """
-    scores = np.zeros((*rows.shape, 3, spans, len(record.mm)), np.float32)
+    scores = np.zeros((len(record.mm), *rows.shape, 3, spans), np.float32)
     noise_mm = np.full((*rows.shape, len(record.mm)), np.nan, np.float32)
     for axis, mm in enumerate(record.mm):
         spikes = record.spike_mm[axis], record.spike_waits[axis]
-        _score(record.bounds, record.days, mm, *spikes, rows, scores[..., axis])
+        _score(record.bounds, record.days, mm, *spikes, rows, scores[axis])
     count = rows - record.bounds[:-1, None] + 1
     if (enough := (rows >= 0) & (count >= FEWEST_READINGS)).any():
         noise = np.maximum(record.noise_mm[:, rows[enough]], record.tail_noise_mm[:, rows[enough]])
         noise_mm[enough] = (noise * (1 + NOISE_DOUBT_READINGS / count[enough])).T
-    return scores, noise_mm
+    return np.moveaxis(scores, 0, -1), noise_mm
 
 
 def spans_for(readings: int) -> int:
@@ -93,7 +93,9 @@ def _score(
                     if waits[now - back] > back:  # a spike that is not yet known to be one
                         means[3 - back // size] += spikes[now - back] / size
                 moving, steady = _agreed(means, middles, 0.0), _steady(means) if size >= LONG_BLOCK else 0.0
-                scores[station, instant, MOVING, span] = (steady if abs(steady) > abs(moving) else moving) * np.sqrt(size)
+                scores[station, instant, MOVING, span] = (steady if abs(steady) > abs(moving) else moving) * np.sqrt(
+                    size
+                )
                 scores[station, instant, DRIFT, span] = (means[3] - means[0]) * np.sqrt(size / 2)
                 half = min((count - 3 * size) // 2, 2 * EARLIER_SPANS * size)
                 if half >= 2 * size:

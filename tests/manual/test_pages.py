@@ -45,7 +45,9 @@ def site_file(tmp_path):
     return site_file
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page.stem not in TUTORIALS], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page) and page.stem not in TUTORIALS], ids=lambda page: page.stem
+)
 def test_a_page_runs(page, site_file, run, pip_install):
     names = {"__name__": "manual"}
     for language, text in blocks(page):

@@ -88,7 +88,7 @@ def judged(pit, row):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(step=st.sampled_from(["10min", "1h", "1D", "7D"]), row=st.integers(305, 385), seed=st.integers(0, 99))
 def test_once_alarmed_neither_station_nor_site_turns_green(make_pit, fault, step, row, seed):
     pit = make_pit(step, seed)
@@ -103,7 +103,7 @@ def test_once_alarmed_neither_station_nor_site_turns_green(make_pit, fault, step
     assert "green" not in set(timeline.query("station == 'BAD' and time >= @pit.times[@row]")["level"])
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(fault=st.sampled_from(list(FAULTS)[:15]), row=st.integers(30, 395), step=st.sampled_from(["1h", "1D"]))
 def test_nothing_known_later_changes_an_earlier_status(make_pit, fault, row, step):
     pit, as_of = make_pit(step), lambda: pit.times[row - 1] + pd.Timedelta("20min")

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slopeplug import simulate_site
+from slopeplug.site.scenario import under_scenario
 from slopeplug.warning import EXAMPLE_RULES, assess, replay
 
 MORE_RULES = [
@@ -76,3 +77,13 @@ def test_a_calm_forecast_never_lowers_a_level(site_of):
 def test_warnings_import_neither_torch_nor_darts():
     script = "import sys, slopeplug.warning.status; sys.exit(bool({'torch', 'darts'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(("units", "said"), [({"rain": "in"}, "50 mm"), ({}, "50 in the file's unit")])
+def test_a_rain_rule_states_its_unit(site_of, units, said):
+    rule = {"level": "yellow", "quantity": "total", "covariate": "rain", "window": "24h", "enter": 50}
+    site = site_of(np.arange(50.0), rain=np.zeros(50), rules=[rule])
+    site = replace(site, units=units)
+    storm = pd.DataFrame({"rain": 60.0}, site.times[-1:] + pd.Timedelta("2h"))
+    [station] = assess(site, site.times[-1]).with_forecast(None, under_scenario(site, storm)).stations
+    assert station.advisories[0].text.endswith(f"reaches {said}.")

@@ -6,10 +6,10 @@
   const unpack = (text, Kind) => new Kind(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
   const [x, y, velocity] = [site.x, site.y, site.velocity].map((text) => unpack(text, Float32Array));
   const [level, health, rank] = [unpack(site.level, Uint8Array), unpack(site.health, Uint8Array), unpack(site.rank, Uint32Array)];
-  const INK = "#1c2530", ONSET = "#7a1fa2", MOST_SHAPES = 4000, MOST_LABELS = 30, LARGEST_ZOOM = 5000;
+  const INK = "#1c2530", ONSET = "#7a1fa2", MOST_SHAPES = 3000, ARROW_CELL_PX = 22, MOST_LABELS = 30, LARGEST_ZOOM = 5000;
   const pen = canvas.getContext("2d"), picture = new Image();
   const whole = [0, 0, x.reduce((a, b) => Math.max(a, b)), y.reduce((a, b) => Math.max(a, b))];
-  const arrowPx = x.length > 25 ? 55 : 80;
+  const arrowPx = x.length > 25 ? 45 : 60;
   let view, members, width, height, scale, fitted, east, north, box = whole, queued = false, drag = null;
   const across = (metres) => width / 2 + (metres - east) * scale;
   const down = (metres) => height / 2 - (metres - north) * scale;
@@ -39,13 +39,27 @@
     pen.fillText(text, px, py);
   }
 
+  // Too many for shapes: squares set pixel by pixel, which is many times quicker.
+  const sheet = document.createElement("canvas");
+  function stipple(stations, colour, size) {
+    [sheet.width, sheet.height] = [width, height];
+    const image = new ImageData(width, height), pixels = new Uint32Array(image.data.buffer), side = Math.round(2 * size);
+    const [ink] = new Uint32Array(Uint8Array.from([1, 3, 5, 7], (at) => parseInt(`${colour}ff`.substr(at, 2), 16)).buffer);
+    for (const i of stations) {
+      const left = Math.round(across(x[i]) - size), top = Math.round(down(y[i]) - size);
+      for (let row = Math.max(top, 0); row < Math.min(top + side, height); row++)
+        for (let column = Math.max(left, 0); column < Math.min(left + side, width); column++) pixels[row * width + column] = ink;
+    }
+    sheet.getContext("2d").putImageData(image, 0, 0);
+    pen.drawImage(sheet, 0, 0);
+  }
+
   function drawStations() {
     const shown = members.map((own) => own.filter(inView)), count = shown.reduce((sum, own) => sum + own.length, 0);
-    const radius = Math.min(5.5, Math.max(0.8, 0.2 * Math.sqrt((width * height) / (count + 1))));
+    const radius = Math.min(5.5, Math.max(0.8, 0.17 * Math.sqrt((width * height) / (count + 1))));
     view.keys.forEach((key, at) => {
       const size = radius + key.grade * Math.min(0.9, 0.4 + radius / 6);
-      pen.fillStyle = key.colour;
-      if (shown[at].length > MOST_SHAPES) for (const i of shown[at]) pen.fillRect(across(x[i]) - size, down(y[i]) - size, 2 * size, 2 * size);
+      if (shown[at].length > MOST_SHAPES) stipple(shown[at], key.colour, size);
       else for (let n = shown[at].length - 1; n >= 0; n--) mark(pen, key, across(x[shown[at][n]]), down(y[shown[at][n]]), size);
     });
     for (const [stations, colour, dash] of [[site.ringed, ONSET, []], [site.faulty, "#66717e", [2, 3]]]) {
@@ -59,7 +73,11 @@
 
   function drawArrows() {
     [pen.strokeStyle, pen.fillStyle, pen.lineWidth] = [INK, INK, 1.3];
+    const cells = new Set(); // in a crowd, only the longest arrow of each cell
     for (const [i, dx, dy] of site.arrows) {
+      const cell = [x[i], y[i]].map((metres) => Math.floor((metres * scale) / ARROW_CELL_PX)).join();
+      if (!inView(i) || (x.length > MOST_LABELS && cells.has(cell))) continue;
+      cells.add(cell);
       const length = arrowPx * Math.hypot(dx, dy), head = Math.min(7, length / 2);
       pen.save();
       pen.translate(across(x[i]), down(y[i]));
@@ -81,7 +99,10 @@
         pen.lineTo(across(cx) + 11 * Math.cos(angle), down(cy) - 11 * Math.sin(angle));
       }
       pen.closePath();
-      [pen.strokeStyle, pen.lineWidth] = onset ? [ONSET, 3] : [INK, 1.2];
+      pen.setLineDash([]);
+      [pen.strokeStyle, pen.lineWidth] = ["#fff", 5];
+      pen.stroke();
+      [pen.strokeStyle, pen.lineWidth] = onset ? [ONSET, 3] : [INK, 1.4];
       pen.setLineDash(onset ? [] : [5, 3]);
       pen.stroke();
     }
