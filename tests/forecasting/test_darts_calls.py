@@ -77,6 +77,7 @@ def test_mc_dropout_spreads_the_samples_and_is_then_off(name):
     plain = model.predict(3)
     assert model.predict(3, num_samples=20, mc_dropout=True).all_values().std(axis=-1).min() > 1e-4
     assert model.predict(3) == plain
+    assert (model.predict(3, num_samples=4).all_values() == plain.all_values().repeat(4, axis=-1)).all()
 
 
 @pytest.mark.filterwarnings("ignore:.*p-values")

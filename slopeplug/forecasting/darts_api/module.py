@@ -35,6 +35,7 @@ class HarnessModule(PLForecastingModule):
     starts: Any
     """The first forecast time of each window in the batch at hand. An explainer gives None."""
     mc_dropout = False
+    pred_num_samples: Any
     optimizer_cls: Any
 
     def __init__(self, **kwargs: Any) -> None:
@@ -102,9 +103,15 @@ class HarnessModule(PLForecastingModule):
         return self.replay
 
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int | None = None) -> Any:
-        """Each series gets its own columns of the record that it is a member of."""
-        self.starts = batch.pred_time
+        """Each series gets its own columns of the record that it is a member of.
+
+        Samples that would all be alike, as the 500 that Darts' conformal models ask for, are forecast once.
+        """
+        self.starts, asked = batch.pred_time, self.pred_num_samples
+        copies = 1 if self.likelihood or self.mc_dropout else asked
+        self.pred_num_samples = asked // copies
         forecasts, schemas, starts = super().predict_step(batch, batch_idx, dataloader_idx)
+        forecasts, self.pred_num_samples = forecasts.repeat_interleave(copies, dim=0), asked
         if schemas is not None:
             apart = forecasts.unflatten(-1, (len(self.request.template.columns), -1))
             forecasts = torch.stack([apart[:, at, :, one["member"]] for at, one in enumerate(schemas)], 1).flatten(-2)
