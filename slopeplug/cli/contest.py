@@ -18,6 +18,8 @@ Jobs = Annotated[int | None, typer.Option(min=1, help="Local processes. By defau
 Device = Annotated[str, typer.Option(help="auto (a GPU if there is one), cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 COLUMNS = {"mae": ".3f", "rmse": ".3f", "r2": ".3f", "smape": ".1f", "skill": ".3f", "coverage": ".1%", "n": "d"}
+SHORT = {"parameters": "params", "training_steps": "steps"}
+"""Headings that keep the table within 80 columns."""
 
 
 def names(listed: str) -> list[str]:
@@ -51,7 +53,7 @@ def hold_contest(
         [comparison.shown(row["model"]), *(number(row[name], spec) for name, spec in shown.items())]
         for _, row in scores.iterrows()
     ]
-    header = ["model", *(name.removeprefix("training_") for name in shown)]
+    header = ["model", *(SHORT.get(name, name) for name in shown)]
     show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", header, rows)
     scored, skipped = comparison.origin_counts.sum()
     say(f"Gaps left {skipped:,} of {scored + skipped:,} origins unscored, counting each station's apart.")

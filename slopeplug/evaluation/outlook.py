@@ -37,7 +37,7 @@ JOLT_BANDS = 4
 COLUMNS_A_BLOCK = 2048
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class Outlook(Viewable):
     model: str
     table: pd.DataFrame

@@ -38,7 +38,7 @@ class Band(NamedTuple):
     upper: np.ndarray
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class Comparison(Viewable):
     """Several models' forecasts of one test span, with their scores. `compare` and `transfer` return one.
 

@@ -14,7 +14,7 @@ from slopeplug.notebook import Viewable, trained_view
 from slopeplug.site import Site
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TrainedModel(Viewable):
     """A fitted model with its calibration, and what it must know of the site that it was made for."""
 

@@ -29,6 +29,10 @@ class Viewable:
 
     _view: ClassVar[Callable[[Any], View]]
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]  # `dataclass` spares only a class's own repr
+
     def __repr__(self) -> str:
         return f"<{clipped(self._view().line, 2 * MOST_CHARACTERS)}>"
 

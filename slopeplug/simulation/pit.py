@@ -17,7 +17,7 @@ ACCELERATION_DAYS = 12.0
 DAYS_LEFT_TO_FAILURE = 1.5
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SimulatedSite(Site):
     truth: pd.DataFrame
     """The displacement without noise, spikes or gaps."""

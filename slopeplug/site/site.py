@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from darts import TimeSeries
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Site(Viewable):
     """Displacement and weather on one grid. Times are UTC and, as in Darts, carry no zone.
 
@@ -141,6 +141,10 @@ class Site(Viewable):
         name: str = "Site",
         as_of: pd.Timestamp | str | None = None,
         strict: bool = True,
+        timezone: str | None = None,
+        reference: str | Sequence[str] | None = None,
+        known_ahead: Sequence[str] | None = None,
+        covariate_forecasts: pd.DataFrame | None = None,
         **keys: Any,
     ) -> Site:
         """A site from pandas tables, read exactly as files with the same rows would be.
@@ -163,14 +167,19 @@ class Site(Viewable):
             Of the site, and of the station if the table names none.
         as_of, strict
             As in `load_site`.
+        timezone, reference, known_ahead
+            As in a site file: the zone of times that name none; the stable stations; the covariates that are planned.
+        covariate_forecasts
+            A table of `issued`, `time` and a column for each covariate.
         **keys
-            Other keys of a site file or its displacement source, such as `timezone`, `reference` or `columns`; and
-            the covariates' `running_totals`, `directions`, `units` and `known_ahead`. `covariate_forecasts` takes a
-            table of `issued`, `time` and a column for each covariate.
+            Other keys of a site file or its displacement source, such as `events` or `columns`; and the covariates'
+            `running_totals`, `directions` and `units`.
         """
         from slopeplug.site.dataframes import site_from_frames
 
         keys |= {"step": step, "lookback": lookback, "horizon": horizon, "unit": unit, "totals": totals, "name": name}
+        keys |= {"timezone": timezone, "reference": reference}
+        keys |= {"known_ahead": known_ahead, "covariate_forecasts": covariate_forecasts}
         return site_from_frames(table, weather, coordinates, as_of, strict, keys)
 
     def _drop_stale(self, *tables: pd.DataFrame | None) -> None:

@@ -31,7 +31,7 @@ from slopeplug.warning.wording import Clock, duration
 STATUS_FORMAT = 1
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class SiteStatus(Viewable):
     """How a site stands at one time. `assess` makes it.
 

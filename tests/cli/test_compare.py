@@ -36,7 +36,7 @@ def test_compare_writes_tables_that_agree_and_keeps_names_as_text(run, site_file
     out = tmp_path / "out"
     result = run("compare", site_file, "--models", "vgcat, gwnet", "--save-forecasts", "--jobs", 1, "--out", out)
     assert result.exit_code == 0, result.output
-    assert all(words in result.output for words in ("simulated data", "parameters", "origins unscored"))
+    assert all(words in result.output for words in ("simulated data", "params", "origins unscored"))
 
     scores, forecasts = pd.read_csv(out / "scores.csv"), pd.read_csv(out / "forecasts.csv")
     assert ",".join(scores.columns).startswith("model,mae,rmse,r2,smape,skill,coverage,n")

@@ -4,12 +4,12 @@ import pydoc
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import slopeplug
 from slopeplug.evaluation import make_outlook, search_settings
 from slopeplug.forecasting import NetworkModel, TrainedModel
+from slopeplug.simulation import simulate_points
 from slopeplug.warning import EXAMPLE_RULES, assess
 from slopeplug_baselines import MedianModel
 from slopeplug_vgcat import VGCATNetModel
@@ -38,13 +38,14 @@ def test_every_view_is_one_short_line_and_keeps_users_text_as_text():
 
 
 def test_a_large_site_shows_and_draws_only_a_few_stations():
-    times = pd.date_range("2024", periods=6, freq="D")
-    columns = pd.MultiIndex.from_product([[f"P{at}" for at in range(20_000)], ["up"]], names=["station", "component"])
-    table = pd.DataFrame(np.outer(np.arange(6), np.arange(20_000)), times, columns)
-    site = slopeplug.Site(name="Valley", displacement=table, lookback=2, horizon=1)
-    assert "20,000 stations" in repr(site) and len(site._repr_html_()) < 2500 and "19,988" in site._repr_html_()
+    site = simulate_points(0, points=20_000, epochs=12)
+    assert "20,000 stations" in repr(site) and len(repr(site)) < 200
+    assert len(site._repr_html_()) < 2500 and "19,988" in site._repr_html_()
     [axes] = site.plot()
-    assert len(axes.lines) == 15 and axes.lines[0].get_ydata()[-1] == 5 * 19_999
+    spans_mm = site.displacement.max() - site.displacement.min()
+    assert [np.ptp(line.get_ydata()[np.isfinite(line.get_ydata())]) for line in axes.lines] == list(
+        spans_mm.nlargest(15)
+    )
 
 
 def test_a_comparison_shows_its_scores_and_marks_foresight(comparison):
