@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -53,6 +54,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     spikes = spike_table(site)
     findings = inspect_site(site, spikes)
     _show_readings(site, spikes)
+    _show_references(site)
     _show_list("Notes on the files", list(site.notes), most=None)
     _show_list("Edits", [f"{_time(site, t)}  {who}  {kind}: {what}" for t, who, kind, what in site.edits.values])
     for kind, heading in HEADINGS.items():
@@ -97,16 +99,12 @@ def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
         )
         sparse = table[table["rows read"] < table["rows read"].median() / 2].nsmallest(SHOWN // 2, "rows read")
         table = table.loc[table.nlargest(SHOWN, "moved (mm)").index.union(sparse.index, sort=False)]
-    rows = [
-        [
-            station,
-            *("" if time is pd.NaT else _time(site, time) for time in (start, end)),
-            *(f"{n:,}" for n in counts),
-            f"{moved:,.1f}",
-        ]
-        for station, start, end, *counts, moved in table.itertuples()
-    ]
-    show_table("", ["station", *table.columns], rows, text_columns=3)
+        table = table.drop(columns=["first", "axes"])
+    times = [name for name in ("first", "last") if name in table]
+    cells = {name: ["" if time is pd.NaT else _time(site, time) for time in table[name]] for name in times}
+    cells |= {name: column.round(1).map("{:,}".format) for name, column in table.drop(columns=times).items()}
+    rows = list(map(list, zip(table.index, *cells.values(), strict=True)))
+    show_table("", ["station", *cells], rows, text_columns=1 + len(times))
     if site.weather.shape[1]:
         rows = [
             [
@@ -120,6 +118,22 @@ def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
         ]
         say("")
         show_table("", ["covariate", "unit", "gridded", "cover", "least", "mean", "most"], rows, text_columns=3)
+
+
+def _show_references(site: Site) -> None:
+    from slopeplug.site.references import FITTED, reference_notes
+
+    if len(site.references) < 2:
+        return
+    table = site.correction
+    ranges = [f"{name} {table[name].min():+.1f} to {table[name].max():+.1f}" for name in FITTED if table[name].count()]
+    lines = [f"{len(table):,} rounds, corrected by {', '.join(ranges) or 'nothing'}."]
+    lines += reference_notes(site.left_out, lambda time: _time(site, time))
+    ended = Counter((span.station, span.reason) for span in site.left_out if span.until)
+    lines += [f"{name} was out for a while, as {reason} ({count:,} times)." for (name, reason), count in ended.items()]
+    if len(site.references) < 3:
+        lines.append("Two references can hardly check each other. It takes three to tell which one moves.")
+    _show_list(f"References {', '.join(site.references)}", lines, most=None)
 
 
 def _show_list(heading: str, lines: list[str], most: int | None = SHOWN) -> None:

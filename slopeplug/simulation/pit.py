@@ -78,7 +78,7 @@ def simulate_site(
     warmth = weather["soil_temperature"].to_numpy() - weather["soil_temperature"].iloc[0]
     truth = slid + warmth[:, None, None] * ground.normal(0, 0.25, (stations, 3))
     readings = truth + _errors(receivers, truth.shape, step_days, spike_share) * noise_mm
-    readings[_gaps(receivers, truth.shape[:2], gap_share)] = np.nan
+    readings[outages(receivers, truth.shape[:2], gap_share)] = np.nan
 
     names = [f"SIM{number:02}" for number in range(1, stations + 1)]
     columns = pd.MultiIndex.from_product([names, THREE_AXES], names=["station", "component"])
@@ -105,7 +105,9 @@ def _lagged(signal: np.ndarray, memory_days: float, step_days: float) -> np.ndar
     return lfilter([1 - keep], [1, -keep], signal, axis=0)
 
 
-def _coloured(rng: np.random.Generator, shape: tuple[int, ...], memory_days: float, step_days: float) -> np.ndarray:
+def coloured_noise(
+    rng: np.random.Generator, shape: tuple[int, ...], memory_days: float, step_days: float
+) -> np.ndarray:
     """Unit-variance AR(1) noise along the first axis."""
     keep = np.exp(-step_days / memory_days)
     return _lagged(rng.normal(size=shape), memory_days, step_days) * np.sqrt((1 + keep) / (1 - keep))
@@ -114,17 +116,17 @@ def _coloured(rng: np.random.Generator, shape: tuple[int, ...], memory_days: flo
 def _weather(rng: np.random.Generator, times: pd.DatetimeIndex, step_days: float) -> pd.DataFrame:
     shape = (len(times),)
     day = np.arange(len(times)) * step_days
-    storminess = _coloured(rng, shape, 1.0, step_days)
+    storminess = coloured_noise(rng, shape, 1.0, step_days)
     rain_mm_per_day = 45 * np.maximum(storminess - 1.1, 0) * rng.gamma(2, 0.5, shape)
     warmth = 9 * np.sin(2 * np.pi * day / 365.25) + 5 * np.sin(2 * np.pi * (day - 0.375))
-    warmth += 2 * _coloured(rng, shape, 3.0, step_days)
+    warmth += 2 * coloured_noise(rng, shape, 3.0, step_days)
     columns = {
         "rain": rain_mm_per_day * step_days,
         "soil_moisture": 0.15 + 0.25 * np.tanh(_lagged(rain_mm_per_day, 6.0, step_days) / 8),
         "temperature": 10 + warmth,
         "soil_temperature": 10 + _lagged(warmth, 0.15, step_days),
-        "pressure": 1005 - 4 * storminess + 3 * _coloured(rng, shape, 2.0, step_days),
-        "wind_speed": np.abs(3 + 2 * _coloured(rng, shape, 0.1, step_days)),
+        "pressure": 1005 - 4 * storminess + 3 * coloured_noise(rng, shape, 2.0, step_days),
+        "wind_speed": np.abs(3 + 2 * coloured_noise(rng, shape, 0.1, step_days)),
     }
     return pd.DataFrame(columns, times)
 
@@ -141,13 +143,13 @@ def _response(rng: np.random.Generator, weather: pd.DataFrame, step_days: float)
 def _errors(rng: np.random.Generator, shape: tuple[int, ...], step_days: float, spike_share: float) -> np.ndarray:
     """GNSS errors for (time, station, axis), in units of the horizontal noise."""
     white = rng.normal(size=shape)
-    own = _coloured(rng, shape, 0.5, step_days)
-    common = _coloured(rng, (shape[0], 1, 3), 0.25, step_days)
+    own = coloured_noise(rng, shape, 0.5, step_days)
+    common = coloured_noise(rng, (shape[0], 1, 3), 0.25, step_days)
     spikes = (rng.random((*shape[:2], 1)) < spike_share) * rng.choice([-1, 1], shape) * rng.uniform(8, 25, shape)
     return (np.sqrt(0.6) * white + np.sqrt(0.2) * (own + common) + spikes) * [1, 1, 2]
 
 
-def _gaps(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> np.ndarray:
+def outages(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> np.ndarray:
     """Outages of six steps on average, over (time, station). The first and last rows are always read."""
     missing = np.zeros(shape, dtype=bool)
     for row, station in np.argwhere(rng.random(shape) < share / 6):

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from slopeplug.spelling import listed
+
+Reason = Literal["moved", "silent", "disputed"]
+WHAT_HAPPENED = {"moved": "has moved against the others", "silent": "is silent"}
 SHIFT = ("north_mm", "east_mm", "up_mm")
 FITTED = (*SHIFT, "rotation_arcsec", "scale_ppm", "height_ppm")
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """A span in which a reference had no part in the correction. Times are UTC, without a zone."""
+    """A span in which a reference was not trusted. Times are UTC, without a zone."""
 
     station: str
-    reason: Literal["moved", "silent"]
+    reason: Reason
+    """It moved against the others; it was silent; or it is disputed: they disagree, and none can be singled out."""
     since: pd.Timestamp
     """When it was left out."""
     until: pd.Timestamp | None = None
@@ -41,3 +46,20 @@ def left_out_by(spans: Iterable[LeftOut], instant: pd.Timestamp) -> tuple[LeftOu
         for span in spans
         if span.since <= instant
     )
+
+
+def reference_notes(spans: Iterable[LeftOut], spell: Callable[[pd.Timestamp], str]) -> list[str]:
+    """A sentence on each reference that is still out. `spell` writes a time."""
+    still_out = [span for span in spans if span.until is None]
+    notes = [
+        f"The reference {span.station} {WHAT_HAPPENED[span.reason]}, and has been left out since {spell(span.since)}."
+        for span in still_out
+        if span.reason != "disputed"
+    ]
+    if disputed := [span for span in still_out if span.reason == "disputed"]:
+        notes.append(
+            f"The references {listed(span.station for span in disputed)} have disagreed since "
+            f"{spell(disputed[0].since)}, and which has moved cannot be told, so the corrected readings are in doubt. "
+            "Survey them; then log an offset, or take the one that moves out of 'reference'."
+        )
+    return notes

@@ -87,13 +87,18 @@ class Assembly:
         network.clean([*gather(others, grid, log), *point_tracks(points, settings, grid)], _unread(read, span.until))
         places = self._places(network.tracks, points)
         coordinates = local_coordinates(places)
-        network.take_reference()
-        readings, reference = join_tracks(network.tracks), network.reference
+        network.take_references(coordinates)
+        readings, references = join_tracks(network.tracks), tuple(track.station for track in network.references)
         if not (rows := readings.span()):
             raise SiteError(f"{self.where}: no reading is left once the events and the reference station are applied.")
         check_size(readings, rows, pieces)
-        if reference and (count := readings.unreferenced.sum()):
-            log.notes.append(f"{count:,} readings were taken while the reference {reference.station} was silent.")
+        if references and (count := readings.unreferenced.sum()):
+            cause = (
+                "the references were silent or disagreed"
+                if references[1:]
+                else f"the reference {references[0]} was silent"
+            )
+            log.notes.append(f"{count:,} readings were taken while {cause}.")
         edits = network.edits()
         measurements = Measurements(
             grid=grid,
@@ -101,7 +106,7 @@ class Assembly:
             readings=readings,
             covariates=(covariates := self._covariates(drivers, grid, span, rows)),
             edits=tuple(edits),
-            edited=bool(edits or reference),
+            edited=bool(edits or references),
         )
         issued = join_forecasts(forecasts, covariates, grid, log, span.until)
         plans = self._plans(drivers, grid, covariates, issued)
@@ -127,11 +132,13 @@ class Assembly:
             events=network.events(readings.stations),
             edits=edit_table(edits),
             estimated_offsets=network.estimated_offsets(),
-            references=(reference.station,) if reference else (),
+            references=references,
+            correction=network.correction,
+            left_out=network.left_out,
             dated=bool(grid.date_zone),
             date_zones=date_zones,
             notes=tuple(dict.fromkeys(log.notes)),
-            faults=log.faults([*readings.stations, *([reference.station] if reference else [])]),
+            faults=log.faults([*readings.stations, *references]),
             now=self.now,
             postdated=count_later(read.pieces, self.now.to_datetime64()) if self.now else 0,
         )

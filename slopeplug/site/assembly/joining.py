@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
 from slopeplug.site.assembly.tracks import Track
 from slopeplug.site.columns import spans
 from slopeplug.site.measurements import GridReadings
 from slopeplug.site.readings import READINGS_A_BLOCK
 
-DIGITS = 20
+NUMBER = re.compile(r"\d+")
 USUALLY = {"known": "times", "raw_mm": "mm", "grid_mm": "mm", "grid_known": "known"}
 """The arrays that are often the same as another, and are then held once."""
 
@@ -24,10 +24,8 @@ def name_order(names: Sequence[str]) -> np.ndarray:
     >>> name_order(["P10", "p2", "A"]).tolist()
     [2, 1, 0]
     """
-    given = pd.Series(names, dtype=str)
-    padded = given.str.lower().str.replace(r"([0-9]+)", "0" * DIGITS + r"\1", regex=True)
-    keys = padded.str.replace(rf"0*([0-9]{{{DIGITS}}})", r"\1", regex=True)
-    return pd.DataFrame({"key": keys, "name": given}).sort_values(["key", "name"]).index.to_numpy()
+    keys = [(NUMBER.sub(lambda digits: digits[0].zfill(20), name.casefold()), name) for name in names]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
 
 
 def join_tracks(tracks: Sequence[Track]) -> GridReadings:

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.assembly.cleaning import Cleaner
 from slopeplug.site.assembly.joining import name_order
-from slopeplug.site.assembly.reference import referenced
 from slopeplug.site.assembly.series import Mention
 from slopeplug.site.assembly.span import Span
 from slopeplug.site.assembly.tracks import Track, empty_track
+from slopeplug.site.correction.single import referenced
 from slopeplug.site.events import ALL_POINTS, Edit, Event
 from slopeplug.site.parsing.headings import station_key, tidy
+from slopeplug.site.references import LeftOut, correction_table
 from slopeplug.site.settings import LoggedEvent
 from slopeplug.spelling import listed
+
+SHIFT_ONLY = "The references have no coordinates, so only a shift was fitted to them. Give a table of 'stations'."
+UNPLACED = "Without coordinates, a station gets only the shift of the correction, and a reference is not used: {}."
 
 
 @dataclass
@@ -30,7 +35,14 @@ class Network:
     span: Span
     where: object
     tracks: list[Track] = field(default_factory=list)
-    reference: Track | None = None
+    references: list[Track] = field(default_factory=list)
+    correction: pd.DataFrame = field(default_factory=correction_table)
+    left_out: tuple[LeftOut, ...] = ()
+
+    @property
+    def reference(self) -> Track | None:
+        """The reference, if there is just one. Its steps and edits then fall on every station."""
+        return self.references[0] if len(self.references) == 1 else None
 
     def clean(self, stations: list[list[Track]], unread: Sequence[Mention]) -> None:
         """Apply the events. The `unread` stations stay, with no readings, unless the load is strict."""
@@ -80,33 +92,60 @@ class Network:
                     logged[name].append(event)
         return logged
 
-    def take_reference(self) -> None:
-        """Take the reference station out of the site, and its movement from the stations that have its axes."""
-        if (name := next(iter(self.span.settings.reference), None)) is None:
+    def take_references(self, coordinates: pd.DataFrame | None) -> None:
+        """Take the references out of the site, and correct the stations that have their axes."""
+        self._set_references_apart()
+        if not self.references:
             return
-        found = next((track for track in self.tracks if track.key in (tidy(name), station_key(name))), None)
-        others = [track for track in self.tracks if track is not found]
-        if found is None or not others:
-            error = SiteError(
-                f"{self.where}: the reference {name!r} must be one of at least two stations with readings. There "
-                f"are: {listed((track.station for track in self.tracks), most=30)}."
-            )
-            if not others:
-                raise error
-            self.cleaner.log.fault(error)
-        self.reference = found or empty_track(Mention(tidy(name), others[0].source), ())
-        until, self.tracks = self.span.until, []
-        for track in others:
-            if self._rests_on_reference(track):
-                track = referenced(track, self.reference, self.cleaner.grid)
-            self.tracks.append(track if until is None else track.part(track.known <= until))
+        resting = [track for track in self.tracks if self._rests_on_reference(track)]
+        if self.reference or not any(np.isfinite(track.mm).all(axis=1).any() for track in self.references):
+            stand_in = self.reference or self.references[0].part(np.zeros(len(self.references[0].times), bool))
+            corrected: Iterable[Track] = (referenced(track, stand_in, self.cleaner.grid) for track in resting)
+        else:
+            corrected = self._fitted(resting, coordinates)
+        by_key, until = {track.key: track for track in corrected}, self.span.until
+        self.tracks = [by_key.get(track.key, track) for track in self.tracks]
+        if until is not None:
+            self.tracks = [track.part(track.known <= until) for track in self.tracks]
+
+    def _set_references_apart(self) -> None:
+        """One that has no readings, or other axes than the first, stays as a reference that is silent."""
+        by_key, log = {track.key: track for track in self.tracks}, self.cleaner.log
+        names = {_key(name, by_key): name for name in self.span.settings.reference}
+        others = [track for track in self.tracks if track.key not in names]
+        for key, name in names.items():
+            found, first = by_key.get(key), next((track for track in self.references if len(track.times)), None)
+            if found is None or not others:
+                error = SiteError(
+                    f"{self.where}: the reference {name!r} must be one of at least two stations with readings, and "
+                    f"not all may be references. It has {listed((s for t in self.tracks for s in t.stations), most=30)}."
+                )
+                if not others:
+                    raise error
+                log.fault(error)
+            elif first and len(found.times) and found.components != first.components:
+                log.fault(f"{self.where}: the references {first.station} and {name} must have the same axes.")
+                found = None
+            self.references.append(found or empty_track(Mention(tidy(name), others[0].source), ()))
+        self.tracks = others
+
+    def _fitted(self, resting: list[Track], coordinates: pd.DataFrame | None) -> Iterable[Track]:
+        from slopeplug.site.correction.several import Correction
+
+        fitted = Correction(self.references, resting, coordinates, self.cleaner.grid.step.length)
+        self.correction, self.left_out = fitted.table(), fitted.left_out()
+        read = [track.station for track in (*self.references, *resting) if len(track.times)]
+        if unplaced := [name for name in read if coordinates is None or name not in coordinates.index]:
+            if fitted.placed:
+                self.cleaner.log.notes.append(UNPLACED.format(listed(unplaced)))
+            elif resting and len(resting[0].components) > 1:
+                self.cleaner.log.notes.append(SHIFT_ONLY)
+        return fitted.corrected(resting)
 
     def _rests_on_reference(self, track: Track) -> bool:
-        """The axes of a reference without readings are not known, so every station may rest on it."""
-        reference = self.reference
-        return bool(
-            reference and len(track.times) and (track.components == reference.components or not len(reference.times))
-        )
+        """The axes of references without readings are not known, so every station may rest on them."""
+        axes = next((each.components for each in self.references if len(each.times)), track.components)
+        return bool(self.references and len(track.times) and track.components == axes)
 
     def edits(self) -> list[Edit]:
         """Every change to the readings. The reference's fall on the stations that rest on it."""
@@ -130,6 +169,8 @@ class Network:
         """The events in order of time, each once with all of its stations, in the order of `stations`."""
         merged: dict[Event, list[str]] = defaultdict(list)
         for event in self.cleaner.events:
+            if not self.reference and any(event.stations[0] == each.station for each in self.references):
+                continue
             if self.reference and event.stations[0] == self.reference.station:
                 resting = filter(self._rests_on_reference, self.tracks)
                 event = replace(event, stations=tuple(t.station for t in resting if t.times[0] <= event.time))
@@ -153,10 +194,10 @@ class Network:
         """Those of the reference fall on each station that rests on it, at its next reading."""
         offsets = []
         for station, time, size_mm in self.cleaner.estimated:
-            if not (self.reference and station == self.reference.station):
+            if all(station != each.station for each in self.references):
                 offsets.append((station, time, size_mm))
                 continue
-            for track in filter(self._rests_on_reference, self.tracks):
+            for track in filter(self._rests_on_reference, self.tracks) if self.reference else ():
                 if 0 < (at := track.times.searchsorted(time.to_datetime64())) < len(track.times):
                     offsets.append((track.station, pd.Timestamp(track.times[at]), size_mm))
         by_name = (offsets[at] for at in name_order([offset[0] for offset in offsets]))

@@ -1,0 +1,134 @@
+"""Correcting the stations by several references: the fit of each round, applied at each station's place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from slopeplug.site.assembly.tracks import Track
+from slopeplug.site.correction.following import follow
+from slopeplug.site.correction.lines import HEIGHT, HELD, PLAN
+from slopeplug.site.correction.rounds import Rounds
+from slopeplug.site.parsing.clock import DAY
+from slopeplug.site.parsing.headings import THREE_AXES
+from slopeplug.site.references import LeftOut, Reason, correction_table
+
+ARCSEC_PER_PPM = 0.206265
+LONG_TERM = 30 * DAY
+FEWEST_LONG_ROUNDS = 100
+MISSED_ROUNDS = 3
+USUAL_ABSENCES = 1.5
+"""A reference is silent after this many times its longest absence of under a day, such as a night."""
+
+
+class Correction:
+    """The errors that a network's stations share, fitted to its references round by round.
+
+    Parameters
+    ----------
+    references, stations
+        Their tracks, with the same components. At least one reference has readings.
+    coordinates
+        Local x, y and z in metres, by station. Without those of the references, only a shift is fitted.
+    step
+        The length of the site's step.
+    """
+
+    def __init__(
+        self,
+        references: Sequence[Track],
+        stations: Sequence[Track],
+        coordinates: pd.DataFrame | None,
+        step: np.timedelta64,
+    ) -> None:
+        self.names, self.step = [track.station for track in references], step
+        components = next(track.components for track in references if len(track.times))
+        self.axes = [THREE_AXES.index(axis) if axis in THREE_AXES else 2 for axis in components]
+        self.rounds = Rounds.of(references, step)
+        mm = np.zeros((*self.rounds.mm.shape[:2], 3))
+        mm[..., self.axes] = self.rounds.mm
+
+        known_km = (pd.DataFrame(columns=["x", "y", "z"], dtype=float) if coordinates is None else coordinates) / 1000
+        own_km = known_km.reindex(self.names).to_numpy()
+        centre_km = own_km[np.isfinite(self.rounds.mm[:1, :, 0]).any(axis=0)].mean(axis=0) if len(mm) else np.nan
+        self.placed = bool(np.isfinite(centre_km).all()) and {0, 1} <= set(self.axes)
+        self.places_km = (known_km - centre_km) if self.placed else known_km.iloc[:0]
+        own_km = self.places_km.reindex(self.names).to_numpy()
+        self.read = np.isfinite(self.rounds.mm[..., 0]) & (np.isfinite(own_km[:, 0]) | (not self.placed))
+        own_km = np.nan_to_num(own_km)
+
+        movement = np.where(self.read[:, None], np.stack([mm[..., 1] + 1j * mm[..., 0], mm[..., 2]], axis=1), np.nan)
+        long_rounds = np.maximum(LONG_TERM // self.rounds.cycles, FEWEST_LONG_ROUNDS)
+        places, heights = own_km[:, 0] + 1j * own_km[:, 1], own_km[:, 2] * (2 in self.axes)
+        self.fits = follow(np.ascontiguousarray(movement), places, heights, self._reach_km(stations), long_rounds)
+
+    def _reach_km(self, stations: Sequence[Track]) -> np.ndarray:
+        """By round, how far from the references' centre the stations lie that had been read by then."""
+        if not self.placed:
+            return np.full(len(self.read), np.inf)
+        places = self.places_km.reindex([track.station for track in stations]).fillna(0)
+        since = self.rounds.closes.searchsorted(np.array([track.known[0] for track in stations], "datetime64[us]"))
+        reach = np.zeros(len(self.read) + 1)
+        np.maximum.at(reach, since, np.hypot(places["x"], places["y"]).to_numpy())
+        return np.maximum.accumulate(reach[:-1])
+
+    def _errors_mm(self, rounds: np.ndarray, place_km: np.ndarray) -> np.ndarray:
+        """The false movement north, east and up of a place in these rounds; none in round -1."""
+        lines, x = self.fits.lines[rounds], complex(*place_km[:2])
+        plan = lines[:, PLAN, 0] + lines[:, PLAN, 1] * x
+        height = lines[:, HEIGHT, 0] + lines[:, HEIGHT, 1] * np.nan_to_num(
+            np.abs(x - self.fits.instrument[rounds]) ** 2
+        )
+        up = height.real + lines[:, PLAN, 1].real * place_km[2]
+        return np.column_stack([plan.imag, plan.real, up]) * (rounds >= 0)[:, None]
+
+    def corrected(self, stations: Sequence[Track]) -> Iterator[Track]:
+        """The tracks less the false movement. One without coordinates is taken to lie at the references' centre."""
+        places_km = self.places_km.reindex([track.station for track in stations]).fillna(0).to_numpy()
+        sound = (self.fits.counts > 0) & ~self.fits.disputed
+        for track, place_km in zip(stations, places_km, strict=True):
+            rounds, matched, known = self.rounds.match(track, self.step)
+            mm, unreferenced = track.mm - self._errors_mm(rounds, place_km)[:, self.axes], ~(matched & sound[rounds])
+            grid_mm = np.where(unreferenced[:, None], np.nan, mm) if unreferenced.any() else None
+            yield replace(track, known=known, mm=mm, unreferenced=unreferenced, grid_mm=grid_mm)
+
+    def table(self) -> pd.DataFrame:
+        """See `Site.correction`."""
+        slopes = np.where(self.fits.kinds == HELD, complex(np.nan, np.nan), self.fits.lines[:, :, 1])
+        shift = np.full((len(slopes), 3), np.nan)
+        shift[:, self.axes] = self._errors_mm(np.arange(len(slopes)), np.zeros(3))[:, self.axes]
+        terms = [-ARCSEC_PER_PPM * slopes[:, PLAN].imag, slopes[:, PLAN].real, slopes[:, HEIGHT].real]
+        fitted = np.where(self.fits.counts[:, None] > 0, np.column_stack([shift, *terms]), np.nan)
+        return correction_table(self.rounds.closes, fitted, self.fits.counts)
+
+    def left_out(self) -> tuple[LeftOut, ...]:
+        """See `Site.left_out`."""
+        closes, spans = self.rounds.closes, []
+        lasting = self.fits.disputed & np.append(False, self.fits.disputed[:-1])
+        for name, read, moved in zip(self.names, self.read.T, self.fits.moved.T, strict=True):
+            absent = closes - np.maximum.accumulate(np.where(read, closes, closes[0]))
+            ended = np.append(absent[:1], absent[:-1]) * read
+            usual = np.maximum.accumulate(ended * (ended < DAY))
+            silent = absent > np.maximum((MISSED_ROUNDS - 0.5) * self.rounds.cycles, USUAL_ABSENCES * usual)
+            silent = _until(silent, read)
+            reasons: dict[Reason, np.ndarray] = {
+                "moved": moved,
+                "silent": silent & ~moved,
+                "disputed": lasting & ~moved & ~silent,
+            }
+            for reason, marked in reasons.items():
+                times = pd.DatetimeIndex(closes[np.diff(marked, prepend=False)])
+                spans += [
+                    LeftOut(name, reason, since, until)
+                    for since, until in zip(times[::2], [*times[1::2], None], strict=False)
+                ]
+        return tuple(sorted(spans, key=lambda span: span.since))
+
+
+def _until(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Mark the rounds from each of `starts` up to the next of `ends`."""
+    rounds = np.arange(1, len(starts) + 1)
+    return np.maximum.accumulate(rounds * starts) > np.maximum.accumulate(rounds * ends)
