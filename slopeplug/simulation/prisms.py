@@ -12,7 +12,7 @@ import tomli_w
 
 from slopeplug.errors import SiteError
 from slopeplug.output import write_csv, write_text
-from slopeplug.simulation.pit import DAY, coloured_noise, outages
+from slopeplug.simulation.pit import ACCELERATION_DAYS, DAY, coloured_noise, outages
 from slopeplug.site.site import THREE_AXES, Site
 from slopeplug.spelling import iso_utc
 
@@ -23,7 +23,6 @@ GRID_ORIGIN_M = np.array([7_400_000.0, 500_000.0, 900.0])
 """The northing, easting and elevation of the pit's centre, at the level of its rim."""
 RIM_M = 450.0
 RADIANS_PER_ARCSEC = np.pi / 648_000
-ACCELERATION_DAYS = 4.0
 HOURS_LEFT_TO_FAILURE = 6.0
 BLAST_REACH_M = 120.0
 
@@ -74,6 +73,7 @@ def simulate_prisms(
     references: int = 5,
     failing: int = 12,
     days: int = 30,
+    acceleration_days: float = ACCELERATION_DAYS,
     reference_mm_per_day: float = 5.0,
     noise_arcsec: float = 0.5,
 ) -> SimulatedPrisms:
@@ -81,8 +81,8 @@ def simulate_prisms(
 
     Refraction changes scale with range, and height with its square, by the hour and the weather. The instrument turns
     with the sun, drifts, and is knocked once. Some prisms are shot twice a round, only by day or night, or are lost.
-    A blast every five days moves those near it a little. One patch follows Fukuzono's law v0 / (1 - t / t_f) for four
-    days, and fails six hours after the record ends.
+    A blast every five days moves those near it a little. One patch creeps at 4 to 8 mm/day, then follows Fukuzono's
+    law v0 / (1 - t / t_f), and fails six hours after the record ends.
 
     Parameters
     ----------
@@ -90,8 +90,8 @@ def simulate_prisms(
         Of the random numbers.
     prisms, references, failing
         How many prisms are in the pit, how many references lie around it, and how many of the prisms fail.
-    days
-        The length of the record.
+    days, acceleration_days
+        The length of the record, and the time from the onset of acceleration to the failure.
     reference_mm_per_day
         The speed of the first reference, from a time in the middle of the record on; 0 if it stays put.
     noise_arcsec
@@ -108,8 +108,8 @@ def simulate_prisms(
     >>> pit.references, len(pit.stable)
     (('R1', 'R2', 'R3', 'R4', 'R5'), 8)
     """
-    if not (0 <= failing <= prisms and prisms > 0 and references >= 0 and days > ACCELERATION_DAYS):
-        raise SiteError("A simulated pit needs at least one prism, no more failing ones than prisms, and five days.")
+    if not (0 <= failing <= prisms and prisms > 0 and references >= 0 and days > 1 and acceleration_days > 0):
+        raise SiteError("A simulated pit needs at least one prism, no more failing ones than prisms, and two days.")
     ground, sky, survey = np.random.default_rng(seed).spawn(3)
     names = np.array([f"R{n + 1}" for n in range(references)] + [f"P{n + 1}" for n in range(prisms)])
     places, instrument = _layout(ground, prisms, references)
@@ -120,8 +120,8 @@ def simulate_prisms(
     prism, hours = _schedule(survey, len(names), 24 * days, stable, lost)
 
     failure_days = days + (HOURS_LEFT_TO_FAILURE - 1 + ROUND_HOURS) / 24
-    left = np.minimum(failure_days - hours / 24, ACCELERATION_DAYS)
-    creep_days = hours / 24 + ACCELERATION_DAYS * np.log(ACCELERATION_DAYS / left) - (ACCELERATION_DAYS - left)
+    left = np.minimum(failure_days - hours / 24, acceleration_days)
+    creep_days = hours / 24 + acceleration_days * np.log(acceleration_days / left) - (acceleration_days - left)
     moved_mm = np.isin(prism, fails) * ground.uniform(4, 8, len(names))[prism] * creep_days
     blasts = np.arange(3 * 24 + 13.75, 24 * days - 1, 5 * 24)
     for hour in blasts:
@@ -151,7 +151,7 @@ def simulate_prisms(
         stable=tuple(names[stable].tolist()),
         lost=tuple(names[np.sort(lost)].tolist()),
         blasts=tuple(START + hour * HOUR for hour in blasts),
-        onset_time=(START + (failure_days - ACCELERATION_DAYS) * DAY).round("s"),
+        onset_time=(START + (failure_days - acceleration_days) * DAY).round("s"),
         failure_time=(START + failure_days * DAY).round("s"),
         reference_moves=START + moves_hour * HOUR if references and reference_mm_per_day else None,
     )

@@ -116,9 +116,10 @@ class Network:
         for key, name in names.items():
             found, first = by_key.get(key), next((track for track in self.references if len(track.times)), None)
             if found is None or not others:
+                stations = listed((station for track in self.tracks for station in track.stations), most=30)
                 error = SiteError(
-                    f"{self.where}: the reference {name!r} must be one of at least two stations with readings, and "
-                    f"not all may be references. It has {listed((s for t in self.tracks for s in t.stations), most=30)}."
+                    f"{self.where}: the reference {name!r} must be a station with readings, and some other station "
+                    f"must not be a reference. There are: {stations}."
                 )
                 if not others:
                     raise error
