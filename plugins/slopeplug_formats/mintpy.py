@@ -35,6 +35,8 @@ class MintPyReader(Reader):
     def read(self, file: DataFile) -> Table:
         import h5py
 
+        if "timeseriesResidual" in file.path.name:
+            raise file.error("it holds the residuals of a fit, and not displacement.")
         with h5py.File(file.path if file.content is None else io.BytesIO(file.content)) as stored:
             series, facts = stored.get("timeseries"), {key: _text(value) for key, value in stored.attrs.items()}
             if getattr(series, "ndim", 0) != 3 or "date" not in stored or len(stored["date"]) != len(series):

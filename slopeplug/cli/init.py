@@ -18,6 +18,10 @@ def init(
     timezone: Annotated[str | None, typer.Option(help="Of times that name none, and of the report.")] = None,
     date_order: Annotated[str | None, typer.Option(help="dmy, mdy or ymd, for dates like 03/04/05.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of files that are not UTF-8.")] = None,
+    area: Annotated[
+        tuple[float, float, float, float] | None,
+        typer.Option(metavar="WEST SOUTH EAST NORTH", help="Of a table of points, read only those in this box."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the site file if there is one.")] = False,
 ) -> None:
     """Draft a site file from your data files, and say what they do not tell."""
@@ -27,7 +31,8 @@ def init(
     out = out if out.suffix == ".toml" else out / "site.toml"
     if out.exists() and not force:
         raise SiteError(f"{out} exists already. Choose another name with --out, or replace it with --force.")
-    draft = draft_site(files, out.parent, timezone=timezone, unit=unit, date_order=date_order, encoding=encoding)
+    known = {"unit": unit, "date_order": date_order, "encoding": encoding, "area": area and list(area)}
+    draft = draft_site(files, out.parent, timezone=timezone, **known)
     write_text(out, draft.text)
     for line in draft.found:
         say(line)

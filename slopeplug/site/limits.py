@@ -55,7 +55,7 @@ def check_points(points: int, epochs: int, where: object) -> None:
     if points > MOST_POINTS or points * epochs > MOST_CELLS:
         raise SiteError(
             f"{where}: there are {points:,} points{f' of {epochs:,} epochs' * (epochs > 1)}, and the limits are "
-            f"{MOST_POINTS:,} points and {MOST_CELLS:,} readings. Give this source an 'area', or a filter such as "
+            f"{MOST_POINTS:,} points and {MOST_CELLS:,} readings. Give this source an 'area' (--area in init), or "
             "at_least = { temporal_coherence = 0.7 }."
         )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -45,6 +45,13 @@ def left_out_by(spans: Iterable[LeftOut], instant: pd.Timestamp) -> tuple[LeftOu
         replace(span, until=None) if span.until and span.until > instant else span
         for span in spans
         if span.since <= instant
+    )
+
+
+def lack_of_reference(references: Sequence[str]) -> str:
+    """Why a reading is `unreferenced`."""
+    return (
+        f"The reference {references[0]} is silent" if len(references) == 1 else "The references are silent or disagree"
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from slopeplug.site.references import lack_of_reference
 from slopeplug.spelling import listed
 from slopeplug.warning import health
 from slopeplug.warning.batches import distinct
@@ -110,7 +111,6 @@ def _without_reference(timeline: Timeline, station: str, clock: Clock) -> str:
     since = readings.iloc[corrected[-1] if len(corrected) else 0 :]
     moved_mm = float(np.linalg.norm((since.ffill().iloc[-1] - since.bfill().iloc[0]).fillna(0)))
     return (
-        f"The reference {', '.join(timeline.site.references)} is silent. This station was read until "
-        f"{clock(since.index[-1])}, and "
+        f"{lack_of_reference(timeline.site.references)}. This station was read until {clock(since.index[-1])}, and "
         f"has moved {amount(moved_mm)} mm, uncorrected, since {clock(since.index[0])}."
     )

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.notebook import Viewable, status_view
+from slopeplug.site.references import lack_of_reference, left_out_by, reference_notes
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc, listed
 from slopeplug.warning import health
@@ -136,8 +137,8 @@ class SiteStatus(Viewable):
                 f"old, so every station is stale. To see the site as it stood then, pass --as-of {iso_utc(last)}."
             )
         if is_any(table, "health", health.NO_REFERENCE).any():
-            names = ", ".join(site.references)
-            notes.append(f"The reference {names} is silent, so the newest readings are not corrected by it.")
+            notes.append(f"{lack_of_reference(site.references)}, so the newest readings are not corrected.")
+        notes += reference_notes(left_out_by(site.left_out, self.as_of), self.clock)
         if site.postdated:
             notes.append(
                 f"Readings stamped later than now were left out ({site.postdated:,}), so this may not be the "

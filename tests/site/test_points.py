@@ -36,7 +36,8 @@ def values(site, names=POINTS["CODE"]):
         text(),
         text("%Y%m%d", sep="\t"),
         text("%Y-%m-%d", sep=";", decimal=","),
-        "Site report,2020-01-03,2020-02-20\n\n" + text("d_%Y_%m_%d (mm)").upper().replace("AB,45.0,", "aB,45.0,").replace("AB", "ab"),
+        "Site report,2020-01-03,2020-02-20\n\n"
+        + text("d_%Y_%m_%d (mm)").upper().replace("AB,45.0,", "aB,45.0,").replace("AB", "ab"),
         text("%d/%m/%Y", mm=MM[:, ::-1], dates=DATES[::-1]),
         text(mm=np.nan_to_num(MM, nan=-9999)),
     ],
@@ -70,8 +71,9 @@ def test_long_and_wide_tables_of_many_stations_are_read_as_points(monkeypatch):
     [
         ("at_least = { coher = 0.8 }", ["007", "aB"]),
         ("at_most = { COHER = 0.8 }\narea = [7.0015, 44, 8, 46]", ["ab"]),
-        ("area = [[6.999, 44.999], [7.003, 44.999], [7.001, 45.003]]\nstation = 'asc'", ["asc-007", "asc-aB"]),
+        ("area = [[6.999, 44.999], [7.0025, 44.999], [7.001, 45.003]]\nstation = 'asc'", ["asc-007", "asc-aB"]),
     ],
+    ids=["quality", "box", "polygon"],
 )
 def test_quality_and_area_choose_the_points(load, keys, names):
     site = load(text(), f'unit = "mm"\n{keys}', step="12D")
@@ -107,10 +109,10 @@ def test_too_many_points_are_refused_unless_a_filter_leaves_few(load, monkeypatc
 
 
 def test_a_fault_costs_only_its_cell_or_point(site_file):
-    data = text().replace("3.5,7.5", "3.5,x").replace("-1.0,", "-1,0,")
+    data = text().replace("3.5,7.5", "3.5,x").replace("1.5,", "1,5,", 1)
     site = load_site(site_file(data, step="12D"), strict=False)
-    assert_array_equal(values(site), [MM[0], [0, np.nan, 3.5, np.nan], [np.nan] * 4])
-    assert {fault.stations for fault in site.faults} == {("ab",), ("007",)}
+    assert_array_equal(values(site), [[np.nan] * 4, [0, np.nan, 3.5, np.nan], MM[2]])
+    assert {fault.stations for fault in site.faults} == {("ab",), ("aB",)}
     assert not any(fault.hides_stations for fault in site.faults)
 
 

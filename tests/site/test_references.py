@@ -61,7 +61,9 @@ def test_rotation_scale_and_refraction_are_recovered():
 
 
 @pytest.mark.parametrize("references", [3, 5])
-@pytest.mark.parametrize(("moved_mm", "named_by"), [(creep(5), 135), (30.0 * (HOURS > 100)[:, None], 103)], ids=["creep", "step"])
+@pytest.mark.parametrize(
+    ("moved_mm", "named_by"), [(creep(5), 135), (30.0 * (HOURS > 100)[:, None], 103)], ids=["creep", "step"]
+)
 def test_a_reference_that_moves_is_named_and_left_out_without_a_jump(references, moved_mm, named_by):
     site = network(references, R2=shots("R2", moved_mm))
     (span,) = site.left_out
@@ -100,7 +102,7 @@ def test_without_coordinates_or_a_second_axis_a_shift_is_fitted():
     table.loc[days[30], "R1"] = np.nan
     site = Site.from_dataframe(table, step="1D", lookback=4, horizon=2, unit="mm", reference=("R1", "R2", "r3"))
     assert_allclose(site.readings("A").squeeze(), np.arange(60), atol=1e-9)
-    assert_array_equal(site.observations.known, days + pd.Timedelta("1D"))
+    assert_array_equal(site.observations.known, days + pd.Timedelta("1D") - pd.Timedelta("1us"))
     assert site.correction["rotation_arcsec"].isna().all() and not site.left_out
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +12,13 @@ from slopeplug.site import limits
 from slopeplug.site.assembly.positions import NOT_A_PLACE, earth_centred, is_place, place_table
 from slopeplug.site.assembly.series import Points, mm_per_unit
 from slopeplug.site.parsing.epochs import epoch_of, heads_points, name_column
-from slopeplug.site.parsing.headings import tidy
+from slopeplug.site.parsing.headings import folded, tidy
 from slopeplug.site.parsing.point_rows import coordinate, height_column, horizontal_columns, narrow_points
 from slopeplug.site.parsing.reader import Table
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
+
+LIKE_AN_EPOCH = re.compile(r"([^\W\d]*?)[ _.-]?\d[-/._\d]{5}")
 
 
 def holds_points(records: Records) -> bool:
@@ -30,6 +33,10 @@ def epoch_columns(records: Records) -> dict[str, str]:
     families: dict[str, dict[str, str]] = {}
     for heading, (prefix, time) in epochs.items():
         families.setdefault(prefix, {})[heading] = time
+    for heading in records.headings[records.headings.index(next(iter(epochs))) :]:
+        if heading not in epochs and (like := LIKE_AN_EPOCH.match(heading)) and folded(like[1]) in families:
+            cause = f"the heading {heading!r} stands among the dates, and is none. Correct it."
+            records.log.fault(records.file.error(cause))
     wanted = getattr(records.source, "columns", {}).get("displacement")
     if wanted and (epoch := epoch_of(records.column(wanted))):
         return families[epoch[0]]

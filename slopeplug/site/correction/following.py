@@ -108,7 +108,10 @@ def follow(
     instrument, sums, fitted = complex(np.nan, 0), np.zeros(3, np.complex128), 0
     for now in range(rounds):
         read, count = mm[now], 0
+        just_located = instrument == instrument and geometry.instrument[PLAN] != geometry.instrument[PLAN]
         _lay_out(geometry, places, instrument, reach[now])
+        if just_located:
+            _forget_refraction(memory, drifts, geometry, used, still)
         for at in range(references):
             used[at] = read[PLAN, at] == read[PLAN, at] and not moved[at] and (memory.readings[at] > 0 or fitted == 0)
             count += used[at]
@@ -221,6 +224,15 @@ def _locate(sums: np.ndarray, fit: Fit, memory: Memory, instrument: complex) -> 
     sums[1] += abs(slope) ** 2
     sums[2] += memory.variances[PLAN, -1] / fit.spreads[PLAN]
     return -sums[0] / sums[1] if sums[1].real > LOCATING_RATIO * sums[2].real else instrument
+
+
+@compiled()
+def _forget_refraction(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarray, still: np.ndarray) -> None:
+    """Take out of the offsets the refraction that they took up while its line could not be fitted."""
+    for means in (memory.offsets, memory.baselines, memory.lags):
+        fit_line(fit, np.int64(HEIGHT), geometry, means, used, still)
+        for at in range(len(used)):
+            means[HEIGHT, at] = fit.residuals[HEIGHT, at] * (memory.readings[at] > 0)
 
 
 @compiled()

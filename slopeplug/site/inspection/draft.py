@@ -54,8 +54,8 @@ class Draft:
     """What could not be told."""
 
 
-def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = None, **known: str | None) -> Draft:
-    """Draft the site file that would lie in `folder`. `known` may give unit, date_order and encoding."""
+def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = None, **known: Any) -> Draft:
+    """Draft the site file that would lie in `folder`. `known` may give unit, date_order, encoding and area."""
     given = {key: value for key, value in known.items() if value}
     try:
         DisplacementSource.model_validate({"file": "any", **given})
@@ -65,6 +65,7 @@ def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = No
     limits.check_files(paths)
     formats = Formats()
     entries = [entry for path in paths for entry in survey(path, formats, given)]
+    entries = _one_version(entries)
     moving = [entry for entry in entries if entry.table == "displacement"]
     stations = list(dict.fromkeys(station for entry in moving for station in entry.stations))
     asked = [_asked(entry, question) for entry in entries for question, _ in entry.questions]
@@ -98,6 +99,18 @@ def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = No
             lines += ["", *_comment(f"Left out: {entry.questions[0][0]}")]
     lines += ["", EVENT_EXAMPLE.format(station=_value(stations[0] if stations else "NAME"))]
     return Draft("\n".join(lines), list(map(_found, entries)), [*dict.fromkeys(asked), *formats.problems])
+
+
+def _one_version(entries: list[Entry]) -> list[Entry]:
+    """Of tables with the same first point and epochs, the one with the longest name: each correction adds to it."""
+    chosen: dict[tuple, Path] = {}
+    for entry in sorted((entry for entry in entries if entry.epochs), key=lambda entry: len(entry.path.name)):
+        chosen[entry.path.suffix, *entry.stations, entry.epochs] = entry.path
+    for at, entry in enumerate(entries):
+        if entry.epochs and (path := chosen[entry.path.suffix, *entry.stations, entry.epochs]) != entry.path:
+            question = f"{entry.path.name} seems to be another version of {path.name}. Which should be read?"
+            entries[at] = Entry("", entry.path, questions=[(question, "")])
+    return entries
 
 
 def _expanded(files: Sequence[Path]) -> Iterator[Path]:

@@ -23,7 +23,7 @@ from slopeplug.site.inspection.findings import SHORT_INTERVALS, looks_cumulative
 from slopeplug.site.inspection.triage import Triage, other_sensors, triage_columns
 from slopeplug.site.parsing.files import PLAIN, Formats, sheets
 from slopeplug.site.parsing.headings import ONE_AXIS, axis_of, role, split_unit, stated_zone
-from slopeplug.site.parsing.point_rows import horizontal_columns
+from slopeplug.site.parsing.point_rows import horizontal_columns, narrow_points
 from slopeplug.site.parsing.quantities import is_housekeeping, is_rain_amount, names_other_quantity
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import Records
@@ -54,6 +54,7 @@ class Entry:
     """The headings that may be stations too."""
     points: int = 0
     """How many there are, in a table of points. `stations` then holds only the first."""
+    epochs: tuple[np.datetime64, ...] = ()
     hints: list[str] = field(default_factory=list)
     """Lines that the user may wish to take into use."""
 
@@ -62,7 +63,7 @@ class Entry:
         return replace(self, table=table, keys=dict(self.keys), questions=list(self.questions), remarks=[], hints=[])
 
 
-def survey(path: Path, formats: Formats, given: dict[str, str]) -> list[Entry]:
+def survey(path: Path, formats: Formats, given: dict[str, Any]) -> list[Entry]:
     """The sources that this file makes. `given` holds the keys that the user has answered."""
     source = DisplacementSource.model_validate({"file": path.name, "sheet": EVERY_SHEET, **given})
     entries: list[Entry] = []
@@ -84,7 +85,7 @@ def survey(path: Path, formats: Formats, given: dict[str, str]) -> list[Entry]:
         for file in files:
             with costing_only_itself():
                 name, table = formats.table(file)
-                keys = {key: value for key, value in given.items() if key != "unit"}
+                keys = {key: value for key, value in given.items() if key not in ("unit", "area")}
                 keys |= {"format": name} if name != PLAIN else {}
                 keys |= {"member": member.path.relative_to(path).as_posix()} if len(members) > 1 else {}
                 keys |= {"sheet": file.sheet} if file.sheet else {}
@@ -132,6 +133,9 @@ def _entries(records: Records, source: DisplacementSource, common: Entry, among_
 
 def _points(entry: Entry, records: Records, source: DisplacementSource) -> Entry:
     """The step is set by the shorter revisits, so that nearly every epoch has a row of its own."""
+    if source.area:
+        narrow_points(records)
+        entry.keys["area"] = [edge for corner in source.area for edge in corner]
     names = point_names(records, None)
     entry.stations, entry.points = names[:1].tolist(), len(names)
     try:
@@ -146,13 +150,14 @@ def _points(entry: Entry, records: Records, source: DisplacementSource) -> Entry
     if len(times := np.unique(epochs.times)) > 1:
         entry.interval = pd.Series(np.diff(times)).quantile(SHORT_INTERVALS, "lower")
         entry.span = pd.Timedelta(times[-1] - times[0])
+    entry.epochs = tuple(times)
     _unit(entry, records, source, epochs.rows["heading"].tolist())
-    if columns := horizontal_columns(records):
+    if not (columns := horizontal_columns(records)):
+        entry.remarks.append("The points have no coordinates. A table of them can be named with 'stations'.")
+    elif not source.area:
         east, north = (pd.Series(records.numbers(h, quietly=True)) for h in columns.get("degrees") or columns["metres"])
         box = ", ".join(f"{edge:.10g}" for edge in (east.min(), north.min(), east.max(), north.max()))
         entry.hints.append(f"area = [{box}]  # west, south, east, north: narrow it to your slope")
-    else:
-        entry.remarks.append("The points have no coordinates. A table of them can be named with 'stations'.")
     for heading in [heading for heading in records.headings if COHERENCE.search(heading)][:1]:
         entry.hints.append(f"at_least = {{ {json.dumps(heading)} = 0.7 }}  # leaves out the noisier points")
     entry.remarks += records.table.notes
