@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from slopeplug.site import DataFile, Reader, Table, read_table
 
@@ -13,6 +14,8 @@ TARGET = {
     axis: re.compile(rf"Target[ _]{word}\b", re.IGNORECASE)
     for axis, word in (("northing", "Northing"), ("easting", "Easting"), ("elevation", "(Elevation|Height)"))
 }
+INSTRUMENT = [re.compile(rf"Station[ _]{word}( ?[(\[]m[)\]])?", re.IGNORECASE) for word in ("Easting", "Northing")]
+SAMPLE_SHOTS = 100
 WORDS = r"[^\W\d_]{2}"
 
 
@@ -44,4 +47,15 @@ class TotalStationReader(Reader):
             in_metres = {name: f"{name} (m)" for name in columns.values() if name[-1].isalpha() and " " not in name[7:]}
             rows, columns = rows.rename(columns=in_metres), {a: in_metres.get(h, h) for a, h in columns.items()}
         twelve_hours = any(re.search(r"\d ?[AP]M\b", line) for line in file.head[:20])
+        table = replace(table, total_station=_instrument(table))
         return replace(table, rows=rows, columns=columns, repeats="mean", date_order=None if twelve_hours else "dmy")
+
+
+def _instrument(table: Table) -> tuple[float, float] | None:
+    """Its easting and northing at the first shot that gives them."""
+    headings = [next(filter(pattern.fullmatch, table.rows.columns), None) for pattern in INSTRUMENT]
+    if None in headings:
+        return None
+    places = table.rows[headings].head(SAMPLE_SHOTS).astype(str).replace(",", ".", regex=True)
+    places = places.apply(pd.to_numeric, errors="coerce").dropna().to_numpy()
+    return (float(places[0, 0]), float(places[0, 1])) if len(places) else None

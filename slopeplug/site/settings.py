@@ -279,8 +279,11 @@ class Settings(Keys):
     `latitude,longitude,elevation`, in metres. Give a file name, or `{ file = "...", ... }` with the keys of any source.
     Stations read as positions need none."""
     reference: Names = []
-    """A stable station, or several. [Their movement](readings.md#the-reference-station) is taken from each station with
-    the same axes, and they leave the site."""
+    """A stable station, or a list of them, by which the stations with the same axes are [corrected](prisms.md). They
+    leave the site."""
+    total_station: tuple[float, float] | None = None
+    """The instrument's `[easting, northing]` in metres. By default it is taken from a total station's export, or else
+    [located from the references](prisms.md#the-fit)."""
     simulated: bool = False
     """Whether to label every result as simulated."""
     split: tuple[float, float] = (0.70, 0.85)

@@ -37,10 +37,10 @@ def shots(station, moved_mm=0.0, noise_mm=0.3):
     return pd.DataFrame(mm, columns=["north", "east", "up"]).assign(time=TIMES, station=station)
 
 
-def network(references=5, noise_mm=0.3, **changed):
+def network(references=5, noise_mm=0.3, keys=(), **changed):
     names = list(PLACES.index[:references])
     table = pd.concat([changed.get(name, shots(name, noise_mm=noise_mm)) for name in [*names, "A", "B"]])
-    keys = {"step": "1h", "lookback": 4, "horizon": 2, "unit": "mm", "warnings": EXAMPLE_RULES}
+    keys = {"step": "1h", "lookback": 4, "horizon": 2, "unit": "mm", "warnings": EXAMPLE_RULES, **dict(keys)}
     return Site.from_dataframe(table, coordinates=PLACES, reference=names, **keys)
 
 
@@ -58,6 +58,16 @@ def test_rotation_scale_and_refraction_are_recovered():
         assert_allclose(fitted[name], planted[24:], atol=0.05)
     assert_allclose(site.readings("A")[24:], creep(5)[24:], atol=0.05)
     assert_allclose(site.raw["A"], shots("A", creep(5), noise_mm=0).iloc[:, :3])
+
+
+def test_references_side_by_side_orient_an_instrument_whose_place_is_given(monkeypatch):
+    huddled = PLACES.copy()
+    huddled.loc["R2"] = huddled.loc["R1"] + [10, 15, 0]
+    monkeypatch.setitem(globals(), "PLACES", huddled)
+    assert network(2, 0).correction["rotation_arcsec"].isna().all()
+    site = network(2, 0, {"total_station": tuple(INSTRUMENT[:2])})
+    assert_allclose(site.correction["rotation_arcsec"], ARCSEC, atol=0.01)
+    assert_allclose(site.displacement, 0, atol=0.01)
 
 
 @pytest.mark.parametrize("references", [3, 5])

@@ -82,7 +82,9 @@ class Assembly:
         if not (pieces := span.cut(pieces)):
             raise span.nothing_read(self.where, log)
 
-        network = Network(Cleaner(grid, settings.timezone, log), span, self.where)
+        network = Network(
+            Cleaner(grid, settings.timezone, log), span, self.where, settings.total_station or read.total_station
+        )
         points, others = merge_points(pieces, log)
         network.clean([*gather(others, grid, log), *point_tracks(points, settings, grid)], _unread(read, span.until))
         places = self._places(network.tracks, points)

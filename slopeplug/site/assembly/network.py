@@ -34,6 +34,7 @@ class Network:
     cleaner: Cleaner
     span: Span
     where: object
+    total_station: tuple[float, float] | None = None
     tracks: list[Track] = field(default_factory=list)
     references: list[Track] = field(default_factory=list)
     correction: pd.DataFrame = field(default_factory=correction_table)
@@ -133,7 +134,7 @@ class Network:
     def _fitted(self, resting: list[Track], coordinates: pd.DataFrame | None) -> Iterable[Track]:
         from slopeplug.site.correction.several import Correction
 
-        fitted = Correction(self.references, resting, coordinates, self.cleaner.grid.step.length)
+        fitted = Correction(self.references, resting, coordinates, self.cleaner.grid.step.length, self.total_station)
         self.correction, self.left_out = fitted.table(), fitted.left_out()
         read = [track.station for track in (*self.references, *resting) if len(track.times)]
         if unplaced := [name for name in read if coordinates is None or name not in coordinates.index]:

@@ -40,6 +40,7 @@ class PieceReader:
     """The files that are sources of covariates too."""
     pieces: list[Piece] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
+    total_station: tuple[float, float] | None = None
 
     def lose(self, source: DisplacementSource, error: Exception, named_by_path: str | None) -> None:
         """Log a table that cannot be read. Its stations stay, if the site file or the path names them."""
@@ -67,6 +68,7 @@ class PieceReader:
                 "area, at_least and at_most are for a table with a row a point and a column a date. Use 'keep' here."
             )
         records.place_in_time(latest)
+        self.total_station = self.total_station or (records.table.total_station if len(records.times) else None)
         self._read_stations(records, source, named_by_path)
 
     def _read_stations(self, records: Records, source: DisplacementSource, named_by_path: str | None) -> None:

@@ -69,7 +69,12 @@ class Memory(NamedTuple):
 
 @compiled()
 def follow(
-    mm: np.ndarray, places: np.ndarray, heights: np.ndarray, reach: np.ndarray, long_rounds: np.ndarray
+    mm: np.ndarray,
+    places: np.ndarray,
+    heights: np.ndarray,
+    extents: np.ndarray,
+    long_rounds: np.ndarray,
+    surveyed: complex,
 ) -> Followed:
     """Fit every round from that round and earlier ones.
 
@@ -79,10 +84,12 @@ def follow(
         (round, line, reference): the movement in plan and in height, NaN where a reference was not read.
     places, heights
         Of the references, in km from their centre.
-    reach
-        By round, how far the furthest station lies from that centre in km; infinite if only a shift can be fitted.
+    extents
+        By round, the middle of the stations and their radius, in km; infinite if only a shift can be fitted.
     long_rounds
         By round, how many rounds the long-term means remember.
+    surveyed
+        The place of the instrument; NaN to locate it from the readings.
     """
     rounds, references = len(mm), len(places)
     out = Followed(
@@ -93,7 +100,8 @@ def follow(
         np.zeros((rounds, references), np.bool_),
         np.zeros(rounds, np.bool_),
     )
-    geometry = Geometry(np.zeros((2, references), np.complex128), np.zeros(2, np.complex128), np.zeros(2))
+    by_line = np.zeros((2, 2), np.complex128)
+    geometry = Geometry(np.zeros((2, references), np.complex128), by_line[0], by_line[1], np.zeros(2))
     fit, drifts, memory = new_fit(references), new_fit(references), _new_memory(references)
     y, change, still = (
         np.zeros((2, references), np.complex128),
@@ -105,11 +113,11 @@ def follow(
         np.zeros(references, np.bool_),
         np.zeros(references, np.int64),
     )
-    instrument, sums, fitted = complex(np.nan, 0), np.zeros(3, np.complex128), 0
+    instrument, sums, fitted = surveyed, np.zeros(3, np.complex128), 0
     for now in range(rounds):
         read, count = mm[now], 0
         just_located = instrument == instrument and geometry.instrument[PLAN] != geometry.instrument[PLAN]
-        _lay_out(geometry, places, instrument, reach[now])
+        _lay_out(geometry, places, instrument, extents[now, 0], extents[now, 1].real)
         if just_located:
             _forget_refraction(memory, drifts, geometry, used, still)
         for at in range(references):
@@ -133,7 +141,7 @@ def follow(
                     moved[at] |= misfits[at] >= MOST_MISFITS
                     if misfits[at] == 0 or moved[at]:
                         _learn(memory, fit, at, used[at], misfits[at] > 0, long_rounds[now])
-            if fitted > RECENT_ROUNDS and fit.kinds[PLAN] == FREE and count > 2:
+            if fitted > RECENT_ROUNDS and fit.kinds[PLAN] == FREE and count > 2 and surveyed != surveyed:
                 instrument = _locate(sums, fit, memory, instrument)
             _learn_lines(memory, fit, used, fitted, long_rounds[now])
             _difference(y, memory.offsets, memory.baselines, y * 0)
@@ -167,12 +175,14 @@ def _difference(result: np.ndarray, first: np.ndarray, second: np.ndarray, added
 
 
 @compiled()
-def _lay_out(geometry: Geometry, places: np.ndarray, instrument: complex, reach: float) -> None:
+def _lay_out(geometry: Geometry, places: np.ndarray, instrument: complex, middle: complex, radius: float) -> None:
     located = instrument == instrument
     for at in range(len(places)):
         geometry.x[PLAN, at], geometry.x[HEIGHT, at] = places[at], abs(places[at] - instrument) ** 2 if located else 0
     geometry.instrument[PLAN], geometry.instrument[HEIGHT] = instrument, 0 if located else np.nan
-    geometry.reach[PLAN], geometry.reach[HEIGHT] = reach, (reach + abs(instrument)) ** 2 if located else np.inf
+    half = (abs(middle - instrument) + radius) ** 2 / 2 if located else np.inf
+    geometry.middle[PLAN], geometry.middle[HEIGHT] = middle, half
+    geometry.radius[PLAN], geometry.radius[HEIGHT] = radius, half
 
 
 @compiled()
@@ -230,7 +240,8 @@ def _locate(sums: np.ndarray, fit: Fit, memory: Memory, instrument: complex) -> 
 def _forget_refraction(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarray, still: np.ndarray) -> None:
     """Take out of the offsets the refraction that they took up while its line could not be fitted."""
     for means in (memory.offsets, memory.baselines, memory.lags):
-        fit_line(fit, np.int64(HEIGHT), geometry, means, used, still)
+        for line in range(HEIGHT, 2):  # numba would compile fit_line again for a constant
+            fit_line(fit, line, geometry, means, used, still)
         for at in range(len(used)):
             means[HEIGHT, at] = fit.residuals[HEIGHT, at] * (memory.readings[at] > 0)
 

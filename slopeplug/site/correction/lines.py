@@ -29,14 +29,19 @@ MOST_LEVERAGE = 0.98
 
 
 class Geometry(NamedTuple):
+    """Where the references, the instrument and the stations lie along each line."""
+
     x: np.ndarray
     instrument: np.ndarray
     """By line, the instrument's x; NaN while it has not been located."""
-    reach: np.ndarray
-    """By line, how far the stations lie from x = 0; infinite where no slope may be fitted."""
+    middle: np.ndarray
+    radius: np.ndarray
+    """By line, how far the stations' x lies from `middle`; infinite where no slope may be fitted."""
 
 
 class Fit(NamedTuple):
+    """The two lines of one round."""
+
     lines: np.ndarray
     """By line, the intercept and the slope."""
     kinds: np.ndarray
@@ -67,11 +72,10 @@ def fit_line(fit: Fit, line: int, geometry: Geometry, y: np.ndarray, used: np.nd
         if used[at]:
             spread += abs(x[at] - centre) ** 2
             product += (x[at] - centre).conjugate() * y[line, at]
-    instrument, reach = geometry.instrument[line], geometry.reach[line]
-    furthest = reach + abs(centre) if line == PLAN else max(reach - centre.real, centre.real)
-    if count > 1 + line and furthest < MOST_GAIN * np.sqrt(spread):
+    instrument, middle, radius = geometry.instrument[line], geometry.middle[line], geometry.radius[line]
+    if count > 1 + line and abs(middle - centre) + radius < MOST_GAIN * np.sqrt(spread):
         kind, slope = FREE, product / spread
-    elif reach + abs(instrument) < MOST_GAIN * abs(centre - instrument):
+    elif abs(middle - instrument) + radius < MOST_GAIN * abs(centre - instrument):
         kind, slope = ANCHORED, (mean - usual[line, 0] - usual[line, 1] * instrument) / (centre - instrument)
     else:
         kind, slope = HELD, usual[line, 1]

@@ -17,6 +17,7 @@ from slopeplug.site.parsing.headings import THREE_AXES
 from slopeplug.site.references import LeftOut, Reason, correction_table
 
 ARCSEC_PER_PPM = 0.206265
+LONGEST_SIGHT_KM = 10
 LONG_TERM = 30 * DAY
 FEWEST_LONG_ROUNDS = 100
 MISSED_ROUNDS = 3
@@ -35,6 +36,8 @@ class Correction:
         Local x, y and z in metres, by station. Without those of the references, only a shift is fitted.
     step
         The length of the site's step.
+    total_station
+        Its x and y, if they are known.
     """
 
     def __init__(
@@ -43,6 +46,7 @@ class Correction:
         stations: Sequence[Track],
         coordinates: pd.DataFrame | None,
         step: np.timedelta64,
+        total_station: tuple[float, float] | None,
     ) -> None:
         self.names, self.step = [track.station for track in references], step
         components = next(track.components for track in references if len(track.times))
@@ -53,7 +57,7 @@ class Correction:
 
         known_km = (pd.DataFrame(columns=["x", "y", "z"], dtype=float) if coordinates is None else coordinates) / 1000
         own_km = known_km.reindex(self.names).to_numpy()
-        centre_km = own_km[np.isfinite(self.rounds.mm[:1, :, 0]).any(axis=0)].mean(axis=0) if len(mm) else np.nan
+        centre_km = own_km[np.isfinite(self.rounds.mm[:1, :, 0]).any(axis=0)].mean(axis=0)
         self.placed = bool(np.isfinite(centre_km).all()) and {0, 1} <= set(self.axes)
         self.places_km = (known_km - centre_km) if self.placed else known_km.iloc[:0]
         own_km = self.places_km.reindex(self.names).to_numpy()
@@ -63,17 +67,25 @@ class Correction:
         movement = np.where(self.read[:, None], np.stack([mm[..., 1] + 1j * mm[..., 0], mm[..., 2]], axis=1), np.nan)
         long_rounds = np.maximum(LONG_TERM // self.rounds.cycles, FEWEST_LONG_ROUNDS)
         places, heights = own_km[:, 0] + 1j * own_km[:, 1], own_km[:, 2] * (2 in self.axes)
-        self.fits = follow(np.ascontiguousarray(movement), places, heights, self._reach_km(stations), long_rounds)
+        instrument = complex(*(np.array(total_station or [np.nan] * 2) / 1000 - centre_km[:2]))
+        instrument = instrument if self.placed and abs(instrument) < LONGEST_SIGHT_KM else complex(np.nan)
+        extents = self._extents_km(stations)
+        self.fits = follow(np.ascontiguousarray(movement), places, heights, extents, long_rounds, instrument)
 
-    def _reach_km(self, stations: Sequence[Track]) -> np.ndarray:
-        """By round, how far from the references' centre the stations lie that had been read by then."""
-        if not self.placed:
-            return np.full(len(self.read), np.inf)
-        places = self.places_km.reindex([track.station for track in stations]).fillna(0)
-        since = self.rounds.closes.searchsorted(np.array([track.known[0] for track in stations], "datetime64[us]"))
-        reach = np.zeros(len(self.read) + 1)
-        np.maximum.at(reach, since, np.hypot(places["x"], places["y"]).to_numpy())
-        return np.maximum.accumulate(reach[:-1])
+    def _extents_km(self, stations: Sequence[Track]) -> np.ndarray:
+        """By round, the middle and half the longer side of the box around the stations that had been read by then."""
+        extents = np.full((len(self.read), 2), [0, np.inf], complex)
+        if self.placed:
+            places = self.places_km.reindex([track.station for track in stations]).fillna(0).to_numpy()[:, :2]
+            since = self.rounds.closes.searchsorted(np.array([track.known[0] for track in stations], "datetime64[us]"))
+            edges = np.full((len(self.read) + 1, 4), -np.inf)
+            np.maximum.at(edges, since, np.hstack([places, -places]))
+            east, north, west, south = np.nan_to_num(np.maximum.accumulate(edges[:-1]), neginf=0).T
+            extents[:, 0], extents[:, 1] = (
+                (east - west + 1j * (north - south)) / 2,
+                np.maximum(east + west, north + south) / 2,
+            )
+        return extents
 
     def _errors_mm(self, rounds: np.ndarray, place_km: np.ndarray) -> np.ndarray:
         """The false movement north, east and up of a place in these rounds; none in round -1."""

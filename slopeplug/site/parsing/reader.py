@@ -60,6 +60,8 @@ class Table:
     """The lines whose times are dates, even though other times of day are around them."""
     height_datums: pd.Series | None = None
     """By line, the name of what the heights are measured from. The step at a change of it is taken out."""
+    total_station: tuple[float, float] | None = None
+    """The easting and northing in metres of the instrument that shot the rows."""
 
 
 @dataclass(frozen=True, eq=False)
