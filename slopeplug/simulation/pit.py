@@ -89,6 +89,7 @@ def simulate_site(
         truth=pd.DataFrame(truth.reshape(len(times), -1), times, columns),
         weather=weather,
         totals=("rain",),
+        units={"rain": "mm"},
         coordinates=pd.DataFrame(places, pd.Index(names, name="station")),
         lookback=lookback,
         horizon=horizon,

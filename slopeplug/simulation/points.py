@@ -22,7 +22,7 @@ ACCELERATION_EPOCHS = 24
 EPOCHS_LEFT_TO_FAILURE = 1.5
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class SimulatedPoints(Site):
     """A simulated site of points, with the movement that was planted in it."""
 

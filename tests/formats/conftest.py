@@ -13,9 +13,9 @@ def read(tmp_path):
     A file that needs no keys is also its reader's sample for the conformance checks.
     """
 
-    def load(text, step, keys="", beside=None):
+    def load(text, step, keys="", beside=None, top=""):
         (tmp_path / "file.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
-        site = f'name = "Test"\nstep = "{step}"\nlookback = 2\nhorizon = 1\n[[displacement]]\n'
+        site = f'{top}name = "Test"\nstep = "{step}"\nlookback = 2\nhorizon = 1\n[[displacement]]\n'
         if beside:
             (tmp_path / "span.csv").write_text("time,A (mm)\n{}Z,0\n{}Z,0\n".format(*beside))
             site += 'file = "span.csv"\n[[covariates]]\n'

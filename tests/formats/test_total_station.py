@@ -36,3 +36,15 @@ def test_an_export_loads_without_keys(read, content):
     assert_allclose(site.displacement, [[np.nan] * 3 + [0, 0, 0], [0, 0, 0, 10, 20, -30]], atol=1e-4)
     assert_allclose(site.coordinates.loc["007"], [500400, 9000600, 90])
     assert "3 missed shots" in site.notes[0]
+
+
+def test_the_instrument_in_the_export_orients_the_references(read):
+    turn = np.radians(10 / 3600)
+    rows = [
+        f"{name};03.04.2024 0{hour}:10;;;;{5e5 + metres * hour * turn:.6f};{9e6 + metres};100;5e5;9e6;100\r\n"
+        for hour in (0, 1)
+        for name, metres in (("R1", 500), ("R2", 510), ("P", 250))
+    ]
+    site = read(HEADER + "".join(rows), "1h", top='reference = ["R1", "R2"]\n')
+    assert_allclose(site.correction["rotation_arcsec"], [0, 10], atol=0.01)
+    assert_allclose(site.displacement, 0, atol=0.01)

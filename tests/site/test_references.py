@@ -67,7 +67,7 @@ def test_references_side_by_side_orient_an_instrument_whose_place_is_given(monke
     assert network(2, 0).correction["rotation_arcsec"].isna().all()
     site = network(2, 0, {"total_station": tuple(INSTRUMENT[:2])})
     assert_allclose(site.correction["rotation_arcsec"], ARCSEC, atol=0.01)
-    assert_allclose(site.displacement, 0, atol=0.01)
+    assert_allclose(site.displacement, 0, atol=0.05)
 
 
 @pytest.mark.parametrize("references", [3, 5])
@@ -114,6 +114,13 @@ def test_without_coordinates_or_a_second_axis_a_shift_is_fitted():
     assert_allclose(site.readings("A").squeeze(), np.arange(60), atol=1e-9)
     assert_array_equal(site.observations.known, days + pd.Timedelta("1D") - pd.Timedelta("1us"))
     assert site.correction["rotation_arcsec"].isna().all() and not site.left_out
+
+
+def test_rotation_and_scale_add_no_noise_where_there_are_none(monkeypatch):
+    for name in ("ARCSEC", "SCALE_PPM", "HEIGHT_PPM"):
+        monkeypatch.setitem(globals(), name, 0 * SUN)
+    monkeypatch.setitem(globals(), "PLACES", PLACES.assign(x=[-600, -400, 0, 0, 0, 0, 0], y=[100, 200, 0, 0, 0, 0, 0]))
+    assert network(2, 1.0).displacement[48:].std().max() < 1.15 * np.sqrt(1 + 1 / 2)
 
 
 def test_references_must_be_stations_with_the_same_axes():

@@ -44,6 +44,9 @@ class Followed(NamedTuple):
     lines: np.ndarray
     """(round, line, intercept and slope)"""
     kinds: np.ndarray
+    centres: np.ndarray
+    spreads: np.ndarray
+    """Of the references in plan, as in `Fit`."""
     instrument: np.ndarray
     """Its place, as east + i north in km; NaN until it is located."""
     counts: np.ndarray
@@ -95,6 +98,8 @@ def follow(
     out = Followed(
         np.zeros((rounds, 2, 2), np.complex128),
         np.zeros((rounds, 2), np.int64),
+        np.zeros(rounds, np.complex128),
+        np.zeros(rounds),
         np.zeros(rounds, np.complex128),
         np.zeros(rounds, np.int64),
         np.zeros((rounds, references), np.bool_),
@@ -156,6 +161,7 @@ def follow(
             out.kinds[now, line] = fit.kinds[line]
         for at in range(references):
             out.moved[now, at] = moved[at]
+        out.centres[now], out.spreads[now] = fit.centres[PLAN], fit.spreads[PLAN]
         out.instrument[now], out.counts[now] = geometry.instrument[PLAN], count
     return out
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.assembly.tracks import Track
-from slopeplug.site.correction.following import follow
-from slopeplug.site.correction.lines import HEIGHT, HELD, PLAN
+from slopeplug.site.correction.following import Followed, follow
+from slopeplug.site.correction.lines import FREE, HEIGHT, HELD, PLAN
 from slopeplug.site.correction.rounds import Rounds
 from slopeplug.site.parsing.clock import DAY
 from slopeplug.site.parsing.headings import THREE_AXES
@@ -20,6 +20,12 @@ ARCSEC_PER_PPM = 0.206265
 LONGEST_SIGHT_KM = 10
 LONG_TERM = 30 * DAY
 FEWEST_LONG_ROUNDS = 100
+SWING_ROUNDS = 24
+IDLE_RATIO = 3.0
+"""Scale and rotation are held while their power is under this multiple of the noise's, and followed from twice it."""
+KNOCK_RATIO = 5.0
+"""Two rounds running count as much as the median of `SWING_ROUNDS`, if they are this many times larger."""
+MOST_NOISE_MM2 = 20.0
 MISSED_ROUNDS = 3
 USUAL_ABSENCES = 1.5
 """A reference is silent after this many times its longest absence of under a day, such as a night."""
@@ -71,6 +77,7 @@ class Correction:
         instrument = instrument if self.placed and abs(instrument) < LONGEST_SIGHT_KM else complex(np.nan)
         extents = self._extents_km(stations)
         self.fits = follow(np.ascontiguousarray(movement), places, heights, extents, long_rounds, instrument)
+        _hold_idle_slopes(self.fits)
 
     def _extents_km(self, stations: Sequence[Track]) -> np.ndarray:
         """By round, the middle and half the longer side of the box around the stations that had been read by then."""
@@ -138,6 +145,25 @@ class Correction:
                     for since, until in zip(times[::2], [*times[1::2], None], strict=False)
                 ]
         return tuple(sorted(spans, key=lambda span: span.since))
+
+
+def _hold_idle_slopes(fits: Followed) -> None:
+    """Hold scale and rotation at their long-term mean while they vary no more than their noise, as with GNSS.
+
+    A located instrument shows that they do vary. Otherwise the noise is judged from their second differences.
+    """
+    rounds = np.flatnonzero((fits.kinds[:, PLAN] == FREE) & np.isnan(fits.instrument))
+    slopes, spreads = fits.lines[rounds, PLAN, 1], fits.spreads[rounds]
+    parts = pd.DataFrame({"scale": slopes.real, "rotation": slopes.imag})
+    swing = parts - parts.ewm(span=2 * FEWEST_LONG_ROUNDS).mean()
+    power = (swing**2).sum(axis=1) * spreads
+    power = np.fmax(power.rolling(SWING_ROUNDS).median(), power.rolling(2).min() / KNOCK_RATIO)
+    bends = (parts.diff().diff() ** 2).sum(axis=1, skipna=False) * spreads / 6
+    noise = bends.rolling(FEWEST_LONG_ROUNDS, SWING_ROUNDS).median().clip(upper=MOST_NOISE_MM2)
+    idle = (2 - power / (IDLE_RATIO * noise)).clip(0, 1).fillna(0).to_numpy()
+    excess = idle * (swing["scale"] + 1j * swing["rotation"]).to_numpy()
+    fits.lines[rounds, PLAN, 0] += excess * fits.centres[rounds]
+    fits.lines[rounds, PLAN, 1] -= excess
 
 
 def _until(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
