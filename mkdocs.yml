@@ -42,6 +42,8 @@ nav:
   - Tasks:
       - site-file.md
       - dataframes.md
+      - prisms.md
+      - points.md
       - forecasting.md
       - thresholds.md
       - watching.md

@@ -58,9 +58,9 @@ def main():
             known = {"references": len(references), "seed": seed, "stable": len(pit.stable)}
             rows.append(known | measure(pit, references, options.orange))
     table = pd.DataFrame(rows).set_index(["references", "seed"]).sort_index()
-    print(table.round().to_string(), end="\n\n")
+    print(table.round(1).to_string(), end="\n\n")
     totals = dict.fromkeys(table, "sum") | {"least lead h": "min", "named after h": "max"}
-    print(table.groupby("references").agg(totals).round().to_string())
+    print(table.groupby("references").agg(totals).round(1).to_string())
 
 
 if __name__ == "__main__":
