@@ -86,7 +86,7 @@ def plot_coherence(
 ) -> np.ndarray:
     """The coherence of each model's forecasts with the readings, by frequency, and the level that chance gives.
 
-    A short delay hardly lowers coherence, so persistence does well on it. Read it with `plot_phase`.
+    A short delay hardly lowers coherence, so persistence can do well on it. Read it with `plot_phase`.
 
     Parameters
     ----------
@@ -124,8 +124,8 @@ def spectral_chart(
     ]
     caption = (
         f"Welch's method, over {spectra.segments} segments without a long gap. A phase is drawn where the coherence "
-        "is above chance. Persistence copies the readings late, so it does well on power and coherence: "
-        "neither is a sign of skill."
+        "is above chance. Persistence copies the readings late, so its power and coherence are no sign of skill. "
+        f"A lag that fills much of a segment ({round(1 / power.index[0])} steps) lowers coherence."
     )
     title = f"Spectra of {series.station}, {series.component}, at lead {series.lead}"
     return Chart(title, panels, caption, 3, comparison.plan.site.simulated)

@@ -47,10 +47,7 @@ def _axes(panel: Panel) -> list[dict[str, Any]]:
         y |= {"type": "category", "autorange": "reversed"}
     elif panel.limits:
         y["range"] = panel.limits
-    return [
-        axis | ({"type": "log", "minorloglabels": "complete"} if name in panel.log else {})
-        for name, axis in (("x", x), ("y", y))
-    ]
+    return [axis | ({"type": "log", "dtick": 1} if name in panel.log else {}) for name, axis in (("x", x), ("y", y))]
 
 
 def _traces(panel: Panel) -> list[dict[str, Any]]:
