@@ -33,7 +33,7 @@ class PreparedWindows:
                 fresh = np.union1d(fresh, others[: len(positions) - len(fresh)])
             self._write(self.prepare(fresh), spare=len(positions))
             self.rows[fresh] = self.used + np.arange(len(fresh))
-        rows = torch.from_numpy(self.rows[positions]).to(self.store[0].device)
+        rows = torch.from_numpy(self.rows[positions]).to(self.store[0].device, non_blocking=True)
         if self.used + len(fresh) <= self.capacity:
             self.used += len(fresh)
         else:
