@@ -39,6 +39,7 @@ nav:
   - index.md
   - Tutorials:
       - first-warning.md
+      - first-comparison.md
   - Tasks:
       - site-file.md
       - dataframes.md

@@ -1,15 +1,17 @@
-"""Write docs/commands.md and docs/site-keys.md from the command line and from the site file's models."""
+"""Write the generated files of docs/: the commands, the site keys, and the researcher's tutorial as a notebook."""
 
 from __future__ import annotations
 
 import inspect
 import json
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import griffe
+import nbformat
 import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -21,6 +23,7 @@ from slopeplug.spelling import listed
 from slopeplug.warning.settings import Condition, Rule, WarningSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
+TUTORIAL = DOCS / "first-comparison.md"
 NOTICE = "<!-- Written by `make docs` from the source. Edit that, and not this page. -->"
 TABLES: dict[str, list[type[BaseModel]]] = {
     "The top of the file": [settings.Settings],
@@ -42,7 +45,18 @@ TABLES: dict[str, list[type[BaseModel]]] = {
 def pages() -> dict[Path, str]:
     """Each generated page's text."""
     made = {"commands.md": commands(), "site-keys.md": site_keys()}
-    return {DOCS / name: "\n".join([NOTICE, "", *lines]) + "\n" for name, lines in made.items()}
+    texts = {DOCS / name: "\n".join([NOTICE, "", *lines]) + "\n" for name, lines in made.items()}
+    return texts | {TUTORIAL.with_suffix(".ipynb"): notebook(TUTORIAL.read_text(encoding="utf-8"))}
+
+
+def notebook(page: str) -> str:
+    """A page as a Jupyter notebook. Its pictures and tables are left out, since the cells make them."""
+    page = re.sub(r"(?m)^(!\[|\|).*\n", "", page)
+    parts = [part.strip() for part in re.split(r"(?ms)^```python\n(.*?)^```$", page)]
+    kinds = nbformat.v4.new_markdown_cell, nbformat.v4.new_code_cell
+    cells = [kinds[at % 2](part, id=f"cell-{at}") for at, part in enumerate(parts) if part]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return nbformat.writes(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})) + "\n"
 
 
 def commands() -> Iterator[str]:

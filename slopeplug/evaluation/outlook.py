@@ -39,12 +39,16 @@ COLUMNS_A_BLOCK = 2048
 
 @dataclass(frozen=True, eq=False)
 class Outlook(Viewable):
+    """A live forecast of every station, with how well its model has done lately."""
+
     model: str
+    """The model's name."""
     table: pd.DataFrame
-    """model, origin, station, component, lead, time, forecast, lower, upper."""
+    """The rows of forecast.csv: model, origin, station, component, lead, time, and forecast, lower and upper in mm."""
     track_record: pd.DataFrame
     """Out-of-sample scores over the latest origins, for the model and the baselines. Empty if there are none."""
     notes: list[str]
+    """Sentences on what is missing or in doubt."""
     _view = outlook_view
 
 
@@ -98,9 +102,21 @@ def make_outlook(
 
 
 def make_scenario(site: Site, scenario: pd.DataFrame, model: str | Path | TrainedModel = "auto") -> Outlook:
-    """The outlook if the covariates went as in `scenario`, a table from `slopeplug.site.read_scenario`.
+    """The outlook if the covariates went in a supposed way.
 
     A saved model that does not read those covariates ahead is trained again for the purpose, and left as it is.
+
+    Parameters
+    ----------
+    site, model
+        As in `make_outlook`.
+    scenario
+        The supposed values, from `slopeplug.site.read_scenario`.
+
+    Returns
+    -------
+    Outlook
+        The forecasts under that scenario.
     """
     supposed = under_scenario(site, scenario)
     trained, notes = model if isinstance(model, TrainedModel) else _obtain(supposed, model), []

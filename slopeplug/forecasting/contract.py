@@ -25,10 +25,17 @@ class State(NamedTuple):
     facts: dict[str, Any]
     """Anything that JSON can hold."""
     arrays: dict[str, np.ndarray]
+    """Named arrays, such as weights."""
 
     @classmethod
     def nested(cls, states: Sequence[State]) -> State:
-        """Several models' states as one. Each array's name is prefixed with its model's position: "0/weights"."""
+        """Several models' states as one. Each array's name is prefixed with its model's position: "0/weights".
+
+        Parameters
+        ----------
+        states
+            Those of the models.
+        """
         arrays = {f"{at}/{name}": array for at, state in enumerate(states) for name, array in state.arrays.items()}
         return cls({"parts": [state.facts for state in states]}, arrays)
 
@@ -47,11 +54,14 @@ class Insight(NamedTuple):
     name: str
     """A few letters, which name the figure's file."""
     title: str
+    """Its heading in a report."""
     table: pd.DataFrame
+    """The data."""
     kind: Literal["table", "bars", "lines", "heatmap", "graph"] = "table"
     """Bars, heat maps and lines run along the index, and each line has a panel of its own. A graph is station by
     station, and is drawn on the site's plan."""
     caption: str = ""
+    """A sentence that tells the reader what it shows."""
     time: pd.Timestamp | None = None
     """The origin that it describes, if any."""
 
@@ -74,13 +84,17 @@ class SlopeModel(ABC):
     quantiles: Sequence[float] = (0.5,)
     """The levels of the quantiles that it forecasts, rising."""
     columns: Sequence[str] = ()
-    """The readings that it was fitted on. `variables` and `known_variables` are the covariates that it reads."""
+    """The readings that it was fitted on."""
     variables: Sequence[str] = ()
+    """The covariates that it reads up to the origin."""
     known_variables: Sequence[str] = ()
+    """The covariates that it also reads over the horizon."""
     training_steps: int | None = None
     """The optimiser steps that its last fit took. None for a model that is not trained in steps."""
     input_chunk_length: int
+    """The lookback, in rows."""
     output_chunk_length: int
+    """The horizon, in rows."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -88,21 +102,41 @@ class SlopeModel(ABC):
 
     @abstractmethod
     def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
-        """Learn from `records`. Those of `validation` may serve only to stop the training."""
+        """Learn from records.
+
+        Parameters
+        ----------
+        records
+            The training records: one a station, or one network for a joint model.
+        validation
+            Later records, which may serve only to stop the training.
+        """
 
     @abstractmethod
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         """Forecasts in mm, (window, lead, column), and then by quantile if there are several.
 
-        The windows have the fitted columns and covariates. Each forecast must depend on its own window alone.
+        Each forecast must depend on its own window alone.
+
+        Parameters
+        ----------
+        windows
+            A batch with the fitted columns and covariates.
         """
 
     @abstractmethod
-    def export_state(self) -> State: ...
+    def export_state(self) -> State:
+        """All that the fitted model has learned."""
 
     @abstractmethod
     def restore_state(self, state: State) -> None:
-        """Make a new model, built with the same settings, equal to the one that exported `state`."""
+        """Make a new model equal to a fitted one that was built with the same settings.
+
+        Parameters
+        ----------
+        state
+            From that model's `export_state`.
+        """
 
     @property
     def window_length(self) -> int:
@@ -120,18 +154,42 @@ class SlopeModel(ABC):
         return {}
 
     def rescale(self, records: Sequence[Record]) -> None:  # noqa: B027
-        """Take scales from another site's records, and leave the weights as they are."""
+        """Take scales from another site's records, and leave the weights as they are.
+
+        Parameters
+        ----------
+        records
+            That site's records.
+        """
 
     def insights(self, record: Record) -> list[Insight]:
-        """What the fitted model can show of itself on this record."""
+        """What the fitted model can show of itself on this record.
+
+        Parameters
+        ----------
+        record
+            One station or, for a joint model, the network.
+        """
         return []
 
     def records_of(self, network: Record) -> list[Record]:
-        """A network as this model learns from it: whole, or station by station."""
+        """A network as this model learns from it: whole, or station by station.
+
+        Parameters
+        ----------
+        network
+            All stations in one record.
+        """
         return [network] if self.joint else network.by_station()
 
     def forecast(self, windows: Windows) -> np.ndarray:
-        """Forecasts in mm, (window, lead, column, quantile), for any number of stations, in the windows' order."""
+        """Forecasts in mm, (window, lead, column, quantile), for any number of stations, in the windows' order.
+
+        Parameters
+        ----------
+        windows
+            A batch whose names are matched to the fitted ones.
+        """
         if not self.columns:
             raise ModelError(f"This {type(self).__name__} has not been fitted. Call fit() first.")
         shape = (self.output_chunk_length, len(self.columns), len(self.quantiles))
@@ -146,7 +204,15 @@ class SlopeModel(ABC):
         return found.swapaxes(1, 2).reshape(len(windows), shape[0], -1, shape[2])
 
     def forecast_origins(self, record: Record, origins: np.ndarray) -> np.ndarray:
-        """Median forecasts in mm from these rows, (origin, lead, column)."""
+        """Median forecasts in mm from these rows, (origin, lead, column).
+
+        Parameters
+        ----------
+        record
+            One station or a network.
+        origins
+            Rising row numbers of the record.
+        """
         return median_of(self.forecast_quantiles(record, origins))
 
     def forecast_quantiles(self, record: Record, origins: np.ndarray) -> np.ndarray:
@@ -154,6 +220,13 @@ class SlopeModel(ABC):
 
         The last axis holds the 5, 50 and 95% quantiles, or the median alone if the model has none on both sides of it.
         Where it has other levels, the nearest are stretched as a normal distribution's would be.
+
+        Parameters
+        ----------
+        record
+            One station or a network.
+        origins
+            Rising row numbers of the record.
         """
         stations = 1 if self.joint else len(record.columns) / max(1, len(self.columns))
         cells = (self.window_length + self.output_chunk_length) * (

@@ -21,18 +21,34 @@ class TrainedModel(Viewable):
     name: str
     """As the user gave it: it may be a variant that the site file defines."""
     registered_name: str
+    """The name by which a plugin offers the model."""
     settings: dict[str, Any]
+    """What it was built with."""
     forecaster: CalibratedForecaster
+    """The fitted model, and the copy that calibrates it."""
     step: str
+    """Of the grid that it was trained on, such as "h"."""
     horizon: int
+    """The steps that it forecasts."""
     columns: pd.MultiIndex
+    """The stations and components of the site at that time."""
     newest_reading: pd.Timestamp | None
     """When the last reading that it was trained on became known, in UTC. Format 1 does not say."""
     _view = trained_view
 
     @classmethod
     def train(cls, site: Site, name: str = "auto", *, seed: int = 0) -> TrainedModel:
-        """Fit the named model on every row of the site, and calibrate it."""
+        """Fit the named model on every row of the site, and calibrate it.
+
+        Parameters
+        ----------
+        site
+            The site.
+        name
+            A registered model, or a variant that the site file defines.
+        seed
+            Of the model's random draws.
+        """
         registered_name, settings = site_settings(site, name)
         if known := [one for one in untrained(site, name).known_covariates if one not in site.foreseen]:
             raise ModelError(
@@ -56,7 +72,13 @@ class TrainedModel(Viewable):
         return self.forecaster.final.trained_until
 
     def check_fits(self, site: Site) -> None:
-        """Refuse a site that this model was not made for, or an origin whose future it has seen."""
+        """Refuse a site that this model was not made for, or an origin whose future it has seen.
+
+        Parameters
+        ----------
+        site
+            The site, as of the time to forecast from.
+        """
         mend = "Train it again on this site."
         if site.times.freq != pd.tseries.frequencies.to_offset(self.step):
             raise ModelError(f"The model's step is {self.step}, and the site's is {site.times.freqstr}. {mend}")

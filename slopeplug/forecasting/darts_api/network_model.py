@@ -98,20 +98,42 @@ class NetworkModel(TorchModel):
 
     @abstractmethod
     def build_network(self, layout: Layout) -> nn.Module:
-        """A new network. It is also called on loading, so it may depend only on `layout` and the settings."""
+        """A new network. It is also called on loading, so it may depend only on `layout` and the settings.
+
+        Parameters
+        ----------
+        layout
+            The names and sizes to build for.
+        """
 
     def select_weather(self, records: Sequence[Record]) -> Sequence[str]:
-        """The covariates to use, judged on the training records. By default, all."""
+        """The covariates to use, judged on the training records. By default, all.
+
+        Parameters
+        ----------
+        records
+            The training records: one a station, or one network for a joint model.
+        """
         return records[0].variables
 
     def prime_network(self, network: nn.Module, records: Sequence[Record]) -> None:
-        """Fill the network's buffers from the training records, once, before the first step."""
+        """Fill the network's buffers from the training records, once, before the first step.
+
+        Parameters
+        ----------
+        network
+            The new network.
+        records
+            The training records: one a station, or one network for a joint model.
+        """
 
     def window_transform(self) -> WindowTransform | None:
+        """A new instance of the model's window transform, if it has one."""
         return None if self.transform is None else create_transform(self.transform, **self.transform_settings)
 
     @property
     def fitted_layout(self) -> Layout:
+        """The names and sizes that the fitted network was built for."""
         if self.layout is None:
             raise ModelError(f"This {type(self).__name__} has not been fitted, nor loaded without skip_checks.")
         return self.layout
@@ -126,12 +148,26 @@ class NetworkModel(TorchModel):
         return self.fitted_layout and self.model.harness.network
 
     def newest_window(self, series: Any, past_covariates: Any = None, future_covariates: Any = None) -> Windows:
-        """The window that ends with `series`, as a batch of one."""
+        """The window that ends with `series`, as a batch of one.
+
+        Parameters
+        ----------
+        series
+            Displacement in mm.
+        past_covariates, future_covariates
+            As in `predict`.
+        """
         record = record_of(self, series, past_covariates, future_covariates)
         return record.windows(np.array([len(record.times) - 1]), self.window_length)
 
     def network_input(self, windows: Windows) -> NetworkInput:
-        """What the network is given for these windows: for looking inside it."""
+        """What the network is given for these windows: for looking inside it.
+
+        Parameters
+        ----------
+        windows
+            A batch of windows.
+        """
         arranged = with_encodings(self, windows).arranged(self)
         return self.model.harness.inputs(arranged)[0]
 

@@ -31,12 +31,13 @@ class WindowModel(Viewable, GlobalForecastingModel, SlopeModel):
     Parameters
     ----------
     input_chunk_length, output_chunk_length
-        The lookback and the horizon, in steps.
+        The lookback and the horizon, in rows.
     random_state
-        The seed of whatever the model draws at random.
+        The seed of any random draws.
     """
 
     saw_weather = True
+    """Whether it was given past covariates to fit on."""
     _view = model_view
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -53,7 +54,13 @@ class WindowModel(Viewable, GlobalForecastingModel, SlopeModel):
         self.arrays: dict[str, np.ndarray] = {}
 
     def learn(self, records: Sequence[Record]) -> None:
-        """Fit on the training records. Set `self.variables` to the covariates that forecasts will need."""
+        """Fit on the training records. Set `self.variables` to the covariates that forecasts will need.
+
+        Parameters
+        ----------
+        records
+            The training records: one a station, or one network for a joint model.
+        """
 
     def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
         first = records[0]
