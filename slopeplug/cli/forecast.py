@@ -148,6 +148,7 @@ def _show_scenario(status: SiteStatus, run: ForecastRun, model: str, file: Path,
 
 def _exit_code(status: SiteStatus, run: ForecastRun, outputs: Outputs, fail_at: Alarm | None) -> int:
     from slopeplug.warning import LEVELS
+    from slopeplug.warning.summary import named
 
     if fail_at and LEVELS.index(status.level) >= LEVELS.index(fail_at):
         complain(f"The site is at {status.level}.")
@@ -158,6 +159,6 @@ def _exit_code(status: SiteStatus, run: ForecastRun, outputs: Outputs, fail_at: 
         complain("--fail-at cannot be judged: most stations lack rules or healthy readings, or a file was not read.")
         return CANNOT_TELL
     if fail_at and (doubted := status.table["level"].to_numpy() >= LEVELS.index(fail_at)).any():
-        complain(f"--fail-at cannot be judged: no neighbour bears out the level of {status.named(doubted)}.")
+        complain(f"--fail-at cannot be judged: no neighbour bears out the level of {named(status, doubted)}.")
         return CANNOT_TELL
     return MODEL_FAILED if run.error else 0

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from slopeplug.cli.forecast import MOST_STATIONS_SHOWN
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, say, show_table
 from slopeplug.errors import SiteError
 
@@ -37,7 +38,7 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
     timeline = Timeline(loaded, batches_kept=0)
     table = replay_table(timeline, first)
     write_csv(out / "timeline.csv", table)
-    stations = write_replay_report(out / "report.html", timeline, table)
+    stations = write_replay_report(out / "report.html", timeline, table)[:MOST_STATIONS_SHOWN]
     show_table(
         f"{loaded.name}{' (simulated)' if loaded.simulated else ''}",
         ["station", "worst level", "onsets", "moved (mm)", "data ok"],

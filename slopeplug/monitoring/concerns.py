@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.warning import health
-from slopeplug.warning.groups import PREFIX
+from slopeplug.warning.areas.groups import PREFIX
 from slopeplug.warning.settings import ALARMS
 from slopeplug.warning.station import StationStatus, is_any
 from slopeplug.warning.status import SiteStatus
-from slopeplug.warning.summary import movement_text
+from slopeplug.warning.summary import movement_text, named
 from slopeplug.warning.timeline import LEVELS, NOT_SET, UNKNOWN
 
 SITE = ""
@@ -85,9 +85,9 @@ def _field_concern(status: SiteStatus) -> Concern:
         for each in status.stations[np.flatnonzero(free & is_any(table, "level", level))[:1]]:
             why, action = why + each.reasons, " ".join(each.actions)
     if (lone := status.lone_alarms).any():
-        why.append(f"These meet a rule on their own, maybe by chance: {status.named(lone)}.")
+        why.append(f"These meet a rule on their own, maybe by chance: {named(status, lone)}.")
     if (unjudged := free & is_any(table, "level", UNKNOWN)).any():
-        why.append(f"These cannot be judged: {status.named(unjudged)}.")
+        why.append(f"These cannot be judged: {named(status, unjudged)}.")
     severity = level if level in ALARMS else YELLOW * (level == UNKNOWN)
     return Concern(SITE, LEVEL, level, severity, " ".join(why), action, level in ALARMS)
 

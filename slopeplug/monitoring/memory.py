@@ -12,13 +12,13 @@ from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from slopeplug.site.parsing.headings import station_key
+from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.batches import distinct
-from slopeplug.warning.groups import Group
 from slopeplug.warning.health import HEALTH, NO_DATA, OK, RELOCATED, STALE
 from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS
 from slopeplug.warning.station import FIRST_ALARM, Stations, objects, with_absent
-from slopeplug.warning.status import SiteStatus
+from slopeplug.warning.status import SiteStatus, ordered_status
 from slopeplug.warning.timeline import GREEN, LEVELS, UNKNOWN
 
 GONE = "It has gone from the files. If it was removed or renamed on purpose, delete status.json."
@@ -117,7 +117,7 @@ def recall(status: SiteStatus, previous: Remembered | None) -> SiteStatus:
     if len(lost):
         table = _held(status, table, lost, gone)
         groups = _held_groups(status, table, groups, lost, previous)
-    return status.of(status.timeline, status.as_of, table, groups)
+    return ordered_status(status.timeline, status.as_of, table, groups)
 
 
 def unconfirmed(level: str) -> str:
@@ -196,14 +196,23 @@ def _held_groups(
         free = own["row"].to_numpy()[names[own["row"]] == ""]
         if not now and len(free) and (level in ALARMS or before["onset"]):
             one = Stations(table, status.timeline)[int(free[0])]
-            facts = {"reasons": [], "state": {**one.state, "onset": pd.Timestamp(before["onset"])}, "point": one.point}
-            now = Group(station=str(name), level=level, health=NO_DATA, stations=(), **facts)  # type: ignore[arg-type]
+            now = Group(
+                station=str(name),
+                level=level,
+                health=NO_DATA,
+                reasons=[],
+                state=one.state,
+                point=one.point,
+                stations=(),
+            )
         if now:
-            names[free] = name
+            names[free], blind = name, 2 * len(own) >= len(now.stations)
+            onset = pd.Timestamp(before["onset"]) if blind and not now.accelerating else now.state["onset"]
             found[now.name] = replace(
                 now,
                 level=level,
-                health=STALE if now.health == OK and 2 * len(own) >= len(now.stations) else now.health,
+                health=STALE if now.health == OK and blind else now.health,
+                state={**now.state, "onset": onset},
                 reasons=[text + HELD * held, *now.reasons],
                 actions=actions,
                 stations=(*now.stations, *table["station"].iloc[free]),

@@ -11,7 +11,7 @@ import pandas as pd
 from slopeplug.report import panels
 from slopeplug.report.events import mark_events
 from slopeplug.report.panels import FAILURE_INK, FAILURE_WASH, INK, LEVEL_COLOURS, Stack
-from slopeplug.warning.groups import Group
+from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.history import History
 from slopeplug.warning.recent import recent_start
 from slopeplug.warning.record import DAY

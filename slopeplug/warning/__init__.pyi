@@ -1,7 +1,7 @@
 from .advisories import Advisory as Advisory
+from .areas.groups import Group as Group
 from .assessment import assess as assess
 from .example import EXAMPLE_RULES as EXAMPLE_RULES
-from .groups import Group as Group
 from .health import HEALTH as HEALTH
 from .station import StationStatus as StationStatus
 from .status import SiteStatus as SiteStatus

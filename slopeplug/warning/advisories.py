@@ -30,8 +30,11 @@ class Advisory:
     """A level that the forecast would set, and when it first would."""
 
     level: str
+    """`yellow`, `orange` or `red`."""
     time: pd.Timestamp
+    """When its rule would first be set, in UTC."""
     text: str
+    """A sentence that says so, and why."""
 
 
 def coming_values(site: Site, as_of: pd.Timestamp) -> dict[str, pd.Series]:

@@ -8,11 +8,11 @@ import pandas as pd
 from slopeplug.blocks import BlockRunner, Progress
 from slopeplug.errors import SiteError
 from slopeplug.site.site import Site
-from slopeplug.warning.groups import find_groups
+from slopeplug.warning.areas.groups import find_groups
 from slopeplug.warning.history import COLUMNS
 from slopeplug.warning.reasons import explain_all
 from slopeplug.warning.station import objects, table_of, with_absent
-from slopeplug.warning.status import SiteStatus
+from slopeplug.warning.status import SiteStatus, ordered_status
 from slopeplug.warning.timeline import Timeline
 
 
@@ -68,7 +68,7 @@ def assess(
     columns |= {"group": np.full(count, "", object), "advisories": objects([()]).repeat(count)}
     columns["reasons"], columns["actions"] = explain_all(timeline, states, table_of(columns), timeline.clock)
     groups, columns["group"] = find_groups(timeline, states.areas, table_of(columns), instant)
-    return SiteStatus.of(
+    return ordered_status(
         timeline, _shown(site, instant), with_absent(table_of(columns), timeline.absent_stations), groups
     )
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slopeplug.warning.areas.movement import movement_scores
 from slopeplug.warning.history import Batch, History
-from slopeplug.warning.movement import movement_scores
 from slopeplug.warning.rules import RuleState, follow_station
 from slopeplug.warning.settings import Condition
 

@@ -25,48 +25,38 @@ ROWS_AT_ONCE = 1024
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StationStatus:
-    """How one station stands at one time.
-
-    Attributes
-    ----------
-    station
-        Its name.
-    level, health
-        One of `LEVELS`, and one of `HEALTH`.
-    reasons
-        Why it stands so, in sentences.
-    state
-        What was measured, in mm and days: `velocity`, `acceleration` and their errors, `onset`, `failure_earliest`,
-        `failure_estimate`, `failure_latest`, `slip_mm`, `last_reading`, `age_days` and more. Times are UTC.
-    actions
-        Those of the rules that set the level.
-    rules
-        The rules that cover the station.
-    advisories
-        The higher levels that the forecast would set.
-    group
-        The name of the `Group` that it is in, or None.
-    point
-        Whether it is in a point field, where its onset and failure window are its group's.
-    """
+    """How one station stands at one time. `SiteStatus.stations` gives them."""
 
     station: str
+    """Its name."""
     level: str
+    """One of `LEVELS`."""
     health: str
+    """One of `HEALTH`."""
     reasons: list[str]
+    """Why it stands so, in sentences."""
     state: Mapping[str, Any]
+    """What was measured, in mm and days: `velocity`, `acceleration` and their errors, `onset`, `failure_earliest`,
+    `failure_estimate`, `failure_latest`, `slip_mm`, `last_reading`, `age_days` and more. Times are UTC."""
     actions: list[str] = field(default_factory=list)
+    """Those of the rules that set the level."""
     rules: tuple[Rule, ...] = ()
+    """The rules that cover the station."""
     advisories: tuple[Advisory, ...] = ()
+    """The higher levels that the forecast would set."""
     group: str | None = None
+    """The name of the `Group` that it is in."""
     point: bool = False
+    """Whether it is in a point field, where its onset and failure window are its group's."""
 
     @property
     def accelerating(self) -> bool:
+        """Whether an onset of acceleration stands."""
         return self.state["onset"] is not pd.NaT
 
     @property
     def has_failure_window(self) -> bool:
+        """Whether a time of failure is given."""
         return self.state["failure_estimate"] is not pd.NaT
 
     @property
@@ -86,6 +76,7 @@ class StationStatus:
 
     @property
     def needs_attention(self) -> bool:
+        """Whether it has an alarm, an unknown level, an onset, a jump, an advisory or faulty data."""
         faulty = self.health not in (health.OK, health.RELOCATED)
         moving = self.accelerating or self.jumped or bool(self.advisories)
         return LEVELS.index(self.level) > LEVELS.index(GREEN) or moving or faulty

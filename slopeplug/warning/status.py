@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,12 @@ import pandas as pd
 from slopeplug.notebook import Viewable, status_view
 from slopeplug.site.references import lack_of_reference, left_out_by, reference_notes
 from slopeplug.site.site import Site
-from slopeplug.spelling import iso_utc, listed
+from slopeplug.spelling import iso_utc
 from slopeplug.warning import health
 from slopeplug.warning.advisories import Advisory, advise, advise_on_covariates, highest_first
-from slopeplug.warning.areas import FEWEST_POINTS
+from slopeplug.warning.areas.groups import Group
+from slopeplug.warning.areas.joining import FEWEST_POINTS
 from slopeplug.warning.batches import distinct
-from slopeplug.warning.groups import Group
 from slopeplug.warning.recent import Recent, recent_movement, recent_start
 from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import WarningSettings
@@ -34,36 +34,21 @@ STATUS_FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class SiteStatus(Viewable):
-    """How a site stands at one time. `assess` makes it.
-
-    Attributes
-    ----------
-    as_of
-        The time, in UTC. On a site whose readings are dates, the end of a day is shown as its date.
-    level
-        The site's level, one of `LEVELS`.
-    stations
-        A sequence of `StationStatus`, worst first.
-    groups
-        A list of `Group`, worst first. It is empty for a site of under 20 stations with coordinates.
-    notes
-        What a reader must know of the site as a whole.
-    """
+    """How a site stands at one time: its `level`, `stations`, `groups` and `notes`. `assess` makes it."""
 
     timeline: Timeline
+    """What it was worked out from."""
     as_of: pd.Timestamp
+    """The time, in UTC. On a site whose readings are dates, the end of a day is shown as its date."""
     table: pd.DataFrame
-    """A row for each of `stations`, as `station.Stations` reads it."""
+    """A row for each of `stations`, which are made from it. Its columns may change between releases."""
     groups: list[Group]
+    """Neighbours that move together, worst first. A site of under 20 stations with coordinates has none."""
     _view = status_view
-
-    @classmethod
-    def of(cls, timeline: Timeline, as_of: pd.Timestamp, table: pd.DataFrame, groups: Iterable[Group]) -> Self:
-        """The status with these rows and groups, put in order."""
-        return cls(timeline, as_of, worst_first(table), sorted(groups, key=lambda each: each.urgency, reverse=True))
 
     @property
     def stations(self) -> Stations:
+        """A sequence of `StationStatus`, worst first."""
         return Stations(self.table, self.timeline)
 
     @cached_property
@@ -78,6 +63,7 @@ class SiteStatus(Viewable):
 
     @property
     def settings(self) -> WarningSettings:
+        """The site's rules and other settings of the warnings."""
         return self.timeline.settings
 
     @property
@@ -122,10 +108,6 @@ class SiteStatus(Viewable):
         """That of the worst station or group; but unknown, not green, unless the site is `judged`."""
         worst = LEVELS[max([self.counted_levels.max(), *(LEVELS.index(group.level) for group in self.groups)])]
         return UNKNOWN if worst == GREEN and not self.judged else worst
-
-    def named(self, rows: np.ndarray | pd.Series) -> str:
-        """The first few of the stations that a mask marks, and a count of the rest."""
-        return listed(self.table["station"].to_numpy()[np.asarray(rows)])
 
     @cached_property
     def notes(self) -> list[str]:
@@ -210,7 +192,7 @@ class SiteStatus(Viewable):
             )
             for group in self.groups
         )
-        return self.of(timeline, self.as_of, rows.assign(advisories=advisories), groups)
+        return ordered_status(timeline, self.as_of, rows.assign(advisories=advisories), groups)
 
     @property
     def digest(self) -> str:
@@ -220,7 +202,17 @@ class SiteStatus(Viewable):
         return hashlib.sha256(repr((rows, self.level, self.notes)).encode()).hexdigest()[:16]
 
     def to_json(self, **more: Any) -> str:
-        """The text of status.json, with any `more` keys, and a line for each station."""
+        """The text of status.json, with a line for each station.
+
+        Parameters
+        ----------
+        **more
+            Further keys for the top level.
+
+        Returns
+        -------
+        str
+        """
         head = {
             "format": STATUS_FORMAT,
             "site": self.site.name,
@@ -238,6 +230,11 @@ class SiteStatus(Viewable):
     def to_dict(self) -> dict[str, Any]:
         """The content of status.json."""
         return dict(json.loads(self.to_json()))
+
+
+def ordered_status(timeline: Timeline, as_of: pd.Timestamp, table: pd.DataFrame, groups: Iterable[Group]) -> SiteStatus:
+    """The status with these rows and groups, put worst first."""
+    return SiteStatus(timeline, as_of, worst_first(table), sorted(groups, key=lambda each: each.urgency, reverse=True))
 
 
 def _higher(advisories: Iterable[Advisory], level: int) -> tuple[Advisory, ...]:

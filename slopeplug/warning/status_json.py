@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from slopeplug.output import significant
 from slopeplug.spelling import iso_utc
-from slopeplug.warning.groups import Group
+from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.history import FAILURE
 from slopeplug.warning.station import WORDS
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.spelling import listed
-from slopeplug.warning.groups import Group
+from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.health import OK, RELOCATED
 from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS
@@ -42,6 +42,11 @@ def movement_text(station: StationStatus, clock: Clock) -> list[str]:
     left = duration((state["failure_estimate"] - state["last_reading"]) / DAY)
     window = f"between {clock(state['failure_earliest'])} and {clock(state['failure_latest'])}"
     return [onset, f"If this goes on, failure {window}; most likely {left} after the last reading."]
+
+
+def named(status: SiteStatus, rows: np.ndarray) -> str:
+    """The first few of the stations that a mask marks, and a count of the rest."""
+    return listed(status.table["station"].to_numpy()[rows])
 
 
 def advisory_lines(status: SiteStatus) -> list[str]:

@@ -13,14 +13,14 @@ from slopeplug.blocks import BlockRunner
 from slopeplug.errors import described
 from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
-from slopeplug.warning.areas import Areas, networks_of
+from slopeplug.warning.areas.joining import Areas, networks_of
+from slopeplug.warning.areas.movement import spans_for
+from slopeplug.warning.areas.points import follow_areas
 from slopeplug.warning.covariates import follow_covariate
 from slopeplug.warning.event_log import EventLog
 from slopeplug.warning.health import AXIS_LOST, FROZEN, HEALTH, OK, RELOCATED, STALE
 from slopeplug.warning.history import FAILURE, Batch, History
 from slopeplug.warning.measured import Measured, Question, measure, measure_batch
-from slopeplug.warning.movement import spans_for
-from slopeplug.warning.points import follow_areas
 from slopeplug.warning.record import step_days
 from slopeplug.warning.rules import RuleState, joined, shared
 from slopeplug.warning.settings import ALARMS, Condition, read_settings

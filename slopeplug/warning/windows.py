@@ -65,7 +65,20 @@ def fit_failures(readings_mm: np.ndarray, step_days: float, survived_mm_per_day:
 
 
 def survived_speed(readings_mm: np.ndarray, step_days: float) -> float:
-    """The highest speed in mm/day of one station's episodes before its latest, from its readings (time, axis)."""
+    """The highest speed that one station has reached without failing: that of its episodes before the latest.
+
+    Parameters
+    ----------
+    readings_mm
+        (time, axis), raw, with NaN in gaps.
+    step_days
+        The time from one row to the next.
+
+    Returns
+    -------
+    float
+        In mm/day; 0 if it has had no such episode.
+    """
     return float(follow_acceleration(_record(readings_mm[None], step_days)).survived_mm_per_day.max(initial=0))
 
 

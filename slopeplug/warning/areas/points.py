@@ -7,14 +7,14 @@ from collections.abc import Callable
 import numpy as np
 
 from slopeplug.site.readings import Readings
-from slopeplug.warning.area_series import area_readings
-from slopeplug.warning.areas import LONE_SCORE, Areas, Network, find_areas
+from slopeplug.warning.areas.joining import LONE_SCORE, Areas, Network, find_areas
+from slopeplug.warning.areas.movement import GAINING, movement_scores, spans_for
+from slopeplug.warning.areas.series import area_readings
 from slopeplug.warning.batches import take
 from slopeplug.warning.failure import GIVEN, NO_ONSET
 from slopeplug.warning.health import HEALTH, OK, RELOCATED
 from slopeplug.warning.history import FAILURE, History
 from slopeplug.warning.measured import Measured, Question, measure
-from slopeplug.warning.movement import GAINING, movement_scores, spans_for
 
 ONSET_SCORE = 4.5
 SHARED_COLUMNS = ("onset", "easing", *FAILURE, "withheld", "imminent")

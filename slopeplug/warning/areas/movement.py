@@ -1,7 +1,7 @@
 """How surely each station is moving, and speeding up, over spans of 4, 8, 16, ... of its latest readings.
 
 A span is cut into four blocks of b readings, and the block means give three increments. A station counts as moving
-only as far as successive increments agree, so a step or one bad reading, which makes one increment, scores nothing.
+only as far as successive increments agree, so one bad reading scores nothing, and a step is never a gain in speed.
 Scores are in mm, scaled so that white noise of 1 mm exceeds a score less often than a standard normal does.
 """
 
@@ -92,7 +92,7 @@ def _score(
                 for back in range(2):
                     if waits[now - back] > back:  # a spike that is not yet known to be one
                         means[3 - back // size] += spikes[now - back] / size
-                moving, steady = _agreed(means, middles, 0.0), _steady(means) if size >= LONG_BLOCK else 0.0
+                moving, steady = _agreed(means, middles, 0.0, size), _steady(means) if size >= LONG_BLOCK else 0.0
                 scores[station, instant, MOVING, span] = (steady if abs(steady) > abs(moving) else moving) * np.sqrt(
                     size
                 )
@@ -102,7 +102,7 @@ def _score(
                     end = count - 3 * size
                     moved = sums[end] - 2 * sums[end - half] + sums[end - 2 * half]
                     pace = moved / (clock[end] - 2 * clock[end - half] + clock[end - 2 * half])
-                    gain = _agreed(means, middles, pace)
+                    gain = _agreed(means, middles, pace, size)
                     if gain * (means[3] - means[1]) > 0 and abs(means[3] - means[1]) > abs(pace) * (
                         middles[3] - middles[1]
                     ):
@@ -110,14 +110,17 @@ def _score(
 
 
 @compiled(inline="always")
-def _agreed(means: np.ndarray, middles: np.ndarray, pace: float) -> float:
-    """The movement beyond a pace that all three increments show or, at half the weight, that the last two do."""
+def _agreed(means: np.ndarray, middles: np.ndarray, pace: float, size: int) -> float:
+    """The movement beyond a pace that all three increments show or, at half the weight, that the last two do.
+
+    Two are enough only for blocks of one reading, since a step inside a longer block makes two.
+    """
     first = means[1] - means[0] - pace * (middles[1] - middles[0])
     second = means[2] - means[1] - pace * (middles[2] - middles[1])
     third = means[3] - means[2] - pace * (middles[3] - middles[2])
     way = np.sign(third)
     two = min(way * second, way * third)
-    return way * max(min(way * first, two) * np.sqrt(2), two / np.sqrt(2), 0.0)
+    return way * max(min(way * first, two) * np.sqrt(2), two / np.sqrt(2) * (size == 1), 0.0)
 
 
 @compiled(inline="always")

@@ -6,7 +6,7 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.site.readings import Readings
-from slopeplug.warning.areas import Areas, Network, nearest
+from slopeplug.warning.areas.joining import Areas, Network, nearest
 
 MOST_AVERAGED = 64
 GROUND_STATIONS = 32

@@ -13,7 +13,7 @@ from slopeplug.signal.compiling import compiled
 from slopeplug.signal.noise import NEGLIGIBLE_MM
 from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
-from slopeplug.warning.movement import DRIFT, GAINING, MOVING
+from slopeplug.warning.areas.movement import DRIFT, GAINING, MOVING
 
 FEWEST_GROUPED = 20
 """Stations of one kind, with coordinates, are grouped if there are this many."""

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.site import Site
-from slopeplug.warning.areas import SMALLEST_PATCH, Areas, Network, find_patches, numbered
+from slopeplug.warning.areas.joining import SMALLEST_PATCH, Areas, Network, find_patches, numbered
+from slopeplug.warning.areas.points import SHARED_COLUMNS, series_of
 from slopeplug.warning.health import HEALTH, OK, RELOCATED
 from slopeplug.warning.history import COLUMNS, History
-from slopeplug.warning.points import SHARED_COLUMNS, series_of
 from slopeplug.warning.recent import recent_movement, recent_start
 from slopeplug.warning.record import DAY
 from slopeplug.warning.settings import ALARMS
@@ -29,27 +29,20 @@ class Group(StationStatus):
     """Neighbours that move together, as one status. `station` holds its name, such as "Area P107".
 
     Its velocity is that of its mean series. Its actions, onset and failure window are those of its worst stations.
-
-    Attributes
-    ----------
-    stations
-        The names of its stations, worst first.
-    moving
-        Whether they surely move the same way. If not, they are neighbours that meet a rule or have jumped.
-    mean_velocity
-        Their mean velocity over the report's recent span, in mm/day. With one axis it has a sign.
-    series
-        The history that holds its mean series, and the name that this has there. None for a group that is only
-        remembered from an earlier run.
     """
 
     stations: tuple[str, ...]
+    """The names of its stations, worst first."""
     moving: bool = True
+    """Whether they surely move the same way. If not, they are neighbours that meet a rule or have jumped."""
     mean_velocity: float = np.nan
+    """Their mean velocity over the span that the report draws, in mm/day. With one axis it has a sign."""
     series: tuple[History, str] | None = None
+    """The history that holds its mean series, and its name there; None if it is only remembered from an earlier run."""
 
     @property
     def name(self) -> str:
+        """Such as "Area P107"."""
         return self.station
 
     @property

@@ -1,0 +1,1 @@
+"""Neighbours that move together: `movement` scores stations, `joining` makes areas, and `groups` gives their status."""
