@@ -1,6 +1,6 @@
 """False alarms and warning time in simulated total-station pits, with no reference, one, and all of them.
 
-python benchmarks/prisms.py [--seeds 100 101 ...] [--prisms 300] [--references 5] [--acceleration-days 12]
+python benchmarks/prisms.py [--seeds 200 201 ...] [--prisms 300] [--references 5] [--acceleration-days 12]
 
 The first reference starts to move in mid-record. The single reference is the second, which stays put.
 """
@@ -41,7 +41,7 @@ def measure(pit, references, thresholds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 110))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(200, 210))
     parser.add_argument("--prisms", type=int, default=300)
     parser.add_argument("--references", type=int, default=5)
     parser.add_argument("--acceleration-days", type=float, default=12, help="from the onset to the failure")

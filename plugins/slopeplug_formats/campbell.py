@@ -14,7 +14,9 @@ HEADER_LINES = 4
 
 
 class TOA5Reader(Reader):
-    """The file names no zone, so the source's or the site's applies. Totalised fields are totals.
+    """Reader of Campbell Scientific TOA5 tables.
+
+    The file names no zone, so the source's or the site's applies. Totalised fields are totals.
 
     A file may hold several tables, each under its own header, as when downloads are appended.
     """

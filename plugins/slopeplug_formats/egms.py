@@ -17,5 +17,5 @@ class EGMSReader(Reader):
 
     def read(self, file: DataFile) -> Table:
         table = read_table(file)
-        rows = table.rows.rename(columns=lambda name: f"{name} (mm)" if re.fullmatch(r"\D?\d{8}", name) else name)
+        rows = table.rows.rename(columns=lambda name: f"{name} (mm)" if re.fullmatch(r"\D?\d{8}(\.0)?", name) else name)
         return replace(table, rows=rows, timezone="UTC")

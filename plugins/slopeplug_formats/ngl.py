@@ -18,7 +18,9 @@ MJD_EPOCH = pd.Timestamp("1858-11-17")
 
 
 class Tenv3Reader(Reader):
-    """Northings run from the equator, and eastings along the parallel from a reference meridian.
+    """Reader of the Nevada Geodetic Laboratory's daily positions (.tenv3).
+
+    Northings run from the equator, and eastings along the parallel from a reference meridian.
 
     Those give each station's place, since the columns after the twentieth differ between NGL's products. Where a
     station's meridian changes, its eastings are carried back to the first.

@@ -22,7 +22,9 @@ EARLIEST_UNIX_TIME = 10**8
 
 
 class OpenMeteoReader(Reader):
-    """Times keep to the one offset in the header, whatever the named zone's clocks did.
+    """Reader of Open-Meteo's weather exports.
+
+    Times keep to the one offset in the header, whatever the named zone's clocks did.
 
     Every block is read, except the current conditions. A variable that is in several comes from the longest.
     """

@@ -11,7 +11,10 @@ NUMBER = r"(-?\d+\.?\d*)"
 
 
 class PBOPosReader(Reader):
-    """Reads X, Y and Z. A daily solution is stamped at the middle of its data, and is that day's reading."""
+    """Reader of PBO and EarthScope positions (.pos).
+
+    It reads X, Y and Z. A daily solution is stamped at the middle of its data, and is that day's reading.
+    """
 
     def recognises(self, file: DataFile) -> bool:
         return bool(TITLE.match(file.head[0])) and _line(file, r"\*YYYYMMDD") is not None
@@ -30,6 +33,8 @@ class PBOPosReader(Reader):
 
 
 class PBOCSVReader(Reader):
+    """Reader of PBO and EarthScope displacements (.csv), with the station's name and place."""
+
     def recognises(self, file: DataFile) -> bool:
         return bool(TITLE.match(file.head[0])) and _line(file, r"Date *,") is not None
 

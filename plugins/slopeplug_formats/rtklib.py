@@ -39,7 +39,9 @@ class Header(NamedTuple):
 
 
 class RTKLIBReader(Reader):
-    """Only fixed and PPP solutions are kept, unless the source's `keep` lists other values of Q.
+    """Reader of RTKLIB solutions (.pos).
+
+    Only fixed and PPP solutions are kept, unless the source's `keep` lists other values of Q.
 
     Runs that were appended to one file may each have another clock, form of position and height datum.
     """

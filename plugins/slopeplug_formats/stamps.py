@@ -19,20 +19,25 @@ class StaMPSReader(Reader):
     """Reader of a matrix whose first row has the reference's place, a blank, and each epoch's MATLAB day number."""
 
     def recognises(self, file: DataFile) -> bool:
-        return self._row_of_days(file) is not None
+        return "export_res" in file.head[0] or self._row_of_days(file) is not None
 
     def read(self, file: DataFile) -> Table:
         if (top := self._row_of_days(file)) is None:
             raise file.error("its first row of numbers must give MATLAB day numbers, from the fourth column on.")
-        days = [round(float(cell.replace(",", "."))) for cell in file.cells[top][len(LEADING) :] if cell]
+        cells = file.cells[top][len(LEADING) :]
+        while not cells[-1]:
+            cells.pop()
+        if odd := [cell for cell in cells if not DAY_NUMBER.fullmatch(cell)]:
+            raise file.error(f"{odd[0]!r} stands among the MATLAB day numbers, and is none.", top + 1)
+        days = [round(float(cell.replace(",", "."))) for cell in cells]
         dates = (np.array(days) - DAY_NUMBER_OF_1970).astype("datetime64[D]")
         table = read_table(file, [*LEADING, *(f"{date} (mm)" for date in dates)], skip=top + 1)
         return replace(table, timezone="UTC", notes=(DAY_EARLY,) * ("export_res" in file.head[0]))
 
     def _row_of_days(self, file: DataFile) -> int | None:
         for at, cells in enumerate(file.cells[:10]):
-            days = [cell for cell in cells[len(LEADING) :] if cell]
-            if len(days) > 1 and all(map(DAY_NUMBER.fullmatch, days)):
+            days = [cell for cell in cells[len(LEADING) :] if DAY_NUMBER.fullmatch(cell)]
+            if len(days) > max(1, 0.7 * (len(cells) - len(LEADING))):
                 placed = all(re.fullmatch(r"[-+]?\d{1,3}([.,]\d*)?(e[-+]?\d+)?|nan|", c, re.I) for c in cells[:3])
                 return at if placed else None
         return None

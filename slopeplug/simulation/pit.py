@@ -19,12 +19,16 @@ DAYS_LEFT_TO_FAILURE = 1.5
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SimulatedSite(Site):
+    """A simulated pit of GNSS stations, with the movement that was planted in it."""
+
     truth: pd.DataFrame
     """The displacement without noise, spikes or gaps."""
     blocks: Mapping[str, int]
     """The block that carries each station."""
     onset_time: pd.Timestamp | None
+    """When the acceleration to failure starts; None without a failure."""
     failure_time: pd.Timestamp | None
+    """When the slope fails, after the record ends; None without a failure."""
 
 
 def simulate_site(
@@ -43,11 +47,34 @@ def simulate_site(
 ) -> SimulatedSite:
     """Simulate GNSS stations on the moving blocks of a pit wall.
 
-    A block slides into the pit at v = v0 (1 + a wetness + b rain), each driver felt after the block's own
-    lag, and its stations also follow the ground temperature. Readings add white, coloured and common-mode
-    noise (`noise_mm` horizontally, twice that vertically), spikes and gaps. With `failure`, block 0 runs
-    to failure shortly after the record ends, its creep following Fukuzono's law v0 / (1 - t / t_f).
+    A block slides into the pit at v = v0 (1 + a wetness + b rain), each driver felt after the block's own lag, and its
+    stations also follow the ground temperature. Readings add white, coloured and common-mode noise, spikes and gaps.
 
+    Parameters
+    ----------
+    seed
+        Of the random numbers.
+    stations, blocks
+        How many stations there are, and how many blocks carry them in turn.
+    days
+        The length of the record.
+    step, lookback, horizon
+        As in a site file.
+    noise_mm
+        The standard deviation of north and east. That of up is twice as large.
+    spike_share, gap_share
+        The shares of readings that are spikes, and that are missing.
+    failure
+        Whether block 0 runs to failure a day and a half after the record ends. For its last 12 days its creep follows
+        Fukuzono's law v0 / (1 - t / t_f).
+
+    Returns
+    -------
+    SimulatedSite
+        The site, with its weather, `truth`, `onset_time` and `failure_time`.
+
+    Examples
+    --------
     >>> site = simulate_site(seed=0, days=30, spike_share=0)
     >>> round(float((site.displacement - site.truth).xs("north", axis=1, level=1).std().mean()), 1)
     1.5

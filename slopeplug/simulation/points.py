@@ -33,7 +33,9 @@ class SimulatedPoints(Site):
     patch_mm: pd.DataFrame
     """The movement at each patch's centre, a column a patch."""
     onset_time: pd.Timestamp | None
+    """When the acceleration to failure starts; None without a failure."""
     failure_time: pd.Timestamp | None
+    """When the slope fails, after the record ends; None without a failure."""
 
     @property
     def truth(self) -> pd.DataFrame:

@@ -38,22 +38,42 @@ class SimulatedPrisms:
     errors: pd.DataFrame
     """By hour, the instrument's rotation_arcsec, scale_ppm and height_ppm, as in `Site.correction`."""
     references: tuple[str, ...]
+    """The prisms on the ground around the pit."""
     failing: tuple[str, ...]
+    """The prisms on the patch that fails."""
     stable: tuple[str, ...]
     """The prisms that are not failing. Those near a blast move a few millimetres after it."""
     lost: tuple[str, ...]
+    """The stable prisms that are no longer read from some time on."""
     blasts: tuple[pd.Timestamp, ...]
+    """The time of each blast."""
     onset_time: pd.Timestamp
+    """When the failing patch starts to accelerate."""
     failure_time: pd.Timestamp
+    """When it fails, after the record ends."""
     reference_moves: pd.Timestamp | None
     """When the first reference starts to move."""
 
     def site(self, **keys: Any) -> Site:
-        """The shots as a site, corrected by the references. `keys` replace those given to `Site.from_dataframe`."""
+        """The shots as a site, corrected by all the references.
+
+        Parameters
+        ----------
+        **keys
+            Arguments of `Site.from_dataframe`, such as `reference`, `warnings` or `as_of`.
+        """
         return Site.from_dataframe(self.shots, unit="m", **(self._keys() | keys))
 
     def write(self, folder: Path | str, **keys: Any) -> Path:
-        """Write shots.csv and site.toml, with any further `keys`, into `folder`, and return the site file's path."""
+        """Write shots.csv and site.toml, and return the site file's path.
+
+        Parameters
+        ----------
+        folder
+            Where they go.
+        **keys
+            Further keys of the site file, such as `warnings`.
+        """
         path = Path(folder) / "site.toml"
         positions = {axis: self.shots[axis].map("{:.4f}".format) for axis in self.shots.columns[2:]}
         write_csv(path.with_name("shots.csv"), self.shots.assign(**positions))

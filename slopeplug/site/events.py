@@ -20,12 +20,15 @@ class Event:
     """One entry of the event list. Times are UTC, without a zone."""
 
     kind: Literal["offset", "relocation", "ignore", "blast", "excavation", "incident"]
+    """A reset, and a change of instrument, count as an offset."""
     stations: tuple[str, ...]
     """The stations that it concerns."""
     time: pd.Timestamp
+    """When it happened, or began."""
     end: pd.Timestamp | None = None
     """Where a span to ignore ends; None if it is still open."""
     note: str = ""
+    """The site file's remark on it."""
 
 
 class Edit(NamedTuple):

@@ -35,6 +35,11 @@ def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None, stri
         and readings stamped later are counted in `Site.postdated`, since they show a wrong zone or clock.
     strict
         Whether a bad cell, row or file raises `SiteError`. If not, it is left out and listed in `Site.faults`.
+
+    Returns
+    -------
+    Site
+        The cleaned readings and covariates, at their own times and on the grid.
     """
     path = Path(path)
     settings, log = read_settings(path), LoadLog(strict)

@@ -26,18 +26,21 @@ class Readings:
     """
 
     stations: tuple[str, ...]
+    """Their names."""
     components: tuple[tuple[str, ...], ...]
+    """By station, the names of its axes."""
     bounds: np.ndarray
+    """Where each station's rows start, and lastly the number of rows."""
     times: np.ndarray
     """When each reading was taken, strictly rising within a station. For a date, its midnight."""
     known: np.ndarray
     """From when each reading is known, never falling within a station. For a date, the end of that day."""
     mm: np.ndarray
-    """Displacement, with resets, events and the reference station applied."""
+    """Displacement, with resets, events and the references applied."""
     raw_mm: np.ndarray
     """What the instrument showed, before any of those."""
     unreferenced: np.ndarray
-    """Whether the reference station was silent, so that its last reading stands in for the missing one."""
+    """Whether the references were silent or disagreed, so that the correction is an old or a doubtful one."""
 
     _BY_STATION: ClassVar[tuple[str, ...]] = ("stations", "components")
     _BY_READING: ClassVar[tuple[str, ...]] = ("times", "known", "mm", "raw_mm", "unreferenced")
@@ -46,9 +49,14 @@ class Readings:
     def from_grid(
         cls, displacement: pd.DataFrame, raw: pd.DataFrame | None = None, row_ends: pd.DatetimeIndex | None = None
     ) -> Self:
-        """Readings taken at the stamps of a table with (station, component) columns, in mm.
+        """Readings taken at the stamps of a grid.
 
-        They are known from `row_ends`, which by default are those stamps.
+        Parameters
+        ----------
+        displacement, raw
+            In mm, with (station, component) columns: as corrected and, if that differs, as read.
+        row_ends
+            From when each row is known; by default its stamp.
         """
         columns = StationColumns(displacement.columns)
         names, widths = columns.stations, np.diff(columns.bounds)
@@ -83,22 +91,46 @@ class Readings:
         return {station: number for number, station in enumerate(self.stations)}
 
     def rows(self, station: str) -> slice:
-        """The rows of one station."""
+        """The rows of one station.
+
+        Parameters
+        ----------
+        station
+            Its name, as in `stations`.
+        """
         number = self.numbers[station]
         return slice(self.bounds[number], self.bounds[number + 1])
 
     def table(self, station: str) -> pd.DataFrame:
-        """One station's displacement in mm, indexed by time, a column a component."""
+        """One station's displacement in mm, indexed by time, a column a component.
+
+        Parameters
+        ----------
+        station
+            Its name, as in `stations`.
+        """
         rows, components = self.rows(station), self.components[self.numbers[station]]
         times = pd.DatetimeIndex(self.times[rows], name="time")
         return pd.DataFrame(self.mm[rows, : len(components)], times, pd.Index(components, name="component"))
 
     def known_by(self, time: pd.Timestamp) -> Self:
-        """The readings that were known at an instant in UTC."""
+        """The readings that were known at an instant.
+
+        Parameters
+        ----------
+        time
+            In UTC, without a zone.
+        """
         return self.where(self.known <= time.to_datetime64())
 
     def where(self, kept: np.ndarray) -> Self:
-        """The readings that a mask marks."""
+        """Some of the readings. Every station stays.
+
+        Parameters
+        ----------
+        kept
+            Marks each reading to keep.
+        """
         if kept.all():
             return self
         counts = np.zeros(len(self.stations), np.int64)
@@ -109,7 +141,13 @@ class Readings:
         return self._take(kept, bounds=np.append(0, counts.cumsum()))
 
     def select(self, numbers: np.ndarray) -> Self:
-        """The stations at these positions, in this order."""
+        """The readings of some stations.
+
+        Parameters
+        ----------
+        numbers
+            Their positions in `stations`, in the order wanted.
+        """
         rows, bounds = spans(self.bounds, numbers)
         chosen = {name: tuple(map(getattr(self, name).__getitem__, numbers.tolist())) for name in self._BY_STATION}
         return self._take(rows, bounds=bounds, **chosen)

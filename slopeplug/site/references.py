@@ -22,6 +22,7 @@ class LeftOut:
     """A span in which a reference was not trusted. Times are UTC, without a zone."""
 
     station: str
+    """The name of the reference."""
     reason: Reason
     """It moved against the others; it was silent; or it is disputed: they disagree, and none can be singled out."""
     since: pd.Timestamp

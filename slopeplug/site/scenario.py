@@ -25,9 +25,21 @@ from slopeplug.spelling import listed
 
 
 def read_scenario(site: Site, path: Path | str) -> pd.DataFrame:
-    """A table of times and covariates, on the rows after the site's last. It is read as a covariate's file is.
+    """Read a what-if of the coming covariates, as a covariate's file is read.
 
     A total given by date is shared evenly among the rows of that day.
+
+    Parameters
+    ----------
+    site
+        The site whose covariates it gives.
+    path
+        A table of times and covariates.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The values on the grid rows after the site's last, in the site's units.
     """
     if not (path := Path(path)).is_file():
         raise SiteError(f"There is no scenario file {path}.")

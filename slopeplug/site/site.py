@@ -44,12 +44,15 @@ class Site(Viewable):
     """
 
     name: str
+    """The name that reports and messages show."""
     displacement: pd.DataFrame
     """Millimetres, NaN in gaps. The index has a `freq`; columns are (station, component), station-major."""
     weather: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Covariates on the same index, NaN in gaps. It has no columns if the site has none."""
     lookback: int
+    """How many steps a model sees."""
     horizon: int
+    """How many steps a model forecasts."""
     coordinates: pd.DataFrame | None = None
     """Local east, north and up in metres as columns x, y, z, a row a station; NaN where unknown."""
     geographic: pd.DataFrame | None = None
@@ -59,11 +62,15 @@ class Site(Viewable):
     units: Mapping[str, str] = field(default_factory=dict)
     """The unit of each weather column that states one. The grid keeps the file's unit; `amounts` gives mm."""
     timezone: str = "UTC"
+    """The zone in which reports show times, and in which dates end."""
     simulated: bool = False
+    """Whether every result is labelled as simulated."""
     split: tuple[float, float] = (0.70, 0.85)
     """Where the training and validation spans end, as fractions of the grid."""
     model_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The site file's `[models.NAME]` tables, by name."""
     warning_settings: Mapping[str, Any] = field(default_factory=dict)
+    """The site file's `[warnings]` table."""
     sectors: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The stations of each named part of the site."""
     image: SiteImage | None = None
@@ -212,14 +219,26 @@ class Site(Viewable):
         return Readings.from_grid(self.displacement, self.raw, stamp_ends(self, self.times) if self.dated else None)
 
     def covariate(self, name: str) -> pd.Series:
-        """A covariate's values as the file has them, without gaps, indexed by the time from which each is known."""
+        """A covariate's values in its file's unit, without gaps, indexed by the time from which each is known.
+
+        Parameters
+        ----------
+        name
+            A column of `weather`.
+        """
         if self.measurements and (covariates := self.measurements.covariates):
             return pd.Series(covariates[name].values, pd.DatetimeIndex(covariates[name].known, name="time"), name=name)
         values = pd.concat([self.weather[name], *([self.later_weather[name]] if len(self.later_weather) else [])])
         return values.set_axis(stamp_ends(self, values.index)).dropna()
 
     def amounts(self, total: str) -> pd.Series:
-        """The `covariate` of one of `totals`: in mm if its unit is a length."""
+        """A total's amounts per interval, as `covariate` gives them but in mm if their unit is a length.
+
+        Parameters
+        ----------
+        total
+            One of `totals`.
+        """
         return self.covariate(total) * (mm_per_amount(self.units.get(total)) or 1.0)
 
     @cached_property
@@ -233,11 +252,16 @@ class Site(Viewable):
         return ends if (closings == ends).all() else pd.DatetimeIndex(closings, name=ends.name)
 
     def instant(self, as_of: pd.Timestamp | str, zone: str) -> pd.Timestamp:
-        """The instant in UTC that an as-of time stands for. `zone` applies if it names none.
+        """The instant in UTC that an as-of time stands for.
 
-        A bare date is the end of that day if the site has any values given by date, and otherwise its midnight.
-        If displacement is given by date, a midnight on a row's label names that date too.
-        "now" is the moment of a load as of "now", and otherwise the present.
+        Parameters
+        ----------
+        as_of
+            A bare date is the end of that day if the site has any values given by date, and otherwise its midnight.
+            If displacement is given by date, a midnight on a row's label names that date too.
+            "now" is the moment of a load as of "now", and otherwise the present.
+        zone
+            Applies if `as_of` names none.
         """
         if isinstance(as_of, str) and as_of == NOW:
             return self.now or current_time()
@@ -246,7 +270,13 @@ class Site(Viewable):
         return pd.Timestamp(resolve(Moment.parse(as_of), zone, date_zones, labels))
 
     def known_by(self, instant: pd.Timestamp) -> Self:
-        """The site as it was known at an instant in UTC. Its last row may be open, with a later stamp."""
+        """The site as it was known at an instant. Its last row may be open, with a later stamp.
+
+        Parameters
+        ----------
+        instant
+            In UTC, without a zone.
+        """
         tables = tables_known_by(self, instant)
         return without_later_log(self._rederived(**tables) if tables else self, instant)
 
@@ -259,6 +289,7 @@ class Site(Viewable):
 
     @property
     def times(self) -> pd.DatetimeIndex:
+        """The stamps of the grid, in UTC."""
         return self.displacement.index
 
     @cached_property
@@ -290,7 +321,13 @@ class Site(Viewable):
         return _time_series(pd.DataFrame(columns, coming_stamps(self, self.horizon))) if columns else None
 
     def readings(self, station: str) -> pd.DataFrame:
-        """One station's displacement in mm, a column a component."""
+        """One station's gridded displacement in mm, a column a component.
+
+        Parameters
+        ----------
+        station
+            Its name, as in `stations`.
+        """
         number, bounds = self._numbers([station])[0], self._columns.bounds
         return self.displacement.iloc[:, bounds[number] : bounds[number + 1]].droplevel(0, axis="columns")
 
@@ -302,11 +339,23 @@ class Site(Viewable):
             raise SiteError(f"{self.name} has no station '{error.args[0]}'. It has: {known}.") from None
 
     def logged_steps(self, station: str) -> list[pd.Timestamp]:
-        """When an offset was taken out of this station. A fit should not reach across one."""
+        """The times at which an offset was taken out of a station. A fit should not reach across one.
+
+        Parameters
+        ----------
+        station
+            Its name, as in `stations`.
+        """
         return [event.time for event in self.events if event.kind == "offset" and station in event.stations]
 
     def series(self, station: str) -> TimeSeries:
-        """One station as a Darts series in mm, with NaN in gaps."""
+        """One station as a Darts series in mm, with NaN in gaps.
+
+        Parameters
+        ----------
+        station
+            Its name, as in `stations`.
+        """
         return _time_series(self.readings(station), metadata={"station": station, "unit": "mm"})
 
     def network(self) -> TimeSeries:
@@ -332,7 +381,13 @@ class Site(Viewable):
         return figures.plot_displacement(self, stations, axes=axes)
 
     def head(self, rows: int) -> Self:
-        """The site as it stood after its first `rows` grid rows."""
+        """The site as it stood after its first grid rows.
+
+        Parameters
+        ----------
+        rows
+            How many rows to keep.
+        """
         head = self._rederived(
             measurements=self.measurements and self.measurements.head(rows),
             displacement=self.displacement.iloc[:rows],
@@ -343,7 +398,13 @@ class Site(Viewable):
         return without_later_log(head)
 
     def select(self, stations: Sequence[str]) -> Self:
-        """The site with these stations only, in this order. Its cost follows their number, not the site's size."""
+        """The site with some of its stations. The cost follows their number, and not the site's size.
+
+        Parameters
+        ----------
+        stations
+            Their names, in the order wanted.
+        """
         chosen = dict.fromkeys(stations)
         if not chosen:
             raise SiteError(f"Select at least one station of {self.name}.")

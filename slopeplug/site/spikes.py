@@ -12,8 +12,20 @@ CELLS_A_TASK = 2**16
 
 
 def find_spikes(windows: ArrayLike) -> np.ndarray:
-    """Mark the spikes of each window, judged from that window alone. Time is the last axis; NaN is a gap.
+    """Mark the spikes of each window, judged from that window alone.
 
+    Parameters
+    ----------
+    windows
+        Readings in mm. Time is the last axis, and NaN is a gap.
+
+    Returns
+    -------
+    numpy.ndarray
+        True at each spike, in the shape of `windows`.
+
+    Examples
+    --------
     >>> readings = np.random.default_rng(0).normal(size=40)
     >>> readings[[10, 39]] += 30  # a spike, and a newest reading that may be a slip
     >>> readings[20:] += 50  # a slip
@@ -24,11 +36,22 @@ def find_spikes(windows: ArrayLike) -> np.ndarray:
 
 
 def trailing_spikes(record: ArrayLike, window: int = TRAILING_READINGS) -> np.ndarray:
-    """For each cell, the row at which it became known to be a spike, or -1. Time is the last axis.
+    """Find the spikes of a record as they become known. No verdict is ever revised.
 
-    The test is that of `find_spikes`, with the noise of the `window` readings up to the one that comes back.
-    No verdict is ever revised: the spikes known at row r are `(0 <= known_at) & (known_at <= r)`.
+    Parameters
+    ----------
+    record
+        Readings in mm. Time is the last axis, and NaN is a gap.
+    window
+        From how many readings the noise is judged, up to the one that comes back.
 
+    Returns
+    -------
+    numpy.ndarray
+        For each cell, the row at which it became known to be a spike, or -1.
+
+    Examples
+    --------
     >>> readings = np.random.default_rng(0).normal(size=40)
     >>> readings[30:32] += 30
     >>> trailing_spikes(readings)[29:33]

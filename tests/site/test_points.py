@@ -40,8 +40,9 @@ def values(site, names=POINTS["CODE"]):
         + text("d_%Y_%m_%d (mm)").upper().replace("AB,45.0,", "aB,45.0,").replace("AB", "ab"),
         text("%d/%m/%Y", mm=MM[:, ::-1], dates=DATES[::-1]),
         text(mm=np.nan_to_num(MM, nan=-9999)),
+        text(points=POINTS.rename(columns={"CODE": "Reflector"})) + "Total,,,,0,0.5,-1.25,8\n",
     ],
-    ids=["D", "tabs", "ISO", "title", "newest first", "codes"],
+    ids=["D", "tabs", "ISO", "title", "newest first", "codes", "total"],
 )
 def test_every_spelling_gives_the_same_points(load, data):
     site = load(data, step="12D")

@@ -11,6 +11,7 @@ import pandas as pd
 from slopeplug.site import limits
 from slopeplug.site.assembly.positions import NOT_A_PLACE, earth_centred, is_place, place_table
 from slopeplug.site.assembly.series import Points, mm_per_unit
+from slopeplug.site.parsing.cells import NUMBER_LIKE, holds_numbers
 from slopeplug.site.parsing.epochs import epoch_of, heads_points, name_column
 from slopeplug.site.parsing.headings import folded, tidy
 from slopeplug.site.parsing.point_rows import coordinate, height_column, horizontal_columns, narrow_points
@@ -18,6 +19,8 @@ from slopeplug.site.parsing.reader import Table
 from slopeplug.site.parsing.records import Records
 from slopeplug.site.settings import DisplacementSource
 
+SUMMARIES = ("total", "totals", "sum", "mean", "average", "min", "max")
+NO_HEADING = re.compile(r"column \d+|#.*|n/?a|nan|inf(inity)?", re.IGNORECASE)
 LIKE_AN_EPOCH = re.compile(r"([^\W\d]*?)[ _.-]?\d[-/._\d]{5}")
 
 
@@ -33,9 +36,15 @@ def epoch_columns(records: Records) -> dict[str, str]:
     families: dict[str, dict[str, str]] = {}
     for heading, (prefix, time) in epochs.items():
         families.setdefault(prefix, {})[heading] = time
-    for heading in records.headings[records.headings.index(next(iter(epochs))) :]:
-        if heading not in epochs and (like := LIKE_AN_EPOCH.match(heading)) and folded(like[1]) in families:
-            cause = f"the heading {heading!r} stands among the dates, and is none. Correct it."
+    at = [number for number, heading in enumerate(records.headings) if heading in epochs]
+    for number, heading in enumerate(records.headings):
+        like, beside = LIKE_AN_EPOCH.match(heading), at[0] - 1 <= number <= at[-1] + 1
+        if heading not in epochs and (
+            (like and folded(like[1]) in families)
+            or (beside and number and NO_HEADING.fullmatch(heading) and holds_numbers(records.rows[heading]))
+            or (at[0] < number < at[-1] and len(at) > 0.7 * (at[-1] - at[0] + 1))
+        ):
+            cause = f"the heading {heading!r} stands among the dates, and is none. Correct it, or delete the column."
             records.log.fault(records.file.error(cause))
     wanted = getattr(records.source, "columns", {}).get("displacement")
     if wanted and (epoch := epoch_of(records.column(wanted))):
@@ -63,8 +72,10 @@ def epoch_records(records: Records) -> Records:
 
 def point_names(records: Records, prefix: str | None) -> pd.Index:
     """Each row's name, after any `prefix`. A table that has no names numbers its rows, after the file's name."""
-    given = records.source.station_column
-    if heading := records.column(given) if given else name_column(records.headings):
+    given, first = records.source.station_column, records.rows.iloc[:, 0]
+    numeric = 2 * sum(bool(NUMBER_LIKE.fullmatch(str(cell))) for cell in first.head(20)) > first.head(20).count()
+    worded = records.headings[0] if not numeric and first.dropna().is_unique else None
+    if heading := records.column(given) if given else name_column(records.headings) or worded:
         codes, names = records.labels(heading)
         labels = pd.Index(names, dtype=str).take(codes)
     else:
@@ -80,6 +91,7 @@ def read_points(
     epochs = epoch_records(records)
     epochs.place_in_time(latest)
     span, records.span = records.span, None
+    _drop_summary(records)
     names = point_names(records, prefix)
     records.owners.by_line = pd.Series(names, records.lines)
     damaged = [name for name in names[records.rows.index.isin(records.file.damage)] if name]
@@ -119,6 +131,14 @@ def read_points(
         places=None if places is None else places.set_axis(names),
     )
     return points.part(np.asarray(np.isfinite(values).any(axis=1))), damaged
+
+
+def _drop_summary(records: Records) -> None:
+    """Leave out the rows of totals or means that a spreadsheet has under its table."""
+    last = records.rows.iloc[-len(SUMMARIES) :, 0]
+    if lines := [line for line, cell in last.items() if folded(str(cell)).rstrip(":") in SUMMARIES]:
+        records.note(f"line {lines[0]} sums up the others, and is no point.")
+        records.narrow(~records.rows.index.isin(lines))
 
 
 def _places(records: Records) -> pd.DataFrame | None:

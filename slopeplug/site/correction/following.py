@@ -34,8 +34,8 @@ MOST_MISFITS = 3
 LEAST_VARIANCE_MM2 = 0.01
 RETURN_SHARE = 1 / 3
 """A reference is taken back when its drift is under this share of the limit."""
-LOCATING_RATIO = 4.0
-"""The instrument is located once scale and rotation vary this many times more, in power, than noise would make them."""
+LOCATING_RATIO = 3.0
+"""The instrument is located once the changes of scale and rotation have this many times the power of their noise."""
 
 
 class Followed(NamedTuple):
@@ -234,11 +234,15 @@ def _learn_lines(memory: Memory, fit: Fit, used: np.ndarray, fitted: int, long_r
 
 @compiled()
 def _locate(sums: np.ndarray, fit: Fit, memory: Memory, instrument: complex) -> complex:
-    """The place that stays put while scale and rotation change, by least squares over the rounds so far."""
+    """The place that stays put while scale and rotation change, by least squares over the rounds so far.
+
+    The slope's own noise is taken out of the sums, since it would pull the place towards the references.
+    """
     shift, slope = fit.lines[PLAN, 0] - memory.recent[PLAN, 0], fit.lines[PLAN, 1] - memory.recent[PLAN, 1]
-    sums[0] += slope.conjugate() * shift
-    sums[1] += abs(slope) ** 2
-    sums[2] += memory.variances[PLAN, -1] / fit.spreads[PLAN]
+    noise = memory.variances[PLAN, -1] / fit.spreads[PLAN]
+    sums[0] += slope.conjugate() * shift + noise * fit.centres[PLAN]
+    sums[1] += abs(slope) ** 2 - noise
+    sums[2] += noise
     return -sums[0] / sums[1] if sums[1].real > LOCATING_RATIO * sums[2].real else instrument
 
 

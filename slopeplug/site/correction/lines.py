@@ -22,6 +22,8 @@ HELD, ANCHORED, FREE = range(3)
 """How a slope was found: it was not; with the instrument taken to stand still; or from the references alone."""
 MOST_GAIN = 5.0
 """A slope is fitted if its error at the furthest station is at most this many times a reference's noise."""
+LOW_GAIN = 2.0
+"""Over this, the instrument is taken to keep its height if that gives a smaller error."""
 AGREED, DISPUTED = -1, -2
 LEAST_MOVE_MM = 3.0
 DISPUTE_MULTIPLE = 3.0
@@ -73,9 +75,11 @@ def fit_line(fit: Fit, line: int, geometry: Geometry, y: np.ndarray, used: np.nd
             spread += abs(x[at] - centre) ** 2
             product += (x[at] - centre).conjugate() * y[line, at]
     instrument, middle, radius = geometry.instrument[line], geometry.middle[line], geometry.radius[line]
-    if count > 1 + line and abs(middle - centre) + radius < MOST_GAIN * np.sqrt(spread):
+    free_gain = (abs(middle - centre) + radius) / np.sqrt(spread) if count > 1 + line else np.inf
+    anchored_gain = (abs(middle - instrument) + radius) / abs(centre - instrument)
+    if free_gain < MOST_GAIN and not (line == HEIGHT and max(anchored_gain, LOW_GAIN) < free_gain):
         kind, slope = FREE, product / spread
-    elif abs(middle - instrument) + radius < MOST_GAIN * abs(centre - instrument):
+    elif anchored_gain < MOST_GAIN:
         kind, slope = ANCHORED, (mean - usual[line, 0] - usual[line, 1] * instrument) / (centre - instrument)
     else:
         kind, slope = HELD, usual[line, 1]

@@ -29,7 +29,20 @@ from slopeplug.site.parsing.stamps import DATE_LIKE, read_stamps
 
 
 def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0) -> Table:
-    """Read a table as people save it. A reader that knows the `names`, and the lines to `skip`, gives them."""
+    """Read a table as people save it: find its header, separator and decimal mark.
+
+    Parameters
+    ----------
+    file
+        The file.
+    names, skip
+        The headings, and how many lines precede the first row, if the reader knows them.
+
+    Returns
+    -------
+    Table
+        Its rows, indexed by line number.
+    """
     source, sample = file.source, file.cells
     if any("\0" in line for line in file.head[:1]):
         raise file.error('it is not text in UTF-8. If it is "Unicode text", give it encoding = "utf-16".')

@@ -69,8 +69,11 @@ class DataFile:
     """One file, or one sheet of a workbook, with its entry in the site file."""
 
     path: Path
+    """For a file in an archive, the archive's path followed by its own name."""
     source: Source
+    """The keys of its entry in the site file."""
     sheet: str | None = None
+    """The name of the sheet, in a workbook."""
     text: str | None = None
     """What stands in for the file's own text: a part of the file."""
     content: bytes | None = field(default=None, repr=False)
@@ -84,10 +87,25 @@ class DataFile:
         return f"{self.path}" if self.sheet is None else f"{self.path}, sheet {self.sheet!r}"
 
     def error(self, message: str, line: int | None = None) -> SiteError:
+        """An error that names the file, for a reader to raise.
+
+        Parameters
+        ----------
+        message
+            What is wrong, and the mend.
+        line
+            The line number, if one line is at fault.
+        """
         return SiteError(f"{self}{'' if line is None else f', line {line}'}: {message}")
 
     def open(self, errors: str = "strict") -> IO[str]:
-        """The file as text. `errors` is as in Python's own `open`."""
+        """The file as text, in its source's encoding.
+
+        Parameters
+        ----------
+        errors
+            As in Python's own `open`.
+        """
         if self.text is not None:
             return io.StringIO(self.text)
         if self.content is not None:
@@ -95,16 +113,29 @@ class DataFile:
         return self.path.open(encoding=self.source.encoding, errors=errors)
 
     def read_bytes(self) -> bytes:
+        """The whole file, also if it lies in an archive."""
         return self.path.read_bytes() if self.content is None else self.content
 
     def written_in(self, encoding: str) -> Self:
-        """The file in its format's own encoding, if it is not UTF-8 and its source names no other."""
+        """The file in its format's own encoding, if it is not UTF-8 and its source names no other.
+
+        Parameters
+        ----------
+        encoding
+            Such as "cp1252".
+        """
         if "encoding" in self.source.model_fields_set or not any(UNDECODED in line for line in self.head):
             return self
         return replace(self, source=self.source.model_copy(update={"encoding": encoding}))
 
     def find(self, pattern: str) -> dict[int, str]:
-        """The lines of the whole file in which a regular expression matches, by their position from 0."""
+        """The lines of the whole file that hold a match, by their position from 0.
+
+        Parameters
+        ----------
+        pattern
+            A regular expression.
+        """
         content, found, position, start = self._utf8(), {}, 0, 0
         for match in re.finditer(pattern.encode(), content, re.MULTILINE):
             position += content.count(b"\n", start, start := content.rfind(b"\n", 0, match.start()) + 1)
@@ -113,9 +144,14 @@ class DataFile:
         return found
 
     def part(self, start: int, stop: int | None = None, without: Collection[int] = ()) -> Self:
-        """The lines from position `start` up to `stop` as a file, with those in `without` blank.
+        """Some of the lines as a file of their own. They keep their line numbers.
 
-        They keep their line numbers.
+        Parameters
+        ----------
+        start, stop
+            Their positions from 0, as in a slice.
+        without
+            The positions of lines to leave blank.
         """
         if not start and stop is None and not without:
             return self
@@ -176,10 +212,24 @@ class DataFile:
         decimal: str = ".",
         comment: str | None = None,
     ) -> pd.DataFrame:
-        """The lines after the first `skip`, by line number, split at `separator` or else at spaces.
+        """The lines split into columns, indexed by line number.
 
-        The columns in `text` stay as written. Blank lines, and lines that start with `comment`, are left out.
-        A line that cannot be split loses its numbers, and is listed in `damage`.
+        Blank lines are left out. A line that cannot be split loses its numbers, and is listed in `damage`.
+
+        Parameters
+        ----------
+        names
+            The headings to give the columns.
+        skip
+            How many lines precede the first row.
+        separator
+            What sets the cells apart; by default runs of spaces.
+        text
+            The columns that stay as written.
+        decimal
+            The decimal mark.
+        comment
+            What starts a line that is left out.
         """
         splitter = Splitter(
             width=len(names),
@@ -195,7 +245,15 @@ class DataFile:
         return rows.set_axis(list(names), axis="columns")
 
     def numbers(self, column: pd.Series, decimal: str | None = ".") -> np.ndarray:
-        """A column of `rows` as floats, for a reader that has arithmetic to do. A bad cell is listed in `damage`."""
+        """A column as floats, for a reader that has arithmetic to do. A bad cell is listed in `damage`.
+
+        Parameters
+        ----------
+        column
+            One column of `rows`.
+        decimal
+            The decimal mark; None to tell it from the cells.
+        """
         numbers = read_numbers(column, decimal)
         for row in numbers.unread:
             self.damage.setdefault(column.index[row], numbers.reason(row))
@@ -216,8 +274,20 @@ class Reader(ABC):
 
     @abstractmethod
     def recognises(self, file: DataFile) -> bool:
-        """Whether the file is surely of this format, judged by `file.head` or `file.path`."""
+        """Whether a file is surely of this format.
+
+        Parameters
+        ----------
+        file
+            Judge it by its `head` or `path`, since every file is offered to every reader.
+        """
 
     @abstractmethod
     def read(self, file: DataFile) -> Table:
-        """Read it, or raise `file.error(...)`."""
+        """The file's rows, and what it says of itself.
+
+        Parameters
+        ----------
+        file
+            Raise `file.error(...)` if it cannot be read at all.
+        """

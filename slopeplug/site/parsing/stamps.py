@@ -92,7 +92,20 @@ def _plain_stamps(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def in_utc(cells: pd.Series, zone: str) -> pd.Series:
-    """A column of times, as text or datetimes, in UTC. `zone` is theirs: a name, an offset, or "GPS"."""
+    """Convert a column of local times to UTC.
+
+    Parameters
+    ----------
+    cells
+        Times, as text or datetimes.
+    zone
+        Of those that name none: a zone's name, an offset, or "GPS".
+
+    Returns
+    -------
+    pandas.Series
+        The times, with the zone UTC; NaT where a cell is no time.
+    """
     stamps = read_stamps(cells)
     times = np.where(stamps.zoned, stamps.times, nearest_utc(stamps.times, zone_name(zone)))
     return pd.Series(times, cells.index).dt.tz_localize("UTC")
