@@ -59,7 +59,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     _show_list("Edits", [f"{_time(site, t)}  {who}  {kind}: {what}" for t, who, kind, what in site.edits.values])
     for kind, heading in HEADINGS.items():
         _show_list(heading, [_line(site, finding) for finding in findings if finding.kind == kind])
-    say("" if findings else "\nNothing looks wrong.")
+    say("" if findings or any(span.until is None for span in site.left_out) else "\nNothing looks wrong.")
 
     if out:
         write_displacement(site, out)
@@ -129,8 +129,8 @@ def _show_references(site: Site) -> None:
     ranges = [f"{name} {table[name].min():+.1f} to {table[name].max():+.1f}" for name in FITTED if table[name].count()]
     lines = [f"{len(table):,} rounds, corrected by {', '.join(ranges) or 'nothing'}."]
     lines += reference_notes(site.left_out, lambda time: _time(site, time))
-    ended = Counter((span.station, span.reason) for span in site.left_out if span.until)
-    lines += [f"{name} was out for a while, as {reason} ({count:,} times)." for (name, reason), count in ended.items()]
+    if ended := Counter(f"{span.station} {span.reason}" for span in site.left_out if span.until):
+        lines.append(f"Earlier spells out: {', '.join(f'{who} ({count:,})' for who, count in sorted(ended.items()))}.")
     if len(site.references) < 3:
         lines.append("Two references can hardly check each other. It takes three to tell which one moves.")
     _show_list(f"References {', '.join(site.references)}", lines, most=None)

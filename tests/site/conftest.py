@@ -1,6 +1,16 @@
 import pytest
 
+from slopeplug.plugin import Registry
 from slopeplug.site import load_site
+
+INSTALLED = Registry.installed()
+
+
+@pytest.fixture(autouse=True)
+def plugins_found_once(request, monkeypatch):
+    """Finding the plugins is a third of the time of a small load."""
+    if "install" not in request.fixturenames:
+        monkeypatch.setattr(Registry, "installed", lambda: INSTALLED)
 
 
 @pytest.fixture

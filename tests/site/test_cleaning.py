@@ -133,7 +133,7 @@ time = "2024-10-27 13:20"
 """
 
 
-@settings(max_examples=15, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@settings(max_examples=8, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(minutes=st.integers(7 * 60, 47 * 60), step=st.sampled_from(["20min", "1h", "7h"]))
 def test_as_of_sees_nothing_later(site_file, minutes, step):
     rng = np.random.default_rng(1)

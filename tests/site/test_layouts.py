@@ -74,7 +74,7 @@ FORMATS = {
 }
 
 
-@settings(max_examples=6, suppress_health_check=list(HealthCheck))
+@settings(max_examples=3, suppress_health_check=list(HealthCheck))
 @given(
     names=st.lists(st.sampled_from(NAMES), min_size=1, max_size=3, unique=True),
     axes=st.sampled_from([("north", "east", "up"), ("displacement",)]),

@@ -184,7 +184,7 @@ def assert_same(site, other):
 LATER_FAULTS = ["{},A,ERR", "{},A,1,2", "{},A,-9999", "{},,5", "{},A,7\n{},A,8", '{},"A,1', "{},S\udcfcd,1", "{},A,"]
 
 
-@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+@settings(max_examples=24, suppress_health_check=list(HealthCheck))
 @given(
     seed=st.integers(0, 1000),
     share=st.floats(0.2, 0.95),

@@ -163,4 +163,4 @@ def test_nothing_later_changes_a_correction(pit):
 
 def test_check_names_the_reference_that_moved(pit, run, tmp_path):
     shown = run("check", pit.write(tmp_path)).output
-    assert "rotation_arcsec" in shown and "R1 has moved against the others" in shown
+    assert "rotation_arcsec" in shown and "R1 has moved against the others" in shown and "Nothing looks" not in shown
