@@ -9,7 +9,15 @@ from slopeplug.forecasting import WindowModel, Windows
 
 
 class PersistenceModel(WindowModel):
-    """No change: the last reading."""
+    """Forecasts no change: the last reading stands at every lead.
+
+    Parameters
+    ----------
+    input_chunk_length, output_chunk_length
+        The lookback and the horizon, in steps.
+    random_state
+        Has no effect. Every model takes it.
+    """
 
     @property
     def window_length(self) -> int:
@@ -20,8 +28,17 @@ class PersistenceModel(WindowModel):
 
 
 class DriftModel(WindowModel):
-    """The line through the first and last values of the forward-filled lookback.
+    """Forecasts a steady speed: the line through the first and last values of the forward-filled lookback.
 
+    Parameters
+    ----------
+    input_chunk_length, output_chunk_length
+        The lookback and the horizon, in steps.
+    random_state
+        Has no effect. Every model takes it.
+
+    Examples
+    --------
     >>> from darts import TimeSeries
     >>> series = TimeSeries.from_values(np.array([0.0, 9.0, np.nan, 6.0]))
     >>> DriftModel(4, 2).fit(series).predict(2).values().ravel()
@@ -37,7 +54,17 @@ class DriftModel(WindowModel):
 
 
 class MedianModel(WindowModel):
-    """The median of the readings in the last `span` steps, or else the last reading."""
+    """Forecasts the median of the latest readings at every lead, or the last reading if they are all missing.
+
+    Parameters
+    ----------
+    input_chunk_length, output_chunk_length
+        The lookback and the horizon, in steps.
+    span : default 10
+        The steps that the median is taken over, up to the lookback.
+    random_state
+        Has no effect. Every model takes it.
+    """
 
     def __init__(
         self,

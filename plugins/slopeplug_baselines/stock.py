@@ -31,14 +31,18 @@ class StockModel(WindowModel):
 
     Parameters
     ----------
+    input_chunk_length, output_chunk_length
+        The lookback and the horizon, in steps.
     model
         A class name in `darts.models`, or an instance. An instance keeps its own settings and is refitted.
     arguments, **settings
         Passed to the class; `arguments` is for the names that this constructor takes itself.
     context
         The steps that a model built by name reads in place of the lookback, or as many as the training record has.
-    training_windows
+    training_windows : default 20,000
         The most windows to fit on, spread evenly over the record.
+    random_state
+        The seed of a model built by name.
     known_covariates
         The covariates that are known over the horizon. They go to a global model that takes future covariates.
     """

@@ -144,11 +144,26 @@ class GraphModel(NetworkModel):
         network.graph.learn((window for record in records for window in self._chain(record, layout)), distances)
 
     def graph_at(self, series: TimeSeries | Sequence[TimeSeries]) -> pd.DataFrame:
-        """The weights, station by station, of the graph that a forecast from the end of `series` uses."""
+        """The graph behind a forecast.
+
+        Parameters
+        ----------
+        series
+            The network, up to the forecast's origin.
+
+        Returns
+        -------
+        Weights, station by station, without the self-loops that the network adds.
+        """
         return self._graph(self.newest_window(series))
 
     def learned_adjacency(self) -> pd.DataFrame:
-        """The second graph, which Graph WaveNet and D2STGNN learn as weights: a row is what that station reads."""
+        """The second graph, which Graph WaveNet and D2STGNN learn as weights.
+
+        Returns
+        -------
+        Station by station. A row is what that station reads of each other one, and sums to 1.
+        """
         if not self.learned_graph:
             raise ModelError(f"This {type(self).__name__} learns no adjacency. `graph_at` gives its only graph.")
         return self._labelled(self.network.core.adaptive_adjacency())

@@ -44,7 +44,17 @@ class OptimizedGraph:
 
 
 def to_edges(adjacency: ArrayLike) -> tuple[Tensor, Tensor]:
-    """A weight matrix as PyTorch Geometric's `edge_index` (2, edge) and `edge_weight` (edge,)."""
+    """A graph in PyTorch Geometric's form.
+
+    Parameters
+    ----------
+    adjacency
+        Weights, (station, station).
+
+    Returns
+    -------
+    `edge_index`, (2, edge), and `edge_weight`, (edge,), of the weights that are not zero.
+    """
     weights = torch.from_numpy(np.array(adjacency, dtype=np.float32))
     return weights.nonzero().T.contiguous(), weights[weights != 0]
 

@@ -23,6 +23,19 @@ def denoise(windows: ArrayLike, wavelet: str = "haar", levels: int = 4) -> np.nd
 
     Every sample but the last is smoothed with later ones, so pass input windows, never a whole record.
 
+    Parameters
+    ----------
+    windows
+        (..., time), with no gaps.
+    wavelet, levels : default "haar", 4
+        As in `modwt`.
+
+    Returns
+    -------
+    The denoised windows, in the same shape.
+
+    Examples
+    --------
     >>> ramp = np.linspace(0, 50, 96)
     >>> noisy = ramp + np.random.default_rng(0).normal(size=(200, 96))
     >>> round(float((denoise(noisy) - ramp)[:, -1].std()), 1)

@@ -18,11 +18,26 @@ MOST_LEVELS = 30
 
 
 def modwt(signals: ArrayLike, wavelet: str = "haar", levels: int = 4) -> np.ndarray:
-    """W[j, t] = sum_k h[j, k] X[(t - k) mod T] (equation 1), for any length T.
+    """The maximal overlap discrete wavelet transform, which splits a signal by time scale.
 
-    Maps (..., time) to (..., levels + 1, time): the details from the finest on, then the smooth.
-    The record is taken as periodic, so a coefficient near its start mixes in its end.
+    W[j, t] = sum_k h[j, k] X[(t - k) mod T] (equation 1), for any length T. The record is taken as periodic, so a
+    coefficient near its start mixes in its end.
 
+    Parameters
+    ----------
+    signals
+        (..., time), with no gaps.
+    wavelet : default "haar"
+        Any orthogonal wavelet of PyWavelets.
+    levels : default 4
+        Levels of detail. The coarsest spans 2 ** levels steps.
+
+    Returns
+    -------
+    (..., levels + 1, time), in the signals' unit: the details from the finest on, then the smooth.
+
+    Examples
+    --------
     >>> modwt([1, 3, 2, 5, 4, 8, 7, 9], levels=1)[0].round(6).tolist()
     [-4.0, 1.0, -0.5, 1.5, -0.5, 2.0, -0.5, 1.0]
     """
@@ -30,7 +45,19 @@ def modwt(signals: ArrayLike, wavelet: str = "haar", levels: int = 4) -> np.ndar
 
 
 def imodwt(coefficients: ArrayLike, wavelet: str = "haar") -> np.ndarray:
-    """The inverse of `modwt`: (..., levels + 1, time) to (..., time)."""
+    """The inverse of `modwt`.
+
+    Parameters
+    ----------
+    coefficients
+        (..., levels + 1, time), as `modwt` returns them.
+    wavelet : default "haar"
+        The wavelet that made them.
+
+    Returns
+    -------
+    The signals, (..., time).
+    """
     bands = as_signals(coefficients)
     if bands.dim() < 2:
         raise ModelError("The coefficients must have the shape (..., levels + 1, time), as modwt returns.")
