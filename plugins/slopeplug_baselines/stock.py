@@ -50,6 +50,7 @@ class StockModel(WindowModel):
     savable = False
     fills_horizon = True
     normaliser: Normaliser
+    """Turns windows into the series that the stock model is given. It is set by fitting."""
 
     def __init__(
         self,
@@ -133,7 +134,15 @@ class StockModel(WindowModel):
         raise ModelError("A stock Darts model cannot be saved without a pickle. Give its name to refit it each time.")
 
     def save(self, path: str | os.PathLike, clean: bool = False) -> None:
-        """As in Darts. The stock model goes in a file of its own, since torch weights do not pickle with it."""
+        """Pickle the model, as in Darts. The stock model goes in a file of its own, which torch weights need.
+
+        Parameters
+        ----------
+        path
+            The file. That of the stock model adds `.stock` to its name.
+        clean
+            Leave out the training series.
+        """
         self.stock.save(f"{os.fspath(path)}.stock", clean=True)
         shell = copy.copy(self)
         shell.stock = None
@@ -141,6 +150,15 @@ class StockModel(WindowModel):
 
     @staticmethod
     def load(path: str | os.PathLike, trusted: bool = False) -> StockModel:
+        """Open what `save` wrote, onto the CPU.
+
+        Parameters
+        ----------
+        path
+            As it was given to `save`.
+        trusted
+            Allow any class in the pickle, which can then run code.
+        """
         model, stock = WindowModel.load(path, trusted), f"{os.fspath(path)}.stock"
         if Path(f"{stock}.ckpt").exists():
             model.stock = TorchForecastingModel.load(stock, trainer_settings({}), trusted, map_location="cpu")

@@ -63,7 +63,9 @@ class GraphModel(NetworkModel):
     group_steps
         Time steps to one step of the network. By default, enough to keep it short.
     weight_decay, batch_size : default 0.005, 32
-        As in `slopeplug.forecasting.NetworkModel`, which also takes `**kwargs`.
+        Adam's weight decay, and the windows in a training step.
+    **kwargs
+        The other training settings of `slopeplug.forecasting.NetworkModel`.
     """
 
     joint = True
@@ -120,7 +122,17 @@ class GraphModel(NetworkModel):
 
     @abstractmethod
     def build_core(self, layout: Layout, features: NodeFeatures, directed: bool) -> nn.Module:
-        """The network proper, which reads `features` at each station and ends in a linear `head`."""
+        """A new network proper, which maps node features and a graph to a correction, and ends in a linear `head`.
+
+        Parameters
+        ----------
+        layout
+            The stations, leads and outputs.
+        features
+            Tells the `width` and the number of `groups` of the input.
+        directed
+            Whether the graph may be asymmetric.
+        """
 
     def build_network(self, layout: Layout) -> GraphNetwork:
         check_size(stations := len(layout.stations))

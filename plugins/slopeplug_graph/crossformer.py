@@ -140,7 +140,17 @@ class Crossformer(nn.Module):
         self.head = nn.Linear((layers + 1) * hidden_size, segment_steps * outputs)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """(batch, time, series, input) to (batch, horizon, series, output). The oldest step fills a short segment."""
+        """Forecast a batch of windows.
+
+        Parameters
+        ----------
+        inputs
+            (batch, time, series, input). The oldest step fills a short segment.
+
+        Returns
+        -------
+        (batch, horizon, series, output).
+        """
         oldest = inputs[:, :1].expand(-1, -inputs.shape[1] % self.segment_steps, -1, -1)
         segments = torch.cat([oldest, inputs], dim=1).transpose(1, 2).unflatten(2, (-1, self.segment_steps)).flatten(3)
         scales = [self.norm(self.embedding(segments) + self.past_positions)]

@@ -151,7 +151,9 @@ class D2STGNN(nn.Module):
     """
 
     positions: Tensor
+    """The positional encoding of the steps back and ahead."""
     others: Tensor
+    """0 for a station paired with itself, and otherwise 1."""
 
     def __init__(
         self,
@@ -198,7 +200,21 @@ class D2STGNN(nn.Module):
         return (self.targets @ self.sources.T).relu().softmax(dim=-1)
 
     def forward(self, inputs: Tensor, adjacency: Tensor, labels: Tensor | None = None) -> Tensor:
-        """(batch, time, station, input) to (batch, horizon, station, output). It takes no labels into account."""
+        """Forecast a batch of windows.
+
+        Parameters
+        ----------
+        inputs
+            (batch, time, station, input).
+        adjacency
+            A graph for each window, (batch, station, station).
+        labels
+            Not read. Every graph network takes it.
+
+        Returns
+        -------
+        (batch, horizon, station, output).
+        """
         grid, at = inputs.shape[:3], self.calendar_at
         calendar = (
             inputs.new_zeros(*grid, CALENDAR_FEATURES) if at is None else inputs.narrow(-1, at, CALENDAR_FEATURES)

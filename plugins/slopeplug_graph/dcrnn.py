@@ -43,13 +43,26 @@ class DiffusionGRUCell(nn.Module):
 
 
 class DCRNN(nn.Module):
-    """An encoder and a decoder of diffusion GRUs. The decoder feeds on its last output, `leads_per_step` at a time.
+    """An encoder and a decoder of GRUs that diffuse their states over a graph (Li et al., ICLR 2018).
 
-    In training, each decoder step is fed the truth instead with the chance k / (k + exp(i / k)), where i
-    counts training steps and k is `sampling_decay`.
+    The decoder feeds on its last output. The defaults are the authors'.
+
+    Parameters
+    ----------
+    inputs, outputs
+        Features of a station at each step, and values to forecast for it at each lead.
+    horizon, leads_per_step
+        Leads in all, and those that one step of the decoder forecasts.
+    hidden_size, layers, diffusion_steps
+        As in `DCRNNModel`.
+    sampling_decay
+        k in k / (k + exp(i / k)): the chance that a decoder step is fed the truth in training step i.
+    directed
+        False saves one direction's work, and is right only for a symmetric graph.
     """
 
     steps_trained: Tensor
+    """The training steps so far, which set the chance of teacher forcing."""
 
     def __init__(
         self,
@@ -79,7 +92,21 @@ class DCRNN(nn.Module):
 
     @full_precision()  # its sums are added in place
     def forward(self, inputs: Tensor, adjacency: Tensor, labels: Tensor | None = None) -> Tensor:
-        """(batch, time, station, input) to (batch, horizon, station, output). Labels may hold NaN."""
+        """Forecast a batch of windows.
+
+        Parameters
+        ----------
+        inputs
+            (batch, time, station, input).
+        adjacency
+            A graph for each window, (batch, station, station).
+        labels
+            The true output, NaN in gaps, for teacher forcing. It is read in training only.
+
+        Returns
+        -------
+        (batch, horizon, station, output).
+        """
         inputs, adjacency = inputs.to(self.head.weight), adjacency.to(self.head.weight)
         batch, _, stations, _ = inputs.shape
         steps = -(-self.horizon // self.leads_per_step)

@@ -75,7 +75,13 @@ class DCRNNModel(GraphModel):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """The model with the settings of the paper's tables 1 and 2, and `settings` over those."""
+        """The model at the size, and with the training, of the paper's tables 1 and 2.
+
+        Parameters
+        ----------
+        **settings
+            Any of the constructor's, which overrule the paper's.
+        """
         return cls(**PAPER_DCRNN | settings)
 
     def build_core(self, layout: Layout, features: NodeFeatures, directed: bool) -> DCRNN:
@@ -157,7 +163,13 @@ class GraphWaveNetModel(GraphModel):
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
-        """The model with the settings of the paper's tables 1 and 2, and `settings` over those."""
+        """The model at the size, and with the training, of the paper's tables 1 and 2.
+
+        Parameters
+        ----------
+        **settings
+            Any of the constructor's, which overrule the paper's.
+        """
         return cls(**PAPER_WAVENET | settings)
 
     @property

@@ -33,13 +33,16 @@ class OptimizedGraph:
     signals: np.ndarray
     """Z: the signals smoothed over the graph, in their own shape and units, with their gaps."""
     iterations: int
+    """How many iterations the solver took."""
 
     @property
     def edge_index(self) -> Tensor:
+        """The pairs of stations with an edge, (2, edge), for PyTorch Geometric."""
         return to_edges(self.adjacency)[0]
 
     @property
     def edge_weight(self) -> Tensor:
+        """The weight of each edge of `edge_index`."""
         return to_edges(self.adjacency)[1]
 
 

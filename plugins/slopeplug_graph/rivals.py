@@ -40,7 +40,9 @@ class CrossformerModel(NetworkModel):
     dropout : default 0.1
         The share of each residual branch that training drops.
     weight_decay, batch_size : default 0.005, 32
-        As in `slopeplug.forecasting.NetworkModel`, which also takes `**kwargs`.
+        Adam's weight decay, and the windows in a training step.
+    **kwargs
+        The other training settings of `slopeplug.forecasting.NetworkModel`.
     """
 
     joint = True

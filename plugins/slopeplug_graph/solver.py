@@ -25,7 +25,10 @@ TIE_TAPER = 10
 
 @dataclass(frozen=True)
 class Solver:
-    """With lambda3 = 0, an edge settles at K max(0, 1 - lambda1 Delta / 4 lambda2)."""
+    """The settings and the steps of the mended Algorithm 1, which finds a graph and the signals smoothed over it.
+
+    With lambda3 = 0, an edge settles at K max(0, 1 - lambda1 Delta / 4 lambda2).
+    """
 
     lambda1: float = 1.0
     """Graph smoothness."""
@@ -49,6 +52,13 @@ class Solver:
         """Z = (I + lambda1 L)^-1 X by Cholesky (line 17), about each station's running level.
 
         It is computed as X - (I + lambda1 L)^-1 lambda1 L X, so that L X can leave out the gaps.
+
+        Parameters
+        ----------
+        signals
+            The windows X.
+        adjacency
+            Their graphs, (batch, station, station).
         """
         weights = self.lambda1 * adjacency[:, None]
         roughness = signals.pull * (weights @ signals.seen) - signals.seen * (weights @ signals.pull)
@@ -56,7 +66,17 @@ class Solver:
         return signals.values - torch.cholesky_inverse(factor) @ roughness
 
     def step(self, signals: Signals, adjacency: Tensor, kernel: Tensor, previous: Tensor | None, size: float) -> Tensor:
-        """The next graph (lines 17 to 26). A pair without shared readings feels no gradient."""
+        """The next graph (lines 17 to 26). A pair without shared readings feels no gradient.
+
+        Parameters
+        ----------
+        signals
+            The windows X.
+        adjacency, kernel, previous
+            A, K and A_prev, each (batch, station, station). Without A_prev there is no continuity term.
+        size
+            The step size.
+        """
         delta, informed = separations(self.smooth(signals, adjacency), signals.seen)
         # The lambda2 term is stepped implicitly: its curvature, 1 / K, has no bound.
         stiffness = 2 * size * self.lambda2
@@ -67,7 +87,13 @@ class Solver:
         return self.project(previous + shrink(proposal - previous, size * self.lambda3, int(self.rank)))
 
     def project(self, adjacency: Tensor) -> Tensor:
-        """Make symmetric, clip at zero, drop self-loops and prune to the nearest neighbours."""
+        """Make symmetric, clip at zero, drop self-loops and prune to the nearest neighbours.
+
+        Parameters
+        ----------
+        adjacency
+            Weights of any sign, (batch, station, station).
+        """
         weights = ((adjacency + adjacency.mT) / 2).clamp(min=0)
         weights.diagonal(dim1=-2, dim2=-1).zero_()
         if weights.shape[-1] <= self.neighbours + 1:

@@ -99,7 +99,21 @@ class GraphWaveNet(nn.Module):
         return (self.sources @ self.targets).relu().softmax(dim=-1)
 
     def forward(self, inputs: Tensor, adjacency: Tensor, labels: Tensor | None = None) -> Tensor:
-        """(batch, time, station, input) to (batch, horizon, station, output). It takes no labels into account."""
+        """Forecast a batch of windows.
+
+        Parameters
+        ----------
+        inputs
+            (batch, time, station, input).
+        adjacency
+            A graph for each window, (batch, station, station).
+        labels
+            Not read. Every graph network takes it.
+
+        Returns
+        -------
+        (batch, horizon, station, output).
+        """
         walks = random_walks(adjacency, self.diffusion_steps, directed=self.directed)
         if self.learned_graph:
             learned = powers(self.adaptive_adjacency(), self.diffusion_steps).expand(len(walks), -1, -1, -1)

@@ -1,6 +1,7 @@
 """`slopeplug search`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -37,6 +38,7 @@ def search(
     from slopeplug.forecasting.creation import model_table
     from slopeplug.output import write_csv, write_text
     from slopeplug.report.page import number
+    from slopeplug.site.settings import read_settings
 
     space, loaded = _space(trials) if trials else None, slopeplug.load_site(site)
     out.mkdir(parents=True, exist_ok=True)
@@ -53,7 +55,8 @@ def search(
     for row in scores:
         if row["failure"]:
             complain(f"{row['model']} failed: {row['failure']}")
-    chosen = tomli_w.dumps({"models": {model: {**model_table(loaded, model), **found.best}}})
+    as_written = replace(loaded, model_settings=read_settings(site).models)  # a graph's file stays a name
+    chosen = tomli_w.dumps({"models": {model: {**model_table(as_written, model), **found.best}}})
     write_text(out / "best.toml", chosen)
     say(f"\nTo use the best settings, put this table in {site}:\n\n{chosen}")
     say(f"Wrote {out / 'search.csv'} and {out / 'best.toml'}")

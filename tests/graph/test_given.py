@@ -12,6 +12,7 @@ import slopeplug
 from slopeplug.errors import ModelError, SiteError
 from slopeplug.forecasting import TrainedModel, load_model, save_model
 from slopeplug.site import write_site
+from slopeplug.site.inspection.findings import inspect_site
 
 PIT = slopeplug.simulate_site(0, stations=3, days=3, lookback=8, horizon=2, gap_share=0)
 NAMES = list(PIT.stations)
@@ -143,6 +144,11 @@ def site_with(tmp_path):
 def test_a_site_file_reads_a_table_as_people_save_it(site_with, table):
     found = slopeplug.load_site(site_with(table)).model_settings["gwnet"]["adjacency"]
     assert found == {"001": {"001": 0, "P 2": 0.5}, "P 2": {"001": 2, "P 2": 0}}
+
+
+def test_check_names_a_station_that_the_graph_lacks(site_with):
+    findings = inspect_site(slopeplug.load_site(site_with(DIRECTED.iloc[1:, 1:].to_csv())))
+    assert any("adjacency of model gwnet has no row for SIM01," in one.message for one in findings)
 
 
 def test_a_workbook_and_an_inline_table_give_the_same_graph(site_with, tmp_path):

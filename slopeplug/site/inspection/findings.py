@@ -11,10 +11,12 @@ import pandas as pd
 
 from slopeplug.site.columns import StationColumns
 from slopeplug.site.inspection.suspects import at_front, find_frozen, find_interpolated, find_steps
+from slopeplug.site.parsing.matrices import MATRIX_SETTINGS
 from slopeplug.site.parsing.quantities import is_rain_amount
 from slopeplug.site.readings import READINGS_A_BLOCK
 from slopeplug.site.site import Site
 from slopeplug.site.spikes import trailing_spikes
+from slopeplug.spelling import listed
 
 FEWEST_READINGS = 20
 LEAST_COVERAGE = 0.9
@@ -91,7 +93,7 @@ def inspect_site(site: Site, spikes: pd.DataFrame | None = None) -> list[Finding
     spikes = spike_table(site) if spikes is None else spikes
     names, axes = site.stations, site.displacement.columns.get_level_values(1)
     spiked = pd.Index(names).get_indexer(spikes["station"]), site.times.get_indexer(spikes["time"])
-    findings, counts = list(_record(site)), np.zeros(len(site.times), int)
+    findings, counts = [*_record(site), *_matrices(site)], np.zeros(len(site.times), int)
     steps: dict[pd.Timestamp, dict[str, str]] = defaultdict(dict)
     for numbers, columns, mm in station_blocks(site):
         counts += np.isfinite(mm).any(axis=1).sum(axis=0)
@@ -115,6 +117,16 @@ def inspect_site(site: Site, spikes: pd.DataFrame | None = None) -> list[Finding
             text = ", ".join(f"{axis} {size:+.1f} mm" for axis, size in sizes if size)
             steps[site.times[int(rows[at, reading])]][names[numbers[at]]] = text
     return [*findings, *_steps(steps, pd.Series(counts, site.times)), *_weather(site)]
+
+
+def _matrices(site: Site) -> Iterator[Finding]:
+    """Stations that a model's own graph leaves out."""
+    for model, settings in site.model_settings.items():
+        for setting in MATRIX_SETTINGS:
+            rows = settings.get(setting)
+            if isinstance(rows, dict) and (missing := [name for name in site.stations if name not in rows]):
+                message = f"The {setting} of model {model} has no row for {listed(missing)}, so it cannot be fitted."
+                yield Finding("record", "", None, message)
 
 
 def _steps(steps: dict[pd.Timestamp, dict[str, str]], read: pd.Series) -> Iterator[Finding]:
