@@ -186,8 +186,10 @@ class GraphModel(NetworkModel):
         graphs = {record.times[row]: self._graph(record.windows(row[None], self.window_length)) for row in rows}
         found = [Insight("graph", "Station graph", weights, "graph", time=time) for time, weights in graphs.items()]
         if self.learned_graph:
+            # A heat map runs along its table's index, so the transpose keeps each station's row a row.
+            learned = self.learned_adjacency().T.rename_axis("Station that is read")
             caption = "Learned as weights in training, and used beside the station graph at every origin."
-            found.append(Insight("learned-graph", "Learned adjacency", self.learned_adjacency(), "heatmap", caption))
+            found.append(Insight("learned-graph", "Learned adjacency", learned, "heatmap", caption))
         return found
 
     def _graph(self, window: Windows) -> pd.DataFrame:
