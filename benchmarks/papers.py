@@ -63,6 +63,7 @@ def hold(name, models, arguments):
     if arguments.epochs:
         preset = replace(preset, training={**preset.training, "n_epochs": arguments.epochs})
     if arguments.quick:
+        models = dict(list(models.items())[-2:])
         shape, pit = {"lookback": 8, "horizon": 2}, {"stations": 2, "days": 3}
         preset = replace(
             preset, site_changes=shape, training={**preset.training, "n_epochs": 1, "batches_per_epoch": 1}
@@ -89,7 +90,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--quick", action="store_true", help="A tiny pit and one step: only shows that it runs.")
+    parser.add_argument("--quick", action="store_true", help="A tiny pit, two models a part and one step.")
     arguments, failures = parser.parse_args(), {}
     for part, (name, models, against) in contests().items():
         if part in arguments.parts:
