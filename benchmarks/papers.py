@@ -16,6 +16,7 @@ from slopeplug.evaluation.comparison import run_plan
 from slopeplug.evaluation.presets import LADDER, PRESETS
 from slopeplug.evaluation.protocol import Split
 from slopeplug.evaluation.trial import Plan
+from slopeplug.evaluation.workers import Workers
 
 PITS = {"vgcat-paper": {"stations": 1, "blocks": 1, "days": 300}, "graph-paper": {"stations": 15, "days": 91}}
 SMALL_SIZES = {
@@ -71,7 +72,7 @@ def hold(name, models, arguments):
     site = preset.applied_to(slopeplug.simulate_site(0, **pit), [model for model, _ in models.values()])
     split = Split.of(site)
     plan = Plan(site, site.head(split.validation_end), split.training_end, calibrated=False)
-    return run_plan(plan, models, seeds=arguments.seeds, jobs=arguments.jobs, device=arguments.device)
+    return run_plan(plan, models, arguments.seeds, Workers(arguments.jobs, arguments.device), None, None)
 
 
 def p_values(comparison, against):
