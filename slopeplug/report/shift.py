@@ -100,6 +100,7 @@ def shift_report(status: SiteStatus, run: ForecastRun, upkeep: Upkeep | None = N
         headline=headline(status),
         counts={level: count for level, count in zip(LEVELS[::-1], counts[::-1], strict=True) if count},
         stations=stations,
+        unfolded=max([FEWEST_FIGURES, *(at for at, each in enumerate(stations, 1) if each.needs_attention)]),
         groups=groups,
         movement=lambda each: " ".join(movement_text(each, clock)),
         map=site_map(status),
