@@ -83,13 +83,19 @@ def site_keys() -> Iterator[str]:
         yield f"\n## {heading}\n\n{inspect.getdoc(models[0])}{more}"
         yield "\n| Key | Default | Meaning |\n|---|---|---|"
         for model in models:
-            source = griffe.load(f"{model.__module__}.{model.__name__}", submodules=True, search_paths=[DOCS.parent])
+            source = _source(model)
             for name, field in model.model_fields.items():
                 if name in source.members:
                     if not (docstring := source[name].docstring):
                         raise SystemExit(f"The key {model.__name__}.{name} needs a docstring.")
                     meaning = " ".join(docstring.value.split()) + _choices(_literals(field.annotation))
                     yield _row(f"`{field.alias or name}`", _key_default(field), meaning)
+
+
+def _source(model: type) -> Any:
+    """A class as it is written, with the docstrings of its fields."""
+    path = Path(inspect.getfile(model))
+    return griffe.visit(path.stem, path, path.read_text(encoding="utf-8"))[model.__name__]
 
 
 def _literals(annotation: Any) -> list[str]:

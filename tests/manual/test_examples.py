@@ -2,6 +2,7 @@ import json
 import re
 import runpy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -44,7 +45,8 @@ def test_the_example_plugin_drops_in(pip_install, run, tmp_path):
     assert opening_mm.index[0] == pd.Timestamp("2024-01-01 00:00")
 
 
-def test_the_demo_ends_with_a_shift_report_of_the_accelerating_block(run):
+def test_the_demo_ends_with_a_shift_report_of_the_accelerating_block(run, monkeypatch):
+    monkeypatch.setattr(slopeplug, "simulate_site", partial(slopeplug.simulate_site, days=30, lookback=24, horizon=6))
     result = run("demo", "--out", "demo")
     assert result.exit_code == 0, result.output
     assert pd.read_csv("demo/comparison/scores.csv")["mae"].notna().all()

@@ -3,14 +3,17 @@
 A block that starts with a file's name as a comment is saved as that file. Any other TOML is added to the site file.
 """
 
+import os
 import re
+import runpy
 import shlex
 import shutil
-import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -93,10 +96,17 @@ def run_line(line, run, pip_install):
 
 
 @pytest.mark.parametrize("script", BENCHMARKS)
-def test_a_benchmark_runs_at_a_tiny_size(script):
-    done = subprocess.run([sys.executable, ROOT / script, "--quick"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert re.search(r"\d\.\d", done.stdout)
+def test_a_benchmark_runs_at_a_tiny_size(script, monkeypatch, capsys):
+    """A thread stands in for each new process, which would spend its time importing."""
+    monkeypatch.setattr("concurrent.futures.ProcessPoolExecutor", lambda *_, **__: ThreadPoolExecutor(1))
+    monkeypatch.setattr(sys, "argv", [script, "--quick"])
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    with mock.patch.dict(os.environ):
+        try:
+            runpy.run_path(str(ROOT / script), run_name="__main__")
+        except SystemExit as stop:
+            assert not stop.code
+    assert re.search(r"\d\.\d", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
