@@ -21,6 +21,8 @@ MOVING_PACE = 2.0
 LOG_PRIORS = np.array([[3.5, 1.5, 0.0, 0.0], [-1.0, 1.5, 0.0, 0.0]])
 """In each state, the log of the prior odds on giving each of `NAMES` the whole weight."""
 PARTS = 6
+POOLED = 0.5
+"""The share of a lead's evidence that is the mean over all leads."""
 LARGEST_MISS = 8.0
 """In units. A spike costs every split alike, and would only blur the differences between them."""
 
@@ -62,15 +64,18 @@ def weigh(
     origins = sample.times[:, 0]
     recency = np.searchsorted(np.sort(origins), origins) / len(origins)
     worth = case_weights(sample.cases) * 8**recency
-    weights = []
+    evidence = []
     for at, lead in enumerate(knots):
-        tracked_mm, unit_mm = sample.cases.tracked_mm[:, at, None], sample.cases.unit_mm[:, at, None]
-        truth = ((sample.moved_mm[:, at, None] - tracked_mm) / unit_mm).clip(-LARGEST_MISS, LARGEST_MISS)
-        misses = (forecasts_mm[:, at] - tracked_mm) / unit_mm - truth
+        base_mm, unit_mm = sample.cases.base_mm[:, at, None], sample.cases.unit_mm[:, at, None]
+        truth = ((sample.moved_mm[:, at, None] - base_mm) / unit_mm).clip(-LARGEST_MISS, LARGEST_MISS)
+        misses = (forecasts_mm[:, at] - base_mm) / unit_mm - truth
         scored = np.isfinite(misses).all(axis=1)
         counted = (worth * share)[scored]
         losses = counted @ np.abs(misses[scored] @ splits.T) + 1e-12
         # Kish's effective count, less the overlap: about (lead + 1) / 2 neighbouring forecasts share one error.
         independent = counted.sum() ** 2 / (counted @ worth[scored] + 1e-12) / ((lead + 1) / 2)
-        weights.append(softmax(splits @ log_prior - independent * np.log(losses / losses.min())) @ splits)
-    return np.array(weights)
+        evidence.append(-independent * np.log(losses / losses.min()))
+    return (
+        softmax(splits @ log_prior + (1 - POOLED) * np.array(evidence) + POOLED * np.mean(evidence, axis=0), axis=1)
+        @ splits
+    )

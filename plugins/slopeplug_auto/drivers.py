@@ -14,6 +14,7 @@ import numpy as np
 
 from slopeplug.forecasting import Record, Windows
 from slopeplug.signal import fill_gaps, median
+from slopeplug_auto.filters import interpolation
 from slopeplug_auto.kalman import kernel
 
 MOST_DRIVERS = 4
@@ -31,7 +32,7 @@ class Response(NamedTuple):
     remainder: Windows
     """The windows less the response."""
     expected_mm: np.ndarray
-    """The response's movement from the last reading, (case, lead), if each driver settles back to its mean."""
+    """The response's movement from the last reading, (case, lead), if each driver settles back to its usual course."""
     foreseen_mm: np.ndarray
     """The same, with the drivers' coming values where those are known."""
 
@@ -61,12 +62,30 @@ def driver_values(windows: Windows, names: Sequence[str], horizon: int) -> np.nd
     return values
 
 
-def respond(windows: Windows, names: Sequence[str], horizon: int) -> Response:
-    """Fit every column of every window to the named drivers."""
-    values = np.ascontiguousarray(driver_values(windows, names, horizon).swapaxes(1, 2))
+def expected_values(past: np.ndarray, horizon: int, period: float) -> np.ndarray:
+    """Each driver (..., time) over the horizon: its usual cycle, plus the last departure from that as it fades."""
+    length, read = past.shape[-1], np.isfinite(past)
+    angles = np.outer(np.arange(length + horizon), 2 * np.pi * np.array([1, 2]) / (period or np.inf))
+    waves = np.column_stack([np.ones(len(angles)), np.sin(angles), np.cos(angles)])[:, : 5 if period else 1]
+    count, known = waves.shape[1], waves[:length]
+    gram = (read @ (known[:, :, None] * known[:, None]).reshape(length, -1)).reshape(*past.shape[:-1], count, count)
+    gram += np.diag([1e-9, 1, 1, 3, 3][:count])
+    usual = np.linalg.solve(gram, (np.where(read, past, 0) @ known)[..., None])[..., 0] @ waves.T
+    departures = np.where(read, past - usual[..., :length], 0)
+    lags = np.unique([1, max(1, horizon // 3), min(horizon, length - 1)])
+    kept = np.stack([np.einsum("...t,...t", departures[..., lag:], departures[..., :-lag]) for lag in lags], -1)
+    kept /= np.einsum("...t,...t", departures, departures)[..., None] + 1e-300
+    return usual[..., length:] + departures[..., -1:] * (kept @ interpolation(lags, np.arange(1, horizon + 1)))
+
+
+def respond(windows: Windows, names: Sequence[str], horizon: int, period: float) -> Response:
+    """Fit every column of every window to the named drivers, whose cycle is `period` steps, or 0 if none."""
+    values = driver_values(windows, names, horizon).swapaxes(1, 2)
+    past = values[..., :-horizon]
+    values = np.concatenate([past, expected_values(past, horizon, period), values[..., -horizon:]], axis=2)
     paths_mm = np.ascontiguousarray(windows.readings_mm.swapaxes(1, 2))
     past_mm, ahead_mm = np.zeros(paths_mm.shape), np.zeros((2, *paths_mm.shape[:2], horizon))
-    _set_responses(paths_mm, values, max(2, horizon // 2), past_mm, ahead_mm)
+    _set_responses(paths_mm, np.ascontiguousarray(values), max(2, horizon // 2), past_mm, ahead_mm)
     remainder = replace(windows, readings_mm=(paths_mm - past_mm).swapaxes(1, 2))
     return Response(remainder, *ahead_mm.reshape(2, -1, horizon))
 
@@ -77,7 +96,7 @@ def _set_responses(
 ) -> None:
     """The responses over the windows and, expected and foreseen, over the horizon. Each is 0 at the last reading."""
     count, columns, length = paths_mm.shape
-    horizon, rows = values.shape[2] - length, np.zeros(length, np.int64)
+    horizon, rows = (values.shape[2] - length) // 2, np.zeros(length, np.int64)
     terms = np.empty((length + 2 * horizon, TERMS * values.shape[1]))
     for window in range(count):
         for driver in range(values.shape[1]):
@@ -99,7 +118,7 @@ def _set_responses(
 @kernel
 def _set_terms(values: np.ndarray, length: int, terms: np.ndarray) -> None:
     """One driver's terms over the window, the expected horizon and the foreseen one. A gap settles back to the mean."""
-    horizon, read, total, squares, pairs, changes = len(values) - length, 1e-9, 0.0, 0.0, 1e-9, 0.0
+    horizon, read, total, squares, pairs, changes = (len(values) - length) // 2, 1e-9, 0.0, 0.0, 1e-9, 0.0
     for row in range(length):
         if not np.isnan(values[row]):
             read, total = read + 1, total + values[row]
@@ -116,7 +135,7 @@ def _set_terms(values: np.ndarray, length: int, terms: np.ndarray) -> None:
     kept, reach = max(1 - changes / pairs / (2 * spread**2), 0.0), FURTHEST_REACH * furthest / spread
     for row in range(len(terms)):
         before = length - 1 if row == length + horizon else row - 1
-        value = values[row] if row < length else np.nan if row < length + horizon else values[row - horizon]
+        value = values[row - horizon] if row >= length + horizon and np.isnan(values[row]) else values[row]
         if not row:
             terms[0, :] = 0.0
             before = 0

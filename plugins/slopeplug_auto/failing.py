@@ -5,27 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from slopeplug.forecasting import Record, Windows
 from slopeplug.warning import fit_failures, survived_speed
-from slopeplug_auto.cases import by_case
+from slopeplug_auto.cases import Cases, by_case
 from slopeplug_auto.kalman import kernel
+from slopeplug_auto.seasons import step_days
 
 FOLLOWED_SHARE = 0.8
 """The curve is infinite at the failure, so it is followed for this share of the time left: to five times the speed."""
+SHARP_WINDOW = 4.0
+"""A window is sharp if its latest time is at most this many times as far off as its earliest."""
 SPANS = np.array([2, 4, 8, 16, 32, 64, 128])
 SURE_GAIN, LEAST_SPEED_UP = 6.0, 1.15
 """A station is put to the warnings' test if, over some span of readings, it has moved this many times its noise
 further than in the span before, and this many times as fast."""
-
-
-def step_days(step: pd.DateOffset | int) -> float:
-    """The mean length of a step; 0 on a grid without dates, which has no warnings."""
-    if not isinstance(step, pd.DateOffset):
-        return 0.0
-    start = pd.Timestamp("2000-01-01") + step
-    return (start + 60 * step - start) / pd.Timedelta(days=60)
 
 
 def least_survived(records: Sequence[Record], axes: int) -> float:
@@ -39,29 +33,36 @@ def least_survived(records: Sequence[Record], axes: int) -> float:
 
 
 def follow_failures(
-    moves_mm: np.ndarray, windows: Windows, noise_mm: np.ndarray, axes: int, survived_mm_per_day: float
+    moves_mm: np.ndarray, windows: Windows, cases: Cases, axes: int, survived_mm_per_day: float
 ) -> None:
     """Where a failure window stands, rewrite the low, median and high movement (case, lead, 3) to agree with it.
 
-    The median follows the likeliest time, and the others are widened to hold the earliest, the latest and no failure.
+    The median follows the likeliest time if the window is sharp. Vague windows have proved early, and their curves too
+    fast, so there it heads for a later time, from the filters' speed. The others are widened to hold the earliest
+    time, the latest and no failure.
     """
-    length = windows.readings_mm.shape[1]
+    length, horizon = windows.readings_mm.shape[1], moves_mm.shape[1]
     paths_mm = np.ascontiguousarray(by_case(windows.readings_mm))
-    chosen = np.flatnonzero(_gaining_speed(paths_mm, noise_mm).reshape(-1, axes).any(axis=1))
+    chosen = np.flatnonzero(_gaining_speed(paths_mm, cases.noise_mm).reshape(-1, axes).any(axis=1))
     if not len(chosen) or not (days := step_days(windows.step)):
         return
     stations_mm = paths_mm.reshape(-1, axes, length)[chosen]
+    tracked_mm_per_step = np.linalg.norm((cases.pace * cases.noise_mm).reshape(-1, axes)[chosen], axis=1) / horizon**0.5
     fits = fit_failures(stations_mm.swapaxes(1, 2), days, survived_mm_per_day)
     for at in np.flatnonzero(np.isfinite(fits.steps_left[:, 1])):
         silence = np.isfinite(stations_mm[at, :, ::-1]).argmax(axis=1)
-        steps = silence[:, None, None] + np.arange(1, moves_mm.shape[1] + 1)[:, None]
-        own_mm, left = moves_mm[chosen[at] * axes :][:axes], fits.steps_left[at]
+        steps = silence[:, None, None] + np.arange(1, horizon + 1)[:, None]
+        own_mm, (earliest, likeliest, latest) = moves_mm[chosen[at] * axes :][:axes], fits.steps_left[at]
+        delay = np.clip((latest / earliest / SHARP_WINDOW) ** 2, 1, max(1, latest / likeliest))
+        slowed = min(1, tracked_mm_per_step[at] / np.linalg.norm(fits.mm_per_step[at])) ** min(1, np.log2(delay))
+        left = np.array([likeliest * delay, earliest, likeliest, latest])
         # Each step is the curve's as far as that is followed, and after that the ordinary forecast's.
-        curved = np.minimum(steps, FOLLOWED_SHARE * left)
-        later = np.clip(steps - FOLLOWED_SHARE * left, 0, 1) * np.diff(own_mm[..., 1:2], axis=1, prepend=0)
-        curves_mm = -fits.mm_per_step[at, :, None, None] * left * np.log1p(-curved / left) + later.cumsum(axis=1)
-        held_mm = np.dstack([curves_mm, own_mm, own_mm + curves_mm[..., 1:2] - own_mm[..., 1:2]])
-        own_mm[:] = np.dstack([held_mm.min(axis=-1), curves_mm[..., 1], held_mm.max(axis=-1)])
+        followed = FOLLOWED_SHARE * np.array([likeliest, earliest, likeliest, latest])
+        later = np.clip(steps - followed, 0, 1) * np.diff(own_mm[..., 1:2], axis=1, prepend=0)
+        mm_per_step = fits.mm_per_step[at, :, None, None] * [slowed, 1, 1, 1]
+        curves_mm = -mm_per_step * left * np.log1p(-np.minimum(steps, followed) / left) + later.cumsum(axis=1)
+        held_mm = np.dstack([curves_mm, own_mm, own_mm + curves_mm[..., :1] - own_mm[..., 1:2]])
+        own_mm[:] = np.dstack([held_mm.min(axis=-1), curves_mm[..., 0], held_mm.max(axis=-1)])
 
 
 @kernel

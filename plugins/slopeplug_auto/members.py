@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,20 @@ from slopeplug_auto.cases import Cases
 from slopeplug_auto.trees import Forest
 
 NAMES = ("rest", "filters", "regression", "boosted")
+ARRAYS = ("coefficients", "questions", "thresholds", "leaves", "fastest")
+"""The names under which saved models hold the fields of `Members`."""
 PLAIN_MOVEMENT = 1.5
 RIDGE = 200.0
 REWEIGHTINGS = 6
+PRIOR_CASES_A_LEAD = 15.0
+"""Neighbouring cases share more of their error under a longer horizon, so a leaf needs more of them."""
 WEIGHT_POWER = 0.5
 """Exponent of the sample weight: weight = error scale ** this, so that a few surges do not dominate the loss."""
 
 
 class Members(NamedTuple):
+    """A regression and a forest that correct the base forecast of some cases."""
+
     coefficients: np.ndarray
     """(knot, term)"""
     forest: Forest
@@ -31,13 +38,33 @@ class Members(NamedTuple):
     def fit(cls, cases: Cases, moved_mm: np.ndarray, knots: np.ndarray, rng: np.random.Generator) -> Members:
         """Learn from the movement that followed each case, (case, knot), at the leads `knots`."""
         weights = case_weights(cases)
-        missed = (moved_mm - cases.tracked_mm) / cases.unit_mm
+        missed = (moved_mm - cases.base_mm) / cases.unit_mm
         coefficients = [
-            least_absolute(cases.terms[:, at], missed[:, at], weights, RIDGE * np.sqrt(lead) * np.mean(weights**2))
+            least_absolute(_regressors(cases, at), missed[:, at], weights, RIDGE * np.sqrt(lead) * np.mean(weights**2))
             for at, lead in enumerate(knots)
         ]
-        forest = Forest.grow(cases.features, missed * cases.direction[:, None], weights, rng)
+        onward, prior = missed * cases.direction[:, None], PRIOR_CASES_A_LEAD * (knots[-1] + 1)
+        forest = Forest.grow(cases.features, onward, weights, rng, prior_cases=prior)
         return cls(np.array(coefficients), forest, np.quantile(cases.pace, 0.995, keepdims=True))
+
+    def as_arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
+        arrays = self.coefficients, *self.forest, self.fastest
+        return {prefix + name: array for name, array in zip(ARRAYS, arrays, strict=True)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Members | None:
+        if prefix + ARRAYS[0] not in arrays:
+            return None
+        coefficients, splits, thresholds, leaves, fastest = (arrays[prefix + name] for name in ARRAYS)
+        return cls(coefficients, Forest(splits, thresholds, leaves), fastest)
+
+    def corrections(self, cases: Cases, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the regression and of the trees, in units, (case, lead). `spread` carries knots to leads."""
+        count = cases.terms.shape[2]
+        plain, noisier, drive = np.split(spread.T @ self.coefficients, [count, 2 * count], axis=1)
+        found = cases.terms.swapaxes(0, 1) @ np.dstack([plain, noisier])
+        linear = found[..., 0].T + found[..., 1].T * _noisier(cases) + cases.drive @ drive.T
+        return linear, self.forest.predict(cases.features) @ spread * cases.direction[:, None]
 
     def forecasts_mm(self, cases: Cases, spread: np.ndarray) -> np.ndarray:
         """Each member's movement, (case, lead, member). `spread` carries knots to leads.
@@ -45,12 +72,20 @@ class Members(NamedTuple):
         Past the pace that training saw, all give way to the filters: on a site whose surges have always died
         down, the others have learned to expect that, and a failure would be the first exception.
         """
-        linear = np.einsum("clt,lt->cl", cases.terms, spread.T @ self.coefficients)
-        boosted = self.forest.predict(cases.features) @ spread * cases.direction[:, None]
-        tracked = cases.tracked_mm / cases.unit_mm
+        linear, boosted = self.corrections(cases, spread)
+        tracked = cases.base_mm / cases.unit_mm
         rest = -tracked / (1 + (tracked / PLAIN_MOVEMENT) ** 4)
         changes = np.dstack([rest, np.zeros_like(rest), linear, boosted])
-        return cases.tracked_mm[..., None] + (familiarity(cases, self.fastest) * cases.unit_mm)[..., None] * changes
+        return cases.base_mm[..., None] + (familiarity(cases, self.fastest) * cases.unit_mm)[..., None] * changes
+
+
+def _regressors(cases: Cases, at: int) -> np.ndarray:
+    return np.hstack([cases.terms[:, at], cases.terms[:, at] * _noisier(cases), cases.drive])
+
+
+def _noisier(cases: Cases) -> np.ndarray:
+    """(case, 1): from -1 to 1, how much noisier the component is than its station's others."""
+    return np.tanh(2 * cases.state[:, :1])
 
 
 def familiarity(cases: Cases, fastest: np.ndarray) -> np.ndarray:

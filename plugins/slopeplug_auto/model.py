@@ -22,13 +22,12 @@ from slopeplug_auto.members import NAMES, Members
 from slopeplug_auto.partners import PARTNERS, QUANTILES, Partners, pretrained
 from slopeplug_auto.sample import CASES_AT_ONCE, Sample, some_stations
 from slopeplug_auto.seasons import calendar_period, seasonal_rows
-from slopeplug_auto.trees import Forest
 
-KNOTS = np.array([0, 0.15, 0.45, 1])
+KNOTS = np.array([0, 0.12, 0.35, 0.65, 1])
 """The leads that are learned, as shares of the way from the first to the last. The others lie in between."""
 EXTRA_LOG_PRIORS = np.array([2.0, 0.0])
-FOREST, EXTRA_WEIGHTS = ("questions", "thresholds", "leaves"), "guest_weights"
-"""The names under which saved models hold the fields of the forest, and the weights of the extra members."""
+EXTRA_WEIGHTS = "guest_weights"
+"""The name under which saved models hold the weights of the extra members."""
 DESIGN = 2
 """Names the filters, terms and features that saved arrays belong to. Any change to those needs a new number.
 A model of design 1 gives the partners no weight, follows no failure window, and has no quantiles."""
@@ -114,8 +113,7 @@ class AutoModel(WindowModel):
         self.facts["survived_mm_per_day"] = least_survived(records, self.facts["axes"])
         self.arrays = {
             "knots": knots,
-            "climate": _climate(records),
-            "known_climate": known_climate(records),
+            **_scales(records),
             "weights": np.tile(np.array(NAMES) == "filters", (len(STATES), len(knots), 1)).astype(float),
             EXTRA_WEIGHTS: np.zeros((len(self.extras), len(knots))),
         }
@@ -124,8 +122,7 @@ class AutoModel(WindowModel):
         if sample is not None:
             forecasts_mm = held_out_mm(sample, knots, rng)
             self.arrays["weights"] = member_weights(sample, forecasts_mm, knots)
-            coefficients, forest, fastest = Members.fit(sample.cases, sample.moved_mm, knots, rng)
-            self.arrays |= {"coefficients": coefficients, "fastest": fastest, **dict(zip(FOREST, forest, strict=True))}
+            self.arrays |= Members.fit(sample.cases, sample.moved_mm, knots, rng).as_arrays()
             own_mm = blended_mm(forecasts_mm, sample.cases, self.arrays["weights"])
             self._weigh_extras(records, sample, self._partners.fit(records, sample, own_mm, rng))
         else:
@@ -140,10 +137,8 @@ class AutoModel(WindowModel):
 
     def _forecast(self, windows: Windows) -> np.ndarray:
         cases = self._describe(windows.tail(self._own_length), self._leads)
-        moved_mm = cases.tracked_mm
-        if "coefficients" in self.arrays:
-            forest = Forest(*(self.arrays[name] for name in FOREST))
-            members = Members(self.arrays["coefficients"], forest, self.arrays["fastest"])
+        moved_mm = cases.base_mm
+        if members := Members.from_arrays(self.arrays):
             weights = self._spread.T @ self.arrays["weights"]
             moved_mm = blended_mm(members.forecasts_mm(cases, self._spread), cases, weights)
         around_mm = np.zeros((1, 1, 1))
@@ -154,16 +149,15 @@ class AutoModel(WindowModel):
             moved_mm = moved_mm + taken * np.nan_to_num(found_mm - cases.level_mm[:, None] - moved_mm)
         moves_mm = moved_mm[..., None] + around_mm
         if self._partnered:
-            follow_failures(moves_mm, windows, cases.noise_mm, self.facts["axes"], self.facts["survived_mm_per_day"])
+            follow_failures(moves_mm, windows, cases, self.facts["axes"], self.facts["survived_mm_per_day"])
         moves_mm += cases.level_mm[:, None, None]
         forecasts_mm = moves_mm.reshape(len(windows), len(self.columns), *moves_mm.shape[1:]).swapaxes(1, 2)
         return forecasts_mm if self._partnered else forecasts_mm[..., 0]
 
     def rescale(self, records: Sequence[Record]) -> None:
-        """The weather's scales and the speed survived are the site's; displacement is scaled window by window."""
+        """Take the weather's scales, the usual step and the speed survived from another site's `records`."""
         arranged = [record.arranged(self) for record in records]
-        self.arrays["climate"] = _climate(arranged)
-        self.arrays["known_climate"] = known_climate(arranged)
+        self.arrays |= _scales(arranged)
         self.facts = self.facts | {"survived_mm_per_day": least_survived(arranged, self.facts["axes"])}
         for extra in self.extras.values():
             extra.rescale(parts_for(extra, records))
@@ -191,7 +185,7 @@ class AutoModel(WindowModel):
 
     @property
     def _partners(self) -> Partners:
-        return Partners(self.arrays, self.facts.get("drivers", []), self.output_chunk_length)
+        return Partners(self.arrays, self.facts.get("drivers", []), self.output_chunk_length, self.facts["period"])
 
     @property
     def _own_length(self) -> int:
@@ -207,7 +201,8 @@ class AutoModel(WindowModel):
 
     def _describe(self, windows: Windows, leads: np.ndarray) -> Cases:
         axes, period = self.facts["axes"], self.facts["period"]
-        return describe(windows, leads, axes=axes, period=period, climate=self.arrays["climate"])
+        step_mm = self.arrays["step_mm"][0] if self._partnered else 1.0
+        return describe(windows, leads, axes=axes, period=period, climate=self.arrays["climate"], step_mm=step_mm)
 
     def _weigh_extras(self, records: Sequence[Record], sample: Sample, blend_mm: np.ndarray) -> None:
         """Each in turn is weighed against the blend so far. One that no fold could test gets no weight."""
@@ -218,8 +213,10 @@ class AutoModel(WindowModel):
                 blend_mm += taken * np.nan_to_num(found_mm - blend_mm)
 
 
-def _climate(records: Sequence[Record]) -> np.ndarray:
-    return np.array(Scaling.of(records)[1:])[:, : len(records[0].variables)]
+def _scales(records: Sequence[Record]) -> dict[str, np.ndarray]:
+    step_mm, *climate = Scaling.of(records)
+    weather = np.array(climate)[:, : len(records[0].variables)]
+    return {"step_mm": step_mm[None], "climate": weather, "known_climate": known_climate(records)}
 
 
 def _axes(columns: Sequence[str]) -> int:

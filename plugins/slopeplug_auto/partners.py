@@ -9,21 +9,24 @@ from functools import cache
 import numpy as np
 
 from slopeplug.forecasting import Record, SlopeModel, Windows, create_model
+from slopeplug_auto.adapted import Adapted
 from slopeplug_auto.blend import STATES, blended_mm, member_weights
 from slopeplug_auto.cases import Cases, by_case
 from slopeplug_auto.coming import Coming, coming_changes, correct, fit_coming
 from slopeplug_auto.drivers import respond
 from slopeplug_auto.filters import interpolation
-from slopeplug_auto.lags import fit_lags, lag_terms
-from slopeplug_auto.members import familiarity
+from slopeplug_auto.lags import lag_terms
 from slopeplug_auto.sample import Sample
 
-PARTNERS = ("pretrained", "lags", "drivers")
+PARTNERS = ("pretrained", "adapted", "drivers")
 QUANTILES = (0.05, 0.5, 0.95)
-LOG_PRIOR = np.array([2.0, 2.0, 0.0, 0.0])
+NETWORK_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+LOG_PRIOR = np.array([1.5, 1.0, 3.0, 0.0])
 """The log of the prior odds on giving the whole weight to the first blend, and to each of `PARTNERS`."""
 LEAST_DRIVER_WEIGHT = 0.15
 """The drivers take nearly twice as long as the network, so they are left out below this mean weight."""
+NOVEL = 1.5
+"""The network starts to take over at this many times the disagreement of 99% of the training cases."""
 LEAST_DISAGREEMENT = 1.0
 """In the filters' expected errors. Less than this is never taken for a new kind of case."""
 
@@ -41,6 +44,7 @@ class Partners:
     arrays: dict[str, np.ndarray]
     drivers: Sequence[str]
     horizon: int
+    period: float
 
     @property
     def weights(self) -> np.ndarray:
@@ -55,35 +59,32 @@ class Partners:
         self, records: Sequence[Record], sample: Sample, own_mm: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """Weigh the partners against the first blend's held-out movement (case, knot), and return the whole blend's."""
-        knots, climate, cases = self.arrays["knots"], self.arrays["known_climate"], sample.cases
+        knots, climate = self.arrays["knots"], self.arrays["known_climate"]
 
         def describe(windows: Windows) -> list[np.ndarray]:
-            network_mm = self._network_mm(windows)[..., 1]
-            at_knots = [part[:, knots - 1] for part in (network_mm, *self._driven_mm(windows, network_mm))]
-            return [*at_knots, coming_changes(windows, knots, climate), lag_terms(windows, self.horizon)]
+            quantiles_mm = self._network_mm(windows)
+            driven_mm = self._driven_mm(windows, quantiles_mm[..., 2])
+            at_knots = [part[:, knots - 1] for part in (quantiles_mm, *driven_mm)]
+            lags = lag_terms(windows, quantiles_mm, self.period)
+            return [*at_knots, coming_changes(windows, knots, climate), quantiles_mm[..., 2], *lags]
 
-        length, moved_mm = pretrained(self.horizon).window_length, sample.path_mm
-        network_mm, expected_mm, foreseen_mm, changes, terms_mm = sample.gather(records, length, describe)
-        lags_mm, unit_mm = np.full(own_mm.shape, np.nan), cases.unit_mm[:, -1]
-        for earlier, later in sample.folds():
-            coefficients = fit_lags(terms_mm[earlier], moved_mm[earlier], unit_mm[earlier])
-            lags_mm[later] = terms_mm[later] @ coefficients[:, knots - 1]
-        self.arrays["lag_coefficients"] = fit_lags(terms_mm, moved_mm, unit_mm)
-
-        members_mm = np.dstack([own_mm, network_mm, lags_mm, expected_mm])
+        found = sample.gather(records, pretrained(self.horizon).window_length, describe)
+        quantiles_mm, expected_mm, foreseen_mm, changes, *lags = found
+        apart = np.nan_to_num(_disagreement(sample.cases, own_mm, quantiles_mm[..., 2]))
+        self.arrays["usual_disagreement"] = np.maximum(np.quantile(apart, 0.99, keepdims=True), LEAST_DISAGREEMENT)
+        sample = sample._replace(cases=(cases := sample.cases.around(quantiles_mm)))
+        members_mm = np.dstack([own_mm, cases.base_mm, self._adapt(sample, rng, *lags), expected_mm])
         log_priors = np.tile(LOG_PRIOR, (len(STATES), 1))
         weights = member_weights(sample, members_mm, knots, log_priors)
         if not self.drivers or weights[..., -1].mean() < LEAST_DRIVER_WEIGHT:
             weights = member_weights(sample, members_mm[..., :-1], knots, log_priors[:, :-1])
             weights = np.pad(weights, ((0, 0), (0, 0), (0, 1)))
         self.arrays["partner_weights"] = weights
-        apart = np.nan_to_num(_disagreement(cases, own_mm, network_mm))
-        self.arrays["usual_disagreement"] = np.maximum(np.quantile(apart, 0.99, keepdims=True), LEAST_DISAGREEMENT)
         blend_mm = blended_mm(members_mm, cases, weights)
         if not np.isfinite(changes).any():
             return blend_mm
         # The earliest cases have no held-out forecast, but the network has seen none of them.
-        base_mm = np.where(np.isnan(blend_mm), network_mm, blend_mm)
+        base_mm = np.where(np.isnan(blend_mm), cases.base_mm, blend_mm)
         coming, corrected_mm = fit_coming(sample, knots, base_mm, foreseen_mm, changes, rng)
         self.arrays.update(coming.as_arrays())
         return np.where(np.isnan(blend_mm), np.nan, corrected_mm)
@@ -92,38 +93,54 @@ class Partners:
         """The blend's movement (case, lead), and how far from it the `QUANTILES` lie, (case, lead, quantile)."""
         windows, leads = windows.tail(pretrained(self.horizon).window_length), np.arange(1, self.horizon + 1)
         quantiles_mm, coming = self._network_mm(windows), Coming.from_arrays(self.arrays)
-        network_mm = lags_mm = expected_mm = foreseen_mm = quantiles_mm[..., 1]
-        if "lag_coefficients" in self.arrays:
-            # A silent station is further from its last reading than the regression allows for.
+        network_mm = adapted_mm = expected_mm = foreseen_mm = quantiles_mm[..., 2]
+        spread, around = interpolation(self.arrays["knots"], leads), cases.around(quantiles_mm)
+        if adapted := Adapted.from_arrays(self.arrays):
+            terms, unit_mm = lag_terms(windows, quantiles_mm, self.period)
+            # A silent station is further from its last reading than the corrections allow for.
             read = np.isfinite(windows.readings_mm[:, -1]).reshape(-1, 1)
-            trusted = familiarity(cases, self.arrays["fastest"]) * read
-            lags_mm = lag_terms(windows, self.horizon) @ self.arrays["lag_coefficients"]
-            lags_mm = network_mm + trusted * (lags_mm - network_mm)
+            adapted_mm = adapted.forecast_mm(around, spread, read * (terms @ adapted.lag_coefficients) * unit_mm)
         if coming or self.weights[..., -1].any():
             expected_mm, foreseen_mm = self._driven_mm(windows, network_mm)
-        spread = interpolation(self.arrays["knots"], leads)
-        moved_mm = blended_mm(np.dstack([own_mm, network_mm, lags_mm, expected_mm]), cases, spread.T @ self.weights)
+        moved_mm = blended_mm(np.dstack([own_mm, network_mm, adapted_mm, expected_mm]), cases, spread.T @ self.weights)
         # The weights were learned on other kinds of case than this, such as the site's first surge or long outage.
         usual = self.arrays.get("usual_disagreement", np.array([LEAST_DISAGREEMENT]))[0]
-        novelty = np.interp(_disagreement(cases, own_mm, network_mm), [usual, 2 * usual], [0, 1])[:, None]
+        novelty = np.interp(_disagreement(cases, own_mm, network_mm), [NOVEL * usual, 2 * NOVEL * usual], [0, 1])[
+            :, None
+        ]
         moved_mm += novelty * (network_mm - moved_mm)
         if coming:
             changes = coming_changes(windows, leads, self.arrays["known_climate"])
-            moved_mm = correct(coming, cases, spread, moved_mm, foreseen_mm, changes)
-        return moved_mm, quantiles_mm - network_mm[..., None]
+            moved_mm = correct(coming, around, spread, moved_mm, foreseen_mm, changes)
+        return moved_mm, quantiles_mm[..., ::2] - network_mm[..., None]
+
+    def _adapt(
+        self, sample: Sample, rng: np.random.Generator, network_mm: np.ndarray, terms: np.ndarray, unit_mm: np.ndarray
+    ) -> np.ndarray:
+        """Learn to correct the network, and return the corrected movement (case, knot), held out."""
+        knots, moved_mm, missed = sample.knots, sample.moved_mm, (sample.path_mm - network_mm) / unit_mm
+        held_out_mm = np.full(moved_mm.shape, np.nan)
+        for earlier, later in sample.folds():
+            one = Adapted.fit(
+                sample.cases.take(earlier), moved_mm[earlier], terms[earlier], missed[earlier], knots, rng
+            )
+            lags_mm = (terms[later] @ one.lag_coefficients * unit_mm[later])[:, knots - 1]
+            held_out_mm[later] = one.forecast_mm(sample.cases.take(later), np.eye(len(knots)), lags_mm)
+        self.arrays.update(Adapted.fit(sample.cases, moved_mm, terms, missed, knots, rng).as_arrays())
+        return held_out_mm
 
     def _network_mm(self, windows: Windows) -> np.ndarray:
         """The pretrained network's movement, (case, lead, quantile)."""
         network = pretrained(self.horizon)
-        chosen = [list(network.quantiles).index(level) for level in QUANTILES]
+        chosen = [list(network.quantiles).index(level) for level in NETWORK_QUANTILES]
         return by_case(network.forecast_windows(windows)[..., chosen] - windows.held_mm[:, -1:, :, None])
 
     def _driven_mm(self, windows: Windows, network_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The response to the drivers, as expected and as foreseen, plus the network's forecast of what it leaves."""
         if not self.drivers:
             return network_mm, network_mm
-        response = respond(windows, self.drivers, self.horizon)
-        remainder_mm = self._network_mm(response.remainder)[..., 1]
+        response = respond(windows, self.drivers, self.horizon, self.period)
+        remainder_mm = self._network_mm(response.remainder)[..., 2]
         return remainder_mm + response.expected_mm, remainder_mm + response.foreseen_mm
 
     def _everywhere(self, weights: Sequence[float]) -> np.ndarray:

@@ -7,12 +7,21 @@ import math
 import numpy as np
 import pandas as pd
 
+from slopeplug.forecasting import Windows
 from slopeplug_auto.kalman import kernel
 
 CYCLES = (pd.Timedelta(days=365.25), pd.Timedelta(days=1))
 LONGEST_PERIOD = 400
 MOST_ROWS = 1100
 MOST_CYCLES = 10
+
+
+def step_days(step: pd.DateOffset | int) -> float:
+    """The mean length of a step; 0 on a grid without dates."""
+    if not isinstance(step, pd.DateOffset):
+        return 0.0
+    start = pd.Timestamp("2000-01-01") + step
+    return (start + 60 * step - start) / pd.Timedelta(days=60)
 
 
 def calendar_period(times: pd.Index) -> float:
@@ -25,6 +34,15 @@ def calendar_period(times: pd.Index) -> float:
 
 def seasonal_rows(period: float) -> int:
     return math.ceil(period * (min(MOST_CYCLES, MOST_ROWS // period) + 1 / 8)) + 2 if period else 0
+
+
+def calendar_terms(windows: Windows, period: float) -> np.ndarray:
+    """(window, 4): the first two harmonics of the origin's place in the day or year of `period` steps; or zeros."""
+    if not period or not (days := period * step_days(windows.step)):
+        return np.zeros((len(windows), 4))
+    cycle = CYCLES[0] if days > 2 else CYCLES[1]
+    angle = 2 * np.pi * (windows.origin_times.to_numpy("datetime64[s]").astype(float) / cycle.total_seconds() % 1)
+    return np.column_stack([np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)])
 
 
 def seasonal_terms(paths_mm: np.ndarray, period: float, leads: np.ndarray, tracked_mm: np.ndarray) -> np.ndarray:

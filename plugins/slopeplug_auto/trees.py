@@ -38,6 +38,7 @@ class Forest(NamedTuple):
         weights: np.ndarray,
         rng: np.random.Generator,
         trees: int = TREES,
+        prior_cases: float = PRIOR_CASES,
     ) -> Forest:
         """Fit targets (case, lead) of about unit size, NaN where unread, with a weight a case."""
         shares = 0.5 - 0.5 * np.cos(np.pi * np.arange(1, BINS) / BINS)  # finer in the tails, where surges are
@@ -46,7 +47,7 @@ class Forest(NamedTuple):
         bins = np.array([np.searchsorted(*pair) for pair in zip(edges, features.T, strict=True)], np.uint8)
         offered = rng.random((trees, DEPTH, len(bins))).argsort()[..., : max(1, round(FEATURE_SHARE * len(bins)))]
         sampled = rng.random((trees, len(targets)), np.float32) < min(0.5, CASES_A_TREE / len(targets))
-        prior = PRIOR_CASES * np.mean(weights**2)
+        prior = prior_cases * np.mean(weights**2)
         splits, cuts, leaves = _boost(bins, targets.copy(), weights, offered, sampled, prior, LEARNING_RATE)
         return cls(splits, edges[splits, cuts], leaves.astype(np.float32))
 
