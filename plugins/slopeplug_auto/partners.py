@@ -10,7 +10,7 @@ import numpy as np
 
 from slopeplug.forecasting import Record, SlopeModel, Windows, create_model
 from slopeplug_auto.adapted import Adapted
-from slopeplug_auto.blend import STATES, blended_mm, member_weights
+from slopeplug_auto.blend import STATES, blended_mm, member_weights, state_shares
 from slopeplug_auto.cases import Cases, by_case
 from slopeplug_auto.coming import Coming, coming_changes, correct, fit_coming
 from slopeplug_auto.drivers import respond
@@ -21,10 +21,10 @@ from slopeplug_auto.sample import Sample
 PARTNERS = ("pretrained", "adapted", "drivers")
 QUANTILES = (0.05, 0.5, 0.95)
 NETWORK_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-LOG_PRIOR = np.array([1.5, 1.0, 3.0, 0.0])
+LOG_PRIOR = np.array([2.0, 1.0, 3.0, 1.0])
 """The log of the prior odds on giving the whole weight to the first blend, and to each of `PARTNERS`."""
-LEAST_DRIVER_WEIGHT = 0.15
-"""The drivers take nearly twice as long as the network, so they are left out below this mean weight."""
+LEAST_DRIVER_WEIGHT, MANY_CASES = 0.15, 3000
+"""The drivers take twice as long as the network. So with this many cases, they are left out below this mean weight."""
 NOVEL = 1.5
 """The network starts to take over at this many times the disagreement of 99% of the training cases."""
 LEAST_DISAGREEMENT = 1.0
@@ -76,7 +76,8 @@ class Partners:
         members_mm = np.dstack([own_mm, cases.base_mm, self._adapt(sample, rng, *lags), expected_mm])
         log_priors = np.tile(LOG_PRIOR, (len(STATES), 1))
         weights = member_weights(sample, members_mm, knots, log_priors)
-        if not self.drivers or weights[..., -1].mean() < LEAST_DRIVER_WEIGHT:
+        earned = state_shares(cases).mean(axis=0) @ weights[..., -1].mean(axis=1)
+        if not self.drivers or (earned < LEAST_DRIVER_WEIGHT and len(own_mm) >= MANY_CASES):
             weights = member_weights(sample, members_mm[..., :-1], knots, log_priors[:, :-1])
             weights = np.pad(weights, ((0, 0), (0, 0), (0, 1)))
         self.arrays["partner_weights"] = weights

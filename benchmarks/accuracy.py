@@ -1,0 +1,104 @@
+"""The accuracy of `auto` on site files: on their test spans, with foresight, and with each site left out in turn.
+
+A site is given as FILE, or as FILE=rain,level to name the covariates for the part on foresight.
+"""
+
+import argparse
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import pairwise
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+import slopeplug
+from slopeplug.evaluation.protocol import Split, scored_readings
+from slopeplug.forecasting import Record, SiteForecaster
+from slopeplug_auto import AutoModel
+
+CUTS = (0.25, 0.5, 0.75, 1)
+"""Shares of the rows before the test span. A model is fitted up to each, and scored up to the next."""
+DESIGNS = {
+    "default": {},
+    "no corrections": {"adapted.SHARES": (0, 0, 0)},
+    "trees alone": {"adapted.SHARES": (0, 1, 0)},
+    "no trees": {"adapted.SHARES": (0.5, 0, 0.5)},
+    "filters first": {"partners.LOG_PRIOR": np.array([4.0, 1, 1, 0])},
+}
+
+
+def scores(sites: list[tuple]) -> pd.DataFrame:
+    """The protocol's scores, and the CPU seconds of one fit and its backtest."""
+    tables = {}
+    for site, _ in sites:
+        table = slopeplug.compare(site, ["auto", "pretrained"], jobs=1).scores.set_index("model")
+        split = Split.of(site)
+        for model in ("auto", "pretrained"):
+            start = time.process_time()
+            SiteForecaster.fit(site.head(split.validation_end), model).forecast(site, split.test_origins(site.horizon))
+            table.loc[model, "seconds"] = time.process_time() - start
+        tables[site.name] = table[["mae", "coverage", "width", "interval_score", "seconds"]]
+    return pd.concat(tables)
+
+
+def foresight(sites: list[tuple]) -> pd.DataFrame:
+    """Test MAE with the true values ahead, a simulated poor forecast of rain, and one shuffled in time."""
+    rows = {}
+    for site, known in (pair for pair in sites if pair[1]):
+        split, record, rng = Split.of(site), Record.from_site(site, known=known), np.random.default_rng(0)
+        origins, true = split.test_origins(site.horizon), record.ahead
+        errors = rng.lognormal(0, 1, true.shape) ** np.linspace(0.4, 1, site.horizon)[:, None]
+        issued = {"true": true, "poor": true * errors * (rng.random(true.shape) > 0.2)}
+        issued["shuffled"] = true[rng.permutation(len(true))]
+        for name in issued if set(known) <= set(site.totals) else ["true"]:
+            given = replace(record, ahead=issued[name])
+            model = AutoModel(site.lookback, site.horizon, known_covariates=known, random_state=0)
+            model.fit_records(model.records_of(given.rows(slice(split.validation_end))))
+            errors_mm = model.forecast_origins(given, origins) - scored_readings(site, origins)
+            rows[site.name, name] = np.nanmean(np.abs(errors_mm))
+    return pd.Series(rows).to_frame("mae")
+
+
+def earlier_mae(site: slopeplug.Site, model: str, constants: dict) -> float:
+    """Over the rolling cuts before the test span."""
+    ends, errors_mm = (np.array(CUTS) * Split.of(site).validation_end).astype(int), []
+    with ExitStack() as stack:
+        for name, value in constants.items():
+            stack.enter_context(patch(f"slopeplug_auto.{name}", value))
+        for start, end in pairwise(ends):
+            known, origins = site.head(end), np.arange(start - 1, end - site.horizon)
+            found_mm = SiteForecaster.fit(site.head(start), model).forecast(known, origins)
+            errors_mm.append(np.abs(found_mm - scored_readings(known, origins)))
+    return float(np.nanmean(np.concatenate(errors_mm)))
+
+
+def left_out(sites: list[tuple]) -> pd.DataFrame:
+    """Each design's MAE over the pretrained network's, and that of the design which the other sites would choose."""
+    rows = {}
+    for site, _ in sites:
+        network = earlier_mae(site, "pretrained", {})
+        rows[site.name] = {name: earlier_mae(site, "auto", one) / network for name, one in DESIGNS.items()}
+    ratios = pd.DataFrame(rows).T
+    chosen = {name: np.log(ratios.drop(name)).sum().idxmin() for name in ratios.index}
+    ratios["left out"] = [ratios.loc[pair] for pair in chosen.items()]
+    ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())
+    return ratios.assign(chosen=pd.Series(chosen))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (scores, foresight, left_out)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sites", nargs="*")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--quick", action="store_true", help="one tiny simulated site, to see that it runs")
+    asked = parser.parse_args()
+    named = [one.partition("=") for one in asked.sites]
+    sites = [(slopeplug.load_site(path), known.split(",") if known else []) for path, _, known in named]
+    if asked.quick:
+        sites, CUTS = [(slopeplug.simulate_site(stations=1, days=2, lookback=8, horizon=2), ["rain"])], (0.5, 1)
+    elif not sites:
+        parser.error("give at least one site file")
+    for name in asked.parts:
+        print(parts[name](sites).to_string(float_format="{:.4g}".format, na_rep=""), end="\n\n", flush=True)
