@@ -98,6 +98,7 @@ if __name__ == "__main__":
     sites = [(slopeplug.load_site(path), known.split(",") if known else []) for path, _, known in named]
     if asked.quick:
         sites, CUTS = [(slopeplug.simulate_site(stations=1, days=2, lookback=8, horizon=2), ["rain"])], (0.5, 1)
+        DESIGNS = dict(list(DESIGNS.items())[:2])
     elif not sites:
         parser.error("give at least one site file")
     for name in asked.parts:

@@ -1,6 +1,7 @@
 """The members of the blend: the filters' forecast, and three corrections to it, in units of its expected error.
 
-"rest" says no change, unless the filters see movement well beyond that error. The other two learn from the site.
+"rest" says no change, unless the filters see movement well beyond that error. The other two learn from the site,
+and can correct the pretrained network's forecast in the same way.
 """
 
 from __future__ import annotations

@@ -34,15 +34,21 @@ A model of design 1 gives the partners no weight, follows no failure window, and
 
 
 class AutoModel(WindowModel):
-    """Robust filters, a pretrained network and several regressions, blended by rolling-origin validation.
+    """The default model: Kalman filters and a pretrained network, corrected for the site and blended.
 
-    It needs no settings, and chooses its own window, which is longer than most lookbacks.
+    The blend's weights come from rolling-origin validation on the training record. It needs no settings.
 
     Parameters
     ----------
+    input_chunk_length
+        The lookback in steps, as Darts asks. The model chooses its own window, which is longer than most.
+    output_chunk_length
+        The horizon in steps.
     members
         Other registered models to blend in: their names, or a mapping from name to settings. Each is fitted on
         every fold and then on the whole. With a graph model among them, pass `site.network()`.
+    random_state
+        The seed for the sample of training cases and for the trees. None is 0.
     known_covariates
         The covariates that are known over the horizon, such as a planned reservoir level or forecast rain.
 

@@ -1,4 +1,4 @@
-"""The second blend: the filters and their corrections, as one member, with three partners that owe them nothing."""
+"""The second blend: the filters and their corrections, as one member, with three partners built on the network."""
 
 from __future__ import annotations
 

@@ -8,7 +8,8 @@ from darts import TimeSeries
 import slopeplug
 from slopeplug.forecasting import Record, record_of
 from slopeplug.warning import fit_failures, replay
-from slopeplug_auto import AutoModel
+from slopeplug.warning.windows import FailureFits
+from slopeplug_auto import AutoModel, failing
 from slopeplug_auto.seasons import calendar_period
 
 HOURS = np.arange(1000.0)
@@ -35,6 +36,16 @@ def test_a_failure_within_the_horizon_gives_finite_ordered_quantiles_above_the_p
     low, median, high = day_ahead(FAILING, 990)
     assert low < median < high < np.inf
     assert median > 24 * (FAILING[990] - FAILING[989])
+
+
+@pytest.mark.parametrize(("earliest", "latest", "vague"), [(24, 45, False), (12, 200, True)])
+def test_a_vague_window_is_followed_gently_and_its_band_holds_the_likeliest_curve(monkeypatch, earliest, latest, vague):
+    fits = FailureFits(np.array([[earliest, 31.0, latest]]), np.array([[100 / 31]]))
+    monkeypatch.setattr(failing, "fit_failures", lambda *_: fits)
+    _, median, high = day_ahead(FAILING, 970)
+    curve, present_speed = FAILING[994] - FAILING[970], FAILING[970] - FAILING[946]
+    assert present_speed < median < 0.7 * curve if vague else median == pytest.approx(curve, rel=0.01)
+    assert high > curve
 
 
 def test_the_failure_time_of_a_window_is_the_warnings_own():

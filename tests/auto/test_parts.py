@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from darts import TimeSeries
+from scipy.signal import lfilter
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import QuantileRegressor
 from statsmodels.tsa.statespace.mlemodel import MLEModel
@@ -15,8 +16,10 @@ from slopeplug.forecasting import Record, SiteForecaster
 from slopeplug.signal import median
 from slopeplug_auto import AutoModel, sample
 from slopeplug_auto.cases import describe
+from slopeplug_auto.drivers import expected_values
 from slopeplug_auto.filters import Filter
 from slopeplug_auto.kalman import run_bank
+from slopeplug_auto.lags import fit_lags
 from slopeplug_auto.members import least_absolute
 from slopeplug_auto.seasons import calendar_period
 from slopeplug_auto.trees import Forest
@@ -113,6 +116,22 @@ def test_a_large_network_is_learned_from_a_few_stations_and_forecast_at_all(monk
     model.fit_records(records := model.records_of(network))
     assert sorted(one.readings_mm[-1, 0] / 59 for one in records) == pytest.approx([0, 2, 4, 6, 8], abs=0.15)
     assert model.forecast_origins(network, np.array([59]))[0, -1] == pytest.approx(62 * speeds, abs=0.6)
+
+
+def test_a_driver_is_expected_to_follow_its_cycle_while_its_departure_fades():
+    rng, steps = np.random.default_rng(0), np.arange(2006)
+    cycle, departure = 10 + 5 * np.sin(2 * np.pi * steps / 24), lfilter([1], [1, -0.8], rng.normal(size=2000))
+    departure[-1] = 3
+    past = np.where((rng.random(2000) < 0.02) & (steps[:2000] < 1990), np.nan, cycle[:2000] + departure)
+    assert expected_values(past, 6, 24) == pytest.approx(cycle[2000:] + 3 * 0.8 ** np.arange(1, 7), abs=0.4)
+
+
+def test_the_lag_regression_finds_planted_coefficients_among_outliers_and_gaps():
+    rng = np.random.default_rng(0)
+    terms, planted = rng.normal(size=(8000, 5)), rng.normal(size=(5, 3))
+    missed = np.where(rng.random((8000, 3)) < 0.1, np.nan, terms @ planted + 0.3 * rng.standard_t(1.5, (8000, 3)))
+    missed[:, 0] = np.nan_to_num(missed[:, 0], nan=50.0)
+    assert fit_lags(terms, missed, np.ones(8000)) == pytest.approx(planted, abs=0.1)
 
 
 def test_the_median_of_the_kernels_is_numpys():
