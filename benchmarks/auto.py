@@ -1,12 +1,14 @@
-"""The accuracy of `auto` on site files: on their test spans, with foresight, and with each site left out in turn.
+"""`auto` on site files: on their test spans, with foresight, and with each left out in turn. Also its cost.
 
 A site is given as FILE, or as FILE=rain,level to name the covariates for the part on foresight.
+With no site, only the cost is measured.
 """
 
 import argparse
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from unittest.mock import patch
 
@@ -16,6 +18,7 @@ import pandas as pd
 import slopeplug
 from slopeplug.evaluation.protocol import Split, scored_readings
 from slopeplug.forecasting import Record, SiteForecaster
+from slopeplug.simulation import simulate_points
 from slopeplug_auto import AutoModel
 
 CUTS = (0.25, 0.5, 0.75, 1)
@@ -27,6 +30,12 @@ DESIGNS = {
     "no trees": {"adapted.SHARES": (0.5, 0, 0.5)},
     "filters first": {"partners.LOG_PRIOR": np.array([4.0, 1, 1, 0])},
 }
+SIMULATED = {
+    "first call": partial(slopeplug.simulate_site, stations=1, days=4),
+    "1,000 stations": partial(slopeplug.simulate_site, stations=1000, days=30),
+    "100,000 points": partial(simulate_points, points=100_000, epochs=200),
+}
+STATIONS_A_BLOCK = 2000
 
 
 def scores(sites: list[tuple]) -> pd.DataFrame:
@@ -87,8 +96,22 @@ def left_out(sites: list[tuple]) -> pd.DataFrame:
     return ratios.assign(chosen=pd.Series(chosen))
 
 
+def cost(_: list[tuple]) -> pd.DataFrame:
+    """CPU time of one fit, and of a forecast from the last row, on simulated sites. The first loads the kernels."""
+    rows = {}
+    for name, simulate in SIMULATED.items():
+        site, start = simulate(), time.process_time()
+        forecaster, fitted = SiteForecaster.fit(site, "auto"), time.process_time()
+        for first in range(0, len(site.stations), STATIONS_A_BLOCK):
+            block = site.select(site.stations[first : first + STATIONS_A_BLOCK])
+            forecaster.forecast(block, np.array([len(site.times) - 1]))
+        each_us = 1e6 * (time.process_time() - fitted) / site.displacement.shape[1]
+        rows[name] = {"fit, s": fitted - start, "forecast, us a component": each_us}
+    return pd.DataFrame(rows).T
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scores, foresight, left_out)}
+    parts = {part.__name__: part for part in (scores, foresight, left_out, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sites", nargs="*")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
@@ -98,8 +121,8 @@ if __name__ == "__main__":
     sites = [(slopeplug.load_site(path), known.split(",") if known else []) for path, _, known in named]
     if asked.quick:
         sites, CUTS = [(slopeplug.simulate_site(stations=1, days=2, lookback=8, horizon=2), ["rain"])], (0.5, 1)
-        DESIGNS = dict(list(DESIGNS.items())[:2])
+        DESIGNS, SIMULATED = dict(list(DESIGNS.items())[:2]), dict(list(SIMULATED.items())[:1])
     elif not sites:
-        parser.error("give at least one site file")
+        asked.parts = ["cost"]
     for name in asked.parts:
         print(parts[name](sites).to_string(float_format="{:.4g}".format, na_rep=""), end="\n\n", flush=True)
