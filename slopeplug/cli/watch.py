@@ -86,7 +86,8 @@ def _show(cycle: Cycle) -> None:
 
     if cycle.status:
         facts = "; ".join(f"{what}: {which}" for what, which in headline(cycle.status).items())
-        say(f"{cycle.status.site.name}, as of {as_of_text(cycle.status)}: {cycle.status.level}. {facts}.")
+        label = " (simulated)" * cycle.status.site.simulated
+        say(f"{cycle.status.site.name}{label}, as of {as_of_text(cycle.status)}: {cycle.status.level}. {facts}.")
     for problem in cycle.problems:
         complain(problem)
     for recipient, cause in cycle.undelivered.items():
