@@ -4,7 +4,8 @@ With p the last good reading before a run and q the first after it, the run is a
 
 - each of its readings lies beyond both p and q, on one side, so movement in one direction is never a spike;
 - each lies more than `NOISE_MULTIPLE` times the noise from the chord through p and q; and
-- q is back: its distance from p, at rest or carried on at its last rate, is under `RETURN_SHARE` of that.
+- q is back: its distance from p, at rest or carried on at its last rate, is under `RETURN_SHARE` of that. A rate is
+  carried on for at most `RATE_REACH` times the interval that gave it: across an outage, its noise explains anything.
 
 The noise is the median distance of a reading from the chord through its neighbours. Stretches that do not
 change at all are left out of it, so the noise of a quantised instrument at rest is its own flicker.
@@ -21,6 +22,7 @@ from slopeplug.signal.noise import off_chord
 # Neither is a ratio of small counts, so that rounding cannot tip the verdict on quantised readings.
 NOISE_MULTIPLE = 6.93
 RETURN_SHARE = 0.473
+RATE_REACH = 5.5
 FEWEST_CHANGES = 8
 TRAILING_READINGS = 96
 
@@ -82,8 +84,9 @@ def _excursion(times: np.ndarray, values: np.ndarray, before: int, after: int, l
     below = max(values[first], values[last]) < min(values[before], values[after])
     moved = values[after] - values[before]
     earlier = before - 1
-    rate = (values[before] - values[earlier]) / (times[before] - times[earlier]) if before else 0.0
-    missed = min(abs(moved), abs(moved - rate * (times[after] - times[before])))
+    reach = (times[after] - times[before]) / (times[before] - times[earlier]) if before else np.inf
+    carried = reach * (values[before] - values[earlier]) if reach < RATE_REACH else 0.0
+    missed = min(abs(moved), abs(moved - carried))
     return size if (above or below) and missed < RETURN_SHARE * size else 0.0
 
 
