@@ -164,3 +164,12 @@ def test_nothing_later_changes_a_correction(pit):
 def test_check_names_the_reference_that_moved(pit, run, tmp_path):
     shown = run("check", pit.write(tmp_path)).output
     assert "rotation_arcsec" in shown and "R1 has moved against the others" in shown and "Nothing looks" not in shown
+
+
+def test_while_all_references_are_silent_the_last_days_swing_stands_in():
+    heard = (HOURS < 150) | (HOURS > 185)
+    silent = {name: shots(name, noise_mm=0)[heard] for name in PLACES.index[:5]}
+    readings = network(noise_mm=0, **silent).observations
+    rows = np.flatnonzero(readings.unreferenced)
+    assert len(rows) == 2 * (~heard).sum() and np.ptp(readings.raw_mm[rows], axis=0).max() > 25
+    assert np.abs(readings.mm[rows]).max() < 3  # a day of the instrument's slow turn is left

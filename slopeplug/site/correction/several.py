@@ -110,7 +110,9 @@ class Correction:
         sound = (self.fits.counts > 0) & ~self.fits.disputed
         for track, place_km in zip(stations, places_km, strict=True):
             rounds, matched, known = self.rounds.match(track, self.step)
-            mm, unreferenced = track.mm - self._errors_mm(rounds, place_km)[:, self.axes], ~(matched & sound[rounds])
+            errors_mm, unreferenced = self._errors_mm(rounds, place_km)[:, self.axes], ~(matched & sound[rounds])
+            silent = ~matched & (rounds >= 0) & np.isfinite(self.fits.instrument[rounds])
+            mm = track.mm - errors_mm - _daily_swing_mm(track.times, rounds, errors_mm, ~unreferenced, silent)
             grid_mm = np.where(unreferenced[:, None], np.nan, mm) if unreferenced.any() else None
             yield replace(track, known=known, mm=mm, unreferenced=unreferenced, grid_mm=grid_mm)
 
@@ -145,6 +147,26 @@ class Correction:
                     for since, until in zip(times[::2], [*times[1::2], None], strict=False)
                 ]
         return tuple(sorted(spans, key=lambda span: span.since))
+
+
+def _daily_swing_mm(
+    times: np.ndarray, rounds: np.ndarray, errors_mm: np.ndarray, sound: np.ndarray, silent: np.ndarray
+) -> np.ndarray:
+    """While the references are `silent`, how far the false movement has swung since their last round.
+
+    A total station's errors follow the hour, so it is the swing between the same hours of the last day that they saw.
+    """
+    swing_mm, seen = np.zeros(errors_mm.shape), np.flatnonzero(sound)
+    if not (len(seen) and silent.any()):
+        return swing_mm
+    days = (times - times[0]) / DAY
+    last = np.maximum.accumulate(np.where(sound, np.arange(len(days)), 0))
+    rows = np.flatnonzero(silent & (rounds[last] == rounds) & (days[last] >= days[seen[0]] + 1))
+    since = days[last[rows]]
+    for axis, error_mm in enumerate(errors_mm[seen].T):
+        before, after = np.interp([since - 1, since - 1 + (days[rows] - since) % 1], days[seen], error_mm)
+        swing_mm[rows, axis] = after - before
+    return swing_mm
 
 
 def _hold_idle_slopes(fits: Followed) -> None:
