@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slopeplug.site.references import left_out_by, reference_notes
 from slopeplug.warning import health
 from slopeplug.warning.areas.groups import PREFIX
 from slopeplug.warning.settings import ALARMS
@@ -17,8 +18,8 @@ from slopeplug.warning.timeline import LEVELS, NOT_SET, UNKNOWN
 
 SITE = ""
 """Stands in the place of a station's name."""
-LEVEL, FAILURE, ONSET, SLIP, DATA, FILES, JOB, MODEL = KINDS = (
-    "level", "failure window", "onset", "slip", "data", "files", "job", "model",
+LEVEL, FAILURE, ONSET, SLIP, DATA, REFERENCES, FILES, JOB, MODEL = KINDS = (
+    "level", "failure window", "onset", "slip", "data", "references", "files", "job", "model",
 )  # fmt: skip
 CLEAR, LOST_MOVING = "clear", "lost while moving"
 YELLOW, ORANGE, RED = ALARMS
@@ -53,6 +54,8 @@ def concerns_of(status: SiteStatus, before: Mapping[tuple[str, str], str]) -> It
     newest = f"No station is reporting. The newest reading is of {status.clock(status.newest_reading)}."
     yield site_concern(DATA, newest * status.silent, RED)
     yield site_concern(FILES, " ".join(file_trouble(status)))
+    if (references := _reference_concern(status)).state != CLEAR or (SITE, REFERENCES) in before:
+        yield references
     table, areas = status.table, [group for group in status.groups if group.point]
     own = ~table["point"].to_numpy()
     if not own.all() or (SITE, LEVEL) in before:
@@ -63,8 +66,11 @@ def concerns_of(status: SiteStatus, before: Mapping[tuple[str, str], str]) -> It
     news = (
         (known != np.array(LEVELS)[table["level"]]) | table["station"].isin(stirred) | status.marks["needs_attention"]
     )
+    # Instruments that moved together and are lost together, while others report, may have fallen.
+    fallen = [group for group in status.groups if group.moving and not group.point and group.health in SILENT]
+    fallen_stations = {name for group in fallen if not status.silent for name in group.stations}
     for station in (*areas, *status.stations[np.flatnonzero(own & news)]):
-        yield from _station_concerns(station, status, before)
+        yield from _station_concerns(station, status, before, station.station in fallen_stations)
     present = {SITE, *table["station"][own], *(group.name for group in areas)}
     yield from (_ended(*key) for key, state in before.items() if key[0] not in present and state not in ENDED)
 
@@ -92,6 +98,14 @@ def _field_concern(status: SiteStatus) -> Concern:
     return Concern(SITE, LEVEL, level, severity, " ".join(why), action, level in ALARMS)
 
 
+def _reference_concern(status: SiteStatus) -> Concern:
+    """The references that are left out. Its state names them, so that one more is news."""
+    spans = [span for span in left_out_by(status.site.left_out, status.as_of) if span.until is None]
+    state = ", ".join(sorted(f"{span.station} {span.reason}" for span in spans))
+    concern = site_concern(REFERENCES, " ".join(reference_notes(spans, status.clock)))
+    return concern._replace(state=state or CLEAR)
+
+
 def file_trouble(status: SiteStatus) -> list[str]:
     """What was left out of the files, or lies in the future."""
     postdated = ["Readings are stamped later than now: check the zone and the logger's clock."]
@@ -99,7 +113,7 @@ def file_trouble(status: SiteStatus) -> list[str]:
 
 
 def _station_concerns(
-    station: StationStatus, status: SiteStatus, before: Mapping[tuple[str, str], str]
+    station: StationStatus, status: SiteStatus, before: Mapping[tuple[str, str], str], fallen: bool
 ) -> Iterator[Concern]:
     name, alarmed = station.station, station.level in ALARMS
     why, action = " ".join([*station.reasons, *movement_text(station, status.clock)]), " ".join(station.actions)
@@ -128,7 +142,7 @@ def _station_concerns(
 
     if station.health in (health.OK, health.RELOCATED) or (station.health == health.SPARSE and not stood(DATA)):
         yield concern(DATA, None, YELLOW)
-    elif alarmed or station.accelerating or station.jumped or stood(DATA) == LOST_MOVING:
+    elif alarmed or station.accelerating or station.jumped or (fallen and blind) or stood(DATA) == LOST_MOVING:
         yield concern(DATA, LOST_MOVING, ORANGE, insistent=True)
     else:
         yield concern(DATA, stood(DATA) if station.health == health.SPARSE else station.health, YELLOW)

@@ -26,6 +26,7 @@ PHRASES = {
     concerns.ONSET: ("onset of acceleration", "acceleration ended"),
     concerns.SLIP: ("jumped", "no further jump"),
     concerns.DATA: ("data stopped", "data back"),
+    concerns.REFERENCES: ("references left out", "all references in use again"),
     concerns.FILES: ("faults in the files", "files sound again"),
     concerns.JOB: ("the job is failing", "the job works again"),
     concerns.MODEL: ("no forecast", "forecasts are back"),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from slopeplug.site.references import left_out_by
 from slopeplug.spelling import listed
 from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.health import OK, RELOCATED
@@ -94,6 +95,8 @@ def headline(status: SiteStatus) -> dict[str, str]:
     add("Data not to be relied on", ~is_any(table, "health", OK, RELOCATED), lambda group: group.health != OK)
     unknown = is_any(table, "level", UNKNOWN) & is_any(table, "health", OK)
     add("Level unknown", unknown, lambda group: group.level == UNKNOWN and group.health == OK)
+    if out := [span.station for span in left_out_by(status.site.left_out, status.as_of) if span.until is None]:
+        lines["References left out"] = listed(out)
     if status.site.faults:
         lines["Left out of the files"] = "see the notes below"
     if status.level == UNKNOWN and not lines:
