@@ -172,3 +172,11 @@ def test_the_simulated_truth_is_what_was_planted():
     slowness = 1 / field.patch_mm["failing 1"].diff().iloc[-20:-4]
     slope, intercept = np.polyfit((slowness.index - field.failure_time).days - 6, slowness, 1)
     assert abs(intercept / slope) < 2
+
+
+def test_two_tracks_under_the_same_names_are_not_joined_into_a_sawtooth(load):
+    dates, mm = pd.date_range("2020-01-03", periods=6, freq="12D"), np.tile(np.arange(6.0), (3, 1))
+    files = {"t1.csv": text(mm=mm, dates=dates), "t2.csv": text(mm=-mm, dates=dates + pd.Timedelta("6D"))}
+    with pytest.raises(SiteError, match=r"t2\.csv and .*t1\.csv give 3 points the same names.*take turns"):
+        load(None, step="6D", file="t*.csv", files=files)
+    assert len(load(None, step="12D", file="t*.csv", files={**files, "t2.csv": files["t1.csv"]}).times) == 6

@@ -1,13 +1,16 @@
 """Areas, on simulated fields whose true movement is planted."""
 
+import tomllib
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import tomli_w
 
 from slopeplug import simulate_site
 from slopeplug.simulation import simulate_points
+from slopeplug.site import load_site, write_site
 from slopeplug.warning import assess, replay, timeline
 from slopeplug.warning.summary import headline
 
@@ -128,3 +131,25 @@ def test_a_cluster_gives_the_same_status_and_one_that_fails_stops_nothing(failin
     monkeypatch.setattr("slopeplug.blocks.dask_backend", lambda _: 1 / 0)
     fallen = now(failing, scheduler="down").to_dict()
     assert (fallen | {"notes": []} == here, "The cluster failed" in fallen["notes"][0]) == (True, True)
+
+
+def test_a_field_that_lies_wholly_on_the_slope_has_its_onset(stable):
+    share = (np.arange(len(stable.times)) - 36).clip(0) / 28
+    status = now(with_added(stable, stable.stations, 60 * (np.log1p(-share) + share)))
+    assert status.groups[0].accelerating and len(status.groups[0].stations) > 500
+
+
+def test_an_extensometer_among_the_points_keeps_its_own_alarm(stable, tmp_path):
+    site_file = write_site(stable, tmp_path, points=True)
+    mm = np.random.default_rng(0).normal(0, 0.1, len(stable.times))
+    mm[-1] += 200
+    pd.DataFrame({"time": stable.times.date, "station": "EXT", "displacement": mm}).to_csv(
+        tmp_path / "e.csv", index=False
+    )
+    stable.geographic.head(1).set_axis(["EXT"]).assign(height=0).to_csv(tmp_path / "at.csv", index_label="station")
+    keys = tomllib.loads(site_file.read_text()) | {"stations": "at.csv"}
+    keys["displacement"].append({"file": "e.csv", "unit": "mm"})
+    site_file.write_text(tomli_w.dumps(keys))
+    site = load_site(site_file)
+    assert site.instruments == ("EXT",) and site.coordinates.loc["EXT"].notna().all()
+    assert (now(site).level, now(replace(site, instruments=())).level) == ("red", "unknown")

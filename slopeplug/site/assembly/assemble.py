@@ -20,7 +20,7 @@ from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.joining import join_tracks
 from slopeplug.site.assembly.network import Network
 from slopeplug.site.assembly.pieces import PieceReader
-from slopeplug.site.assembly.point_tracks import merge_points, point_tracks
+from slopeplug.site.assembly.point_tracks import instruments_among, merge_points, point_tracks
 from slopeplug.site.assembly.positions import geographic, local_coordinates, place_table
 from slopeplug.site.assembly.series import Mention, Piece, Points
 from slopeplug.site.assembly.span import Span, check_size, count_later, known_now, without_void
@@ -123,6 +123,7 @@ class Assembly:
             covariate_forecasts=issued,
             coordinates=None if coordinates is None else coordinates.reindex(readings.columns.unique("station")),
             geographic=geographic(places),
+            instruments=instruments_among(readings.stations, pieces),
             lookback=settings.lookback,
             horizon=settings.horizon,
             timezone=settings.timezone,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,6 +18,20 @@ from slopeplug.site.parsing.headings import ONE_AXIS, tidy
 from slopeplug.site.settings import Settings
 
 SAME_POINT_M = 100.0
+FEWEST_IN_A_TABLE, FEWEST_IN_A_FILE = 20, 500
+"""A table of points, or any other file, holds radar or InSAR points if it has this many stations."""
+FEWEST_TURNS = 6
+"""Two files are of different tracks once their epochs have taken turns this often."""
+
+
+def instruments_among(stations: Sequence[str], pieces: Sequence[Piece]) -> tuple[str, ...]:
+    """See `Site.instruments`."""
+    counts = Counter(file for file, _ in {(piece.file, piece.station) for piece in pieces})
+    points = {piece.station for piece in pieces if counts[piece.file] >= FEWEST_IN_A_FILE}
+    for piece in pieces:
+        if isinstance(piece, Points) and len(piece.names) >= FEWEST_IN_A_TABLE:
+            points.update(piece.names.tolist())
+    return tuple(name for name in stations if name not in points) if points else ()
 
 
 def merge_points(pieces: Sequence[Piece], log: LoadLog) -> tuple[Points | None, list[Piece]]:
@@ -53,6 +68,7 @@ def _merged(tables: list[Points], names: pd.Index, log: LoadLog) -> Points:
     values, repeats = np.full((len(times), len(names)), np.nan), tables[-1].repeats
     counts = np.zeros(values.shape, np.uint16) if repeats == "mean" else None
     places = _merged_places(tables, log)
+    _set_other_tracks_aside(tables, log)
     for table in tables:
         columns, rows = names.get_indexer(table.names), times.searchsorted(table.times)
         turns = pd.Series(columns).groupby(columns).cumcount().to_numpy()
@@ -104,6 +120,33 @@ def _merged_places(tables: list[Points], log: LoadLog) -> pd.DataFrame | None:
             )
             tables[at] = table.only(~far)
     return places
+
+
+def _set_other_tracks_aside(tables: list[Points], log: LoadLog) -> None:
+    """Files that share names and whose epochs take turns are of two lines of sight, which make no one series.
+
+    The later file's points lose their readings.
+    """
+    starts, ends = (np.array([table.times[edge] for table in tables]) for edge in (0, -1))
+    lasting = np.array([len(table.times) > FEWEST_TURNS // 2 for table in tables])
+    for at in np.flatnonzero(lasting):
+        table, overlapping = tables[at], lasting & (starts < ends[at]) & (ends > starts[at])
+        for earlier in (tables[number] for number in np.flatnonzero(overlapping[:at])):
+            apart = np.setxor1d(earlier.times, table.times)
+            turns = np.diff(np.isin(apart, table.times)).sum()
+            if turns < max(FEWEST_TURNS, len(np.intersect1d(earlier.times, table.times))):
+                continue
+            if (shared := table.names.isin(earlier.names) & (table.names != "")).any():
+                log.fault(
+                    f"{table.file} and {earlier.file} give {shared.sum():,} points the same names, such as "
+                    f"{table.names[shared][0]}, at epochs that take turns, as an ascending and a descending track do. "
+                    'Give each file a source of its own with station = "PREFIX". If they share one line of sight and '
+                    "one zero, join them in one table.",
+                    hides_stations=True,
+                    since=table.known.min(),
+                )
+                tables[at] = table.only(~shared)
+                break
 
 
 def point_tracks(points: Points | None, settings: Settings, grid: Grid) -> list[list[Track]]:

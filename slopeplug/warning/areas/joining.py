@@ -26,6 +26,8 @@ LEAST_COSINE = 0.5
 LOWER_QUARTILE_ABSOLUTE_NORMAL = 0.3186
 WIDEST_SPREAD = 2.0
 """Times the root of a block's length: if the whole site strays further than this, it is the ground that moves."""
+WHOLE_SITE_SCORE = 3.0
+"""If the median station is speeding up this surely, the site lies on the slope, and has no quiet ground to judge by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,13 @@ class Network:
     """Their positions among the site's stations."""
     places_m: np.ndarray
     axes: int
+    instruments: bool = False
+    """Whether they are of `Site.instruments`."""
 
     @property
     def is_field(self) -> bool:
         """Whether its stations are points, whose onsets are raised by area."""
-        return self.axes == 1 and len(self.numbers) >= FEWEST_POINTS
+        return self.axes == 1 and not self.instruments and len(self.numbers) >= FEWEST_POINTS
 
     @cached_property
     def neighbours(self) -> np.ndarray:
@@ -71,11 +75,12 @@ def networks_of(site: Site, readings: Readings, stations: pd.Index) -> list[Netw
     placed = np.isfinite(places[:, :2]).all(axis=1)
     places = places if np.isfinite(places[placed]).all() else places[:, :2]
     kinds, components = pd.factorize(np.fromiter(readings.components, object, len(stations)))
-    members = [np.flatnonzero(placed & (kinds == kind)) for kind in range(len(components))]
+    instruments = stations.isin(site.instruments)
     return [
-        Network(numbers, places[numbers], len(axes))
-        for numbers, axes in zip(members, components, strict=True)
-        if len(numbers) >= FEWEST_GROUPED
+        Network(numbers, places[numbers], len(axes), own)
+        for kind, axes in enumerate(components)
+        for own in (False, True)
+        if len(numbers := np.flatnonzero(placed & (kinds == kind) & (instruments == own))) >= FEWEST_GROUPED
     ]
 
 
@@ -131,6 +136,8 @@ def _standardised(scores_mm: np.ndarray, noise_mm: np.ndarray) -> np.ndarray:
     least_mm = np.maximum(np.median(noise_mm[known], axis=0), NEGLIGIBLE_MM)
     scores = scores_mm / np.fmax(noise_mm, least_mm)[:, None, None]
     for span in range(scores.shape[2]):
+        if span and np.linalg.norm(np.median(scores[known, GAINING, span], axis=0)) >= WHOLE_SITE_SCORE:
+            continue
         drift = np.abs(scores[:, DRIFT, span])
         if len(drift := drift[drift.any(axis=1)]) >= FEWEST_GROUPED // 2:
             spread = np.quantile(drift, 0.25, axis=0) / LOWER_QUARTILE_ABSOLUTE_NORMAL
