@@ -91,5 +91,5 @@ def _cell(value: object) -> str:
 
 
 def _defuse(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula; a leading apostrophe keeps it text."""
+    """Text with a leading apostrophe where a spreadsheet would run it as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell

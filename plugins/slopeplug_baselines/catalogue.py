@@ -45,7 +45,7 @@ def check_settings(name: str, settings: Mapping[str, Any]) -> None:
 def build_stock(
     name: str, lookback: int, horizon: int, *, weather: bool, known: bool, seed: int | None, settings: Mapping[str, Any]
 ) -> tuple[Any, Recipe]:
-    """Offer the class whichever of the common arguments it takes, with `settings` over them."""
+    """An instance of the Darts class, given those of the common arguments that it takes, and then `settings`."""
     cls = stock_class(name)
     offered = {
         "input_chunk_length": lookback,

@@ -1,4 +1,4 @@
-"""Normalised windows, dressed as the series that a stock Darts model expects."""
+"""Normalised windows as the Darts series that a stock model expects."""
 
 from __future__ import annotations
 
@@ -15,15 +15,20 @@ from slopeplug.signal import fill_gaps
 
 
 class Inputs(NamedTuple):
+    """A batch of windows for the stock model, with what turns its forecasts back into mm."""
+
     series: dict[str, list[TimeSeries]]
     """The arguments of the stock model's `predict`."""
-    level_mm: np.ndarray
+    last_mm: np.ndarray
     unit_mm: np.ndarray
 
 
 @dataclass(frozen=True)
 class Normaliser:
-    """A window is cleaned, filled from within itself, taken from its last reading and divided by its own size."""
+    """Turns windows into a stock model's series.
+
+    A window is cleaned, filled from within itself, taken from its last reading and divided by its own size.
+    """
 
     lookback: int
     scaling: Scaling
@@ -32,9 +37,9 @@ class Normaliser:
     """Whether the series need their true times, because the model's encoders read the calendar."""
 
     def inputs(self, windows: Windows, ahead: int) -> Inputs:
-        arrays, _, level_mm, unit_mm = self._normalise(windows)
+        arrays, _, last_mm, unit_mm = self._normalise(windows)
         arrays |= self._future(windows, self.lookback + ahead)
-        return Inputs({name: self._each(windows, values) for name, values in arrays.items()}, level_mm, unit_mm)
+        return Inputs({name: self._each(windows, values) for name, values in arrays.items()}, last_mm, unit_mm)
 
     def examples(self, examples: Examples, ahead: int, packed: bool) -> dict[str, list[TimeSeries]]:
         """The arguments of the stock model's `fit`: a short series for each window and its labels.
@@ -45,8 +50,8 @@ class Normaliser:
         if not examples:
             return {}
         windows = examples.windows(self.lookback)
-        arrays, observed, level_mm, unit_mm = self._normalise(windows)
-        labels = (examples.labels_mm(ahead) - level_mm) / unit_mm
+        arrays, observed, last_mm, unit_mm = self._normalise(windows)
+        labels = (examples.labels_mm(ahead) - last_mm) / unit_mm
         arrays = {name: np.pad(values, ((0, 0), (0, ahead), (0, 0))) for name, values in arrays.items()}
         arrays |= self._future(windows, self.lookback + ahead)
         arrays["series"][:, self.lookback :] = labels
@@ -76,12 +81,12 @@ class Normaliser:
         return {"future_covariates": scaled[:, np.minimum(np.arange(rows), scaled.shape[1] - 1)]}
 
     def _normalise(self, windows: Windows) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
-        path, observed, level_mm, scale_mm = level_windows(windows.cleaned_mm(), self.scaling.step_mm)
+        path, observed, last_mm, scale_mm = level_windows(windows.cleaned_mm(), self.scaling.step_mm)
         reach = 1 + extent(path)
         arrays = {"series": path / reach}
         if self.weather:
             arrays["past_covariates"] = self.scaling.covariates(windows.weather)
-        return arrays, observed, level_mm, scale_mm * reach
+        return arrays, observed, last_mm, scale_mm * reach
 
     def _each(self, windows: Windows, values: np.ndarray) -> list[TimeSeries]:
         count, length, width = values.shape

@@ -27,7 +27,9 @@ SAMPLES = 101
 
 
 class StockModel(WindowModel):
-    """Makes a stock model take raw millimetres with gaps. A local one, such as ARIMA, is fitted on every window.
+    """A wrapper that lets a stock Darts model take raw millimetres with gaps.
+
+    A local model, such as ARIMA, is fitted on every window.
 
     Parameters
     ----------
@@ -117,7 +119,9 @@ class StockModel(WindowModel):
         return sum(one.numel() for one in self.stock.model.parameters() if one.requires_grad)
 
     def forecast_windows(self, windows: Windows) -> np.ndarray:
-        """A short output chunk is rolled forward here, so that each pass is normalised as in training.
+        """Forecasts in mm, (window, lead, column).
+
+        A short output chunk is rolled forward here, so that each pass is normalised as in training.
 
         Darts' own rolling would also read the weather from after the origin. Here it is a gap.
         """
@@ -193,7 +197,7 @@ class StockModel(WindowModel):
             forecasts = np.median([forecast.all_values(copy=False) for forecast in drawn], axis=-1)
         else:
             forecasts = np.array([self._forecast_locally(series) for series in inputs.series["series"]])
-        return inputs.level_mm + inputs.unit_mm * forecasts
+        return inputs.last_mm + inputs.unit_mm * forecasts
 
     def _forecast_locally(self, series: TimeSeries) -> np.ndarray:
         parts = [series] if self.stock.supports_multivariate else [series[name] for name in series.components]

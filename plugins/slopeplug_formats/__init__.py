@@ -1,4 +1,4 @@
-"""Readers for GNSS, logger and weather file formats."""
+"""Readers for GNSS, total-station, InSAR, logger and weather file formats."""
 
 import lazy_loader
 

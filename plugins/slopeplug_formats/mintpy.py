@@ -90,7 +90,10 @@ def _pixels(series: h5py.Dataset, layers: Mapping[str, np.ndarray], facts: Mappi
 
 
 def _with_gaps(values: np.ndarray, facts: Mapping[str, str]) -> np.ndarray:
-    """A NO_DATA_VALUE of zero marks no gap, since every pixel is zero at the reference date."""
+    """The readings, with NaN for the file's NO_DATA_VALUE.
+
+    A NO_DATA_VALUE of zero marks no gap, since every pixel is zero at the reference date.
+    """
     code = pd.to_numeric(facts.get("NO_DATA_VALUE"), errors="coerce")
     return np.where(values == code, np.nan, values) if code else values
 

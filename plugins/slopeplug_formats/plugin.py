@@ -1,3 +1,5 @@
+"""Registers the file readers."""
+
 from slopeplug.plugin import Register, hookimpl
 
 

@@ -153,7 +153,7 @@ def _heading(file: DataFile) -> str | None:
 
 
 def _form_of(file: DataFile, cells: list[str]) -> tuple[str, ...]:
-    """Without a header, the writer's precision tells: nine decimals for degrees, four for metres."""
+    """The form of position in a file without a header: nine decimals mean degrees, and four metres."""
     decimals = [len(cell.partition(".")[2]) for cell in cells[:3]]
     if decimals[:2] == [0, 0]:
         return FORMS["latitude(d'"]
@@ -165,5 +165,5 @@ def _form_of(file: DataFile, cells: list[str]) -> tuple[str, ...]:
 
 
 def _degrees(degrees: np.ndarray, minutes: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """The sign is the degrees', even when they are written -0."""
+    """Decimal degrees from degrees, minutes and seconds. The sign is the degrees', even if they are written -0."""
     return np.copysign(np.abs(degrees) + minutes / 60 + seconds / 3600, degrees)

@@ -22,7 +22,7 @@ WORDS = r"[^\W\d_]{2}"
 class TotalStationReader(Reader):
     """Reader of a total station's export.
 
-    Only the target's coordinates are the prism's. Shots of one prism within a minute are averaged.
+    Only the target's coordinates are the prism's. Shots of one prism with the same stamp are averaged.
 
     A shot with words in place of its coordinates is a missed shot, like one of 0, 0, 0.
     """

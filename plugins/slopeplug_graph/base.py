@@ -193,7 +193,7 @@ class GraphModel(NetworkModel):
         return found
 
     def _graph(self, window: Windows) -> pd.DataFrame:
-        """No covariate has a say in it, so blank ones will do."""
+        """The station graph of a window. Covariates do not affect it, so blank ones are passed."""
         layout = self.fitted_layout
         weather, known = (np.zeros((1, window.known.shape[1], len(names))) for names in (layout.weather, layout.known))
         blank = replace(window, variables=layout.weather, weather=weather, known_variables=layout.known, known=known)

@@ -25,7 +25,7 @@ class Attention(nn.MultiheadAttention):
 
 
 class Absorb(nn.Module):
-    """What follows every attention: add and normalise, then a two-layer perceptron, added and normalised."""
+    """The block after each attention: add and normalise, then a two-layer perceptron, added and normalised."""
 
     def __init__(self, hidden: int, width: int, dropout: float) -> None:
         super().__init__()

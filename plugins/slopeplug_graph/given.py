@@ -101,7 +101,10 @@ class StationMatrix:
 
 
 def _from_rows(setting: str, rows: Mapping[Any, Any]) -> pd.DataFrame:
-    """A pair that a row leaves out has no edge, or else a distance or correlation that its mirror image must give."""
+    """A matrix from a mapping of rows.
+
+    A pair that a row leaves out has no edge, or else a distance or correlation that its mirror image must give.
+    """
     if not all(isinstance(row, Mapping) for row in rows.values()):
         raise ModelError(f"{setting} must map each station to its row, as in {{P1 = {{P2 = 0.5}}, P2 = {{}}}}.")
     check_size(len(rows))

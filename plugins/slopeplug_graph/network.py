@@ -96,7 +96,9 @@ class GraphNetwork(CorrectingNetwork):
 
 
 class SeriesNetwork(CorrectingNetwork):
-    """For a core with no graph, to which each component of each station, and each covariate, is one series.
+    """The pipeline around a core that takes no graph.
+
+    Each component of each station, and each covariate, is one series to it.
 
     `build_core(inputs, series)` is told the features of a series, and their number.
     """

@@ -8,28 +8,30 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
-LEVEL_STEPS = 15
-"""The width of the running mean that is a station's own level."""
+MEAN_STEPS = 15
+"""The width of the running mean about which a station is smoothed."""
 MOST_INCREMENT_STEPS = 12
 TINY = 1e-30
 
 
 class Signals(NamedTuple):
+    """A batch of windows as the graph solver reads them."""
+
     values: Tensor
     """With gaps filled."""
     seen: Tensor
     """1 where a station was read and 0 in a gap. Its component axis has length 1."""
-    pull: Tensor
-    """Each reading less its station's running level: the part that neighbours may correct."""
+    departure: Tensor
+    """Each reading less its station's running mean: the part that neighbours may correct."""
 
     @classmethod
     def of(cls, filled: Tensor, seen: Tensor) -> Signals:
         """From (batch, time, station, component). The solver works in float64, so batch size changes nothing."""
         values, seen = (part.transpose(1, 3).double().contiguous() for part in (filled, seen.amax(-1, keepdim=True)))
         values = values - values.mean(-1, keepdim=True)
-        padding = LEVEL_STEPS // 2
-        level = avg_pool1d(values.flatten(0, 1), LEVEL_STEPS, 1, padding, count_include_pad=False)
-        return cls(values, seen, (values - level.view_as(values)) * seen)
+        padding = MEAN_STEPS // 2
+        mean = avg_pool1d(values.flatten(0, 1), MEAN_STEPS, 1, padding, count_include_pad=False)
+        return cls(values, seen, (values - mean.view_as(values)) * seen)
 
 
 def correlations(values: Tensor, seen: Tensor) -> Tensor:

@@ -49,7 +49,7 @@ class Solver:
             raise ModelError(f"rank and neighbours must be whole numbers of at least 1. Got {counts}.")
 
     def smooth(self, signals: Signals, adjacency: Tensor) -> Tensor:
-        """Z = (I + lambda1 L)^-1 X by Cholesky (line 17), about each station's running level.
+        """Z = (I + lambda1 L)^-1 X by Cholesky (line 17), about each station's running mean.
 
         It is computed as X - (I + lambda1 L)^-1 lambda1 L X, so that L X can leave out the gaps.
 
@@ -61,7 +61,7 @@ class Solver:
             Their graphs, (batch, station, station).
         """
         weights = self.lambda1 * adjacency[:, None]
-        roughness = signals.pull * (weights @ signals.seen) - signals.seen * (weights @ signals.pull)
+        roughness = signals.departure * (weights @ signals.seen) - signals.seen * (weights @ signals.departure)
         factor = torch.linalg.cholesky_ex(torch.diag_embed(1 + weights.sum(-1)) - weights).L
         return signals.values - torch.cholesky_inverse(factor) @ roughness
 

@@ -17,7 +17,9 @@ STEPS_AT_ORIGIN = 3
 
 
 class StationGraph(nn.Module):
-    """Holds what the training span showed, and what the user gave. With no solver, the graph is static.
+    """The module that gives each window's graph.
+
+    Holds what the training span showed, and what the user gave. With no solver, the graph is static.
 
     A given adjacency is the static graph or, with a solver, stands for the whole kernel of equation 6.
     """

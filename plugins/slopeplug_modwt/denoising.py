@@ -97,6 +97,6 @@ def _robust_trend(windows: Tensor) -> Tensor:
 
 
 def _median(values: Tensor) -> Tensor:
-    """Of the newest odd number of values: torch takes the lower of two middle ones, which favours one sign."""
+    """The median of the newest odd number of values. Of an even number torch takes the lower, which is biased."""
     odd = values[..., 1 - values.shape[-1] % 2 :]
     return odd.kthvalue(odd.shape[-1] // 2 + 1, keepdim=True).values

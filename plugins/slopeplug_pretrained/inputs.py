@@ -28,7 +28,10 @@ FEATURES = 3 * RECENT + 4 * (len(EDGES) - 1) + 3 * len(LAGS) + LEVELS + 2 * SLOP
 
 
 class Inputs(NamedTuple):
-    """The first axis runs over windows. Movement is in units, from the newest reading."""
+    """The network's inputs for a batch of windows.
+
+    The first axis runs over windows. Movement is in units, from the newest reading.
+    """
 
     features: np.ndarray
     levels: np.ndarray

@@ -22,7 +22,7 @@ def project(attention: nn.MultiheadAttention, part: int, inputs: Tensor, *, bias
 
 
 class WeatherAttention(nn.Module):
-    """Each displacement state asks the weather, with one token for every variable at every step:
+    """Cross-attention from each displacement state to the weather, with a token for every variable at every step:
 
         token = value * direction of the variable + identity of the variable + position of the step
 

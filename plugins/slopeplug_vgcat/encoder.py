@@ -12,7 +12,7 @@ from slopeplug_vgcat.attention import position_encoding, project
 
 
 class Dropout(nn.Dropout):
-    """Torch's dropout spends most of its time on a CPU drawing numbers. Here each draw decides four values."""
+    """Dropout that takes four decisions from each random draw. On a CPU, torch's spends most of its time drawing."""
 
     def forward(self, values: Tensor) -> Tensor:
         if not (values.is_cpu and self.training and self.p):
@@ -56,7 +56,10 @@ class Encoder(nn.Module):
         return attention.out_proj(context.transpose(1, 2).flatten(2))
 
     def _attend_from_newest(self, attention: Any, states: Tensor) -> Tensor:
-        """With one query, the key and value matrices can act on it and on its result, not on every position."""
+        """Self-attention of the newest position alone.
+
+        With one query, the key and value matrices can act on it and on its result, not on every position.
+        """
         _, to_keys, to_values = attention.in_proj_weight.unflatten(0, (3, attention.num_heads, -1))
         query = project(attention, 0, states[:, -1])
         scores = torch.einsum("bhw,hwi->bhi", query, to_keys) @ states.mT / query.shape[-1] ** 0.5

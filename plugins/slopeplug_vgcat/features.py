@@ -16,6 +16,8 @@ TREND_GAIN = 8
 
 
 class Features(NamedTuple):
+    """What VGCAT-Net reads of a batch of windows."""
+
     steps: Tensor
     """(batch, time, width), for the GRU."""
     newest: Tensor

@@ -12,6 +12,8 @@ from slopeplug_vgcat.encoder import Dropout
 
 
 class GRU(nn.GRU):
+    """Torch's GRU, with a faster forward and backward pass on a CPU."""
+
     def __init__(self, inputs: int, width: int, layers: int, dropout: float) -> None:
         super().__init__(inputs, width, layers, batch_first=True, dropout=dropout * (layers > 1))
         self.drop = Dropout(self.dropout)
@@ -55,7 +57,10 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, given: Tensor) -> tuple[Tensor, ...]:
-        """A state's slopes are known for all times at once, which leaves three operations for each step."""
+        """The gradients of the inputs and weights.
+
+        A state's slopes are known for all times at once, which leaves three operations for each step.
+        """
         sums, candidates, states, weight = context.saved_tensors
         reset, update, recalled = sums.chunk(3, dim=-1)
         by_candidate = torch.ops.aten.tanh_backward(1 - update, candidates)

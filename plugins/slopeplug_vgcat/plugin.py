@@ -1,4 +1,4 @@
-"""Registers VGCAT-Net and the rungs of its ablation ladder."""
+"""Registers VGCAT-Net and its ablations."""
 
 from slopeplug.plugin import Register, hookimpl
 

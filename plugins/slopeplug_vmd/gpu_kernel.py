@@ -57,7 +57,10 @@ def _update(residual, mode, centre, change, frequency):  # type: ignore[no-untyp
 def _iterate(  # type: ignore[no-untyped-def]
     signals, spectra, length: tl.constexpr, root_alpha, tol, most, modes: tl.constexpr, block: tl.constexpr
 ):
-    """Triton cannot index registers, so the modes are spelled out; those past `modes` compile to nothing."""
+    """VMD's iteration for one window.
+
+    Triton cannot index registers, so the modes are spelled out; those past `modes` compile to nothing.
+    """
     window, j = tl.program_id(0).to(tl.int64), tl.arange(0, block)
     signal = tl.load(signals + window * length + j, mask=j < length, other=0.0)
     deviation = tl.sqrt(tl.sum(tl.where(j > 0, signal * signal, 0.0)) / 2) / length

@@ -26,6 +26,8 @@ from slopeplug.errors import SlopeplugError
 
 
 class Commands(TyperGroup):
+    """The group of all commands, which turns users' errors into messages."""
+
     def invoke(self, ctx: Any) -> Any:
         """What the user can put right ends in a message and exit code 1, not a traceback."""
         try:

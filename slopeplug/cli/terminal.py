@@ -19,7 +19,7 @@ DEFAULT_OUT = Path("slopeplug-out")
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit here."""
+        """Carry on when the pipe is closed, where Rich would exit."""
         raise BrokenPipeError
 
 
@@ -36,7 +36,10 @@ def complain(message: str) -> None:
 
 
 def _print(content: str | Table, *, stderr: bool = False, **style: Any) -> None:
-    """A closed pipe, a full log or a narrow encoding costs only the words: the command goes on to its exit code."""
+    """Print to the terminal, and never raise.
+
+    A closed pipe, a full log or a narrow encoding costs only the words: the command goes on to its exit code.
+    """
     stream = sys.stderr if stderr else sys.stdout
     try:
         if isinstance(stream, io.TextIOWrapper):

@@ -13,7 +13,7 @@ import numpy as np
 
 from slopeplug.errors import ModelError, SiteError, SlopeplugError
 from slopeplug.evaluation.presets import find_preset
-from slopeplug.evaluation.protocol import REFERENCES, Split, scored_readings
+from slopeplug.evaluation.protocol import NAIVE_MODELS, Split, scored_readings
 from slopeplug.evaluation.provenance import plan_key, site_hash, task_key, versions
 from slopeplug.evaluation.results import Comparison
 from slopeplug.evaluation.store import keep_trial, recall_trial
@@ -106,14 +106,14 @@ def run_plan(
     tasks = _tasks(plan.training, models, list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)))
     software = versions()
     shared = plan_key(plan, software)
-    keys = {task: task_key(plan, task) for task in tasks[len(REFERENCES) :]} if cache else {}
+    keys = {task: task_key(plan, task) for task in tasks[len(NAIVE_MODELS) :]} if cache else {}
     paths = {task: Path(cache) / f"{shared}-{key}.npz" for task, key in keys.items() if cache and key}
     trials = {task: trial for task, path in paths.items() if (trial := recall_trial(path))}
     reused = set(trials)
 
-    references = ((task, run_trial(plan, task)) for task in tasks[: len(REFERENCES)])
-    waiting = [task for task in tasks[len(REFERENCES) :] if task not in trials]
-    for task, trial in itertools.chain(references, workers.run(plan, waiting)):
+    naive = ((task, run_trial(plan, task)) for task in tasks[: len(NAIVE_MODELS)])
+    waiting = [task for task in tasks[len(NAIVE_MODELS) :] if task not in trials]
+    for task, trial in itertools.chain(naive, workers.run(plan, waiting)):
         trials[task] = trial
         if task in paths and not trial.failure:
             keep_trial(paths[task], trial)
@@ -124,13 +124,16 @@ def run_plan(
 
 
 def _tasks(site: Site, models: Models, seeds: list[int]) -> list[Task]:
-    """The references come first, and neither the site file nor the arguments may change them."""
+    """A task for each model and seed.
+
+    The naive models come first, and neither the site file nor the arguments may change them.
+    """
     if not seeds:
         raise ModelError("A comparison needs at least one seed.")
-    tasks = [Task(name, name, seeds[0]) for name in REFERENCES]
+    tasks = [Task(name, name, seeds[0]) for name in NAIVE_MODELS]
     for label, entry in _labelled(models).items():
         model, settings = entry if isinstance(entry, tuple) else (entry, {})
-        if label.casefold() in REFERENCES:
+        if label.casefold() in NAIVE_MODELS:
             if model != label or settings:
                 raise ModelError(f"The label '{label}' is kept for the built-in reference. Choose another.")
             continue
@@ -145,7 +148,7 @@ def _tasks(site: Site, models: Models, seeds: list[int]) -> list[Task]:
             tasks += [Task(label, _seeded(model, seed, len(seeds)), seed) for seed in seeds]
         else:
             raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
-    if any(resolve_name(site, name) != (name, {}) for name in REFERENCES):
+    if any(resolve_name(site, name) != (name, {}) for name in NAIVE_MODELS):
         raise ModelError("Persistence and drift take no settings. Remove their tables from the site file.")
     return tasks
 

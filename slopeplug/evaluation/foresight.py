@@ -1,4 +1,4 @@
-"""Whether a forecast knows its covariates' future as the forecasts that calibrate it did."""
+"""Bands for forecasts that know more, or less, of the coming covariates than those that calibrate them did."""
 
 from __future__ import annotations
 
@@ -25,7 +25,9 @@ def deciding_origins(site: Site, origin: int) -> np.ndarray:
 
 
 def untested_foresight(site: Site, known: Sequence[str], origins: np.ndarray) -> tuple[list[str], list[str]]:
-    """The covariates whose foresight at the last of `origins` has no like at the earlier ones, and notes on all.
+    """The covariates whose coming values are known in a way that the calibration has not tested, and notes on all.
+
+    That is at the last of `origins`, against the earlier ones.
 
     A plan's past is what turned out, so its errors are unknown. A forecast that is late, or shorter than usual,
     is worse than those before it. Errors made with either would give too narrow a band.

@@ -1,4 +1,4 @@
-"""The live forecast: where each station is heading, and how far the model has deserved trust here."""
+"""The live forecast of every station, with its intervals and the model's track record."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.track_record import track_record
 from slopeplug.forecasting.calibration import CalibratedForecaster
 from slopeplug.forecasting.creation import KNOWN, find_model, resolve_name, untrained
-from slopeplug.forecasting.intervals import Bounds, calibration_stride, check_level, median_of
+from slopeplug.forecasting.intervals import Bounds, calibration_stride, check_coverage, median_of
 from slopeplug.forecasting.pooling import (
     is_large,
     pool_columns,
@@ -80,7 +80,7 @@ def make_outlook(
     Outlook
         The forecasts in mm, the model's track record, and notes on what is in doubt.
     """
-    check_level(level)
+    check_coverage(level)
     trained = model if isinstance(model, TrainedModel) else _obtain(site, model)
     trained.check_fits(site)
     known, last, large = trained.forecaster.final.known_covariates, len(site.times) - 1, is_large(site)
@@ -133,7 +133,10 @@ def make_scenario(site: Site, scenario: pd.DataFrame, model: str | Path | Traine
 
 
 def _obtain(site: Site, model: str | Path) -> TrainedModel:
-    """A model's name wins over a folder of the same name, which can be written "./auto"."""
+    """The trained model for a name or a folder.
+
+    A name wins over a folder of that name, which can be written "./auto".
+    """
     if isinstance(model, Path):
         return load_model(model)
     try:
@@ -146,7 +149,7 @@ def _obtain(site: Site, model: str | Path) -> TrainedModel:
 
 
 class _Job(NamedTuple):
-    """A live forecast's two ways to its table, its track record and their notes.
+    """The work of one live forecast: its table, its track record and their notes, station by station or pooled.
 
     Errors are taken without foresight of the `untested` covariates. The band is then stretched to the forecast made
     with it.
@@ -154,14 +157,14 @@ class _Job(NamedTuple):
 
     model: str
     forecaster: CalibratedForecaster
-    level: float
+    coverage: float
     untested: list[str]
 
     def station_by_station(
         self, site: Site, origins: np.ndarray, stride: int
     ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         """Each column is backtested, and calibrates its own band."""
-        band = partial(site_bounds, site, origins=origins, level=self.level, lean=self.forecaster.lean)
+        band = partial(site_bounds, site, origins=origins, coverage=self.coverage, lean=self.forecaster.lean)
         quantiles_mm = self._tested_mm(site, origins)
         bounds = band(quantiles_mm)
         record = track_record(site, origins, self.model, quantiles_mm, bounds, band)
@@ -176,14 +179,14 @@ class _Job(NamedTuple):
         readings_mm = pool.displacement.to_numpy()
 
         def band(quantiles_mm: np.ndarray) -> Bounds:
-            factors = pooled_factors(quantiles_mm, origins, readings_mm, self.level)
-            return pooled_bounds(quantiles_mm, origins, readings_mm, factors, self.level)
+            factors = pooled_factors(quantiles_mm, origins, readings_mm, self.coverage)
+            return pooled_bounds(quantiles_mm, origins, readings_mm, factors, self.coverage)
 
         tested_mm = self._tested_mm(site, origins)[:, :, columns] if joint else self._tested_mm(pool, origins)
         record = track_record(pool, origins, self.model, tested_mm, band(tested_mm), band)
         size = len(stations) if joint else max(1, COLUMNS_A_BLOCK * len(stations) // site.displacement.shape[1])
         tables = runner.map(
-            partial(self._block_table, pooled_factors(tested_mm, origins, readings_mm, self.level)[-1:]),
+            partial(self._block_table, pooled_factors(tested_mm, origins, readings_mm, self.coverage)[-1:]),
             lambda block: site.select(stations[block * size :][:size]),
             -(-len(stations) // size),
             "forecasts",
@@ -194,7 +197,7 @@ class _Job(NamedTuple):
     def _block_table(self, factors: np.ndarray, block: Site) -> pd.DataFrame:
         now = np.array([len(block.times) - 1])
         quantiles_mm = self._tested_mm(block, now)
-        bounds = pooled_bounds(quantiles_mm, now, block.displacement.to_numpy(), factors, self.level)
+        bounds = pooled_bounds(quantiles_mm, now, block.displacement.to_numpy(), factors, self.coverage)
         return self._table(block, quantiles_mm, bounds)
 
     def _tested_mm(self, site: Site, origins: np.ndarray) -> np.ndarray:
@@ -238,7 +241,10 @@ def _notes(site: Site, table: pd.DataFrame, unknown: list[str]) -> list[str]:
 
 
 def _late_weather(site: Site, trained: TrainedModel) -> list[str]:
-    """A covariate that is only a row behind is not late: its newest row may still be open."""
+    """Notes on the covariates whose values lag behind the readings.
+
+    A covariate that is only a row behind is not late: its newest row may still be open.
+    """
     used = {name for model in trained.forecaster.final.models.values() for name in model.variables}
     late = [name for name in site.weather if name in used and site.weather[name].iloc[-2:].isna().all()]
     return [f"The newest values of {listed(late)} are missing: the forecast goes without them."] if late else []

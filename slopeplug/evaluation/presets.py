@@ -70,7 +70,10 @@ class Preset:
         return site
 
     def _training(self, site: Site) -> dict[str, Any]:
-        """An epoch has the same number of steps for every model, whether it takes one station at a time or all."""
+        """The training settings that give a model the preset's budget.
+
+        An epoch has the same number of steps for every model, whether it takes one station at a time or all.
+        """
         windows = Split.of(site).training_end - site.lookback - site.horizon + 1
         windows = min(windows * (1 if self.joint else len(site.stations)), MOST_EPOCH_WINDOWS)
         settings = {"batches_per_epoch": max(1, windows // self.training["batch_size"]), **self.training}

@@ -11,7 +11,7 @@ import numpy as np
 from slopeplug.errors import SiteError
 from slopeplug.site import Site
 
-REFERENCES = ("persistence", "drift")
+NAIVE_MODELS = ("persistence", "drift")
 """The models that every table of scores shows."""
 
 

@@ -49,7 +49,10 @@ def plan_key(plan: Plan, software: dict[str, str]) -> str:
 
 
 def task_key(plan: Plan, task: Task) -> str | None:
-    """None for a model whose code is not among the hashed sources, so that its result is never reused."""
+    """The hash under which a task's trial is stored.
+
+    None for a model whose code is not among the hashed sources, so that its result is never reused.
+    """
     if isinstance(task.model, str):
         return joblib.hash((resolve_name(plan.training, task.model), dict(task.settings), task.seed))
     kind = type(task.model)

@@ -14,7 +14,7 @@ import pandas as pd
 from slopeplug import figures
 from slopeplug.errors import SlopeplugError
 from slopeplug.evaluation.breakdowns import BREAKDOWNS, grouped_scores, sums_table
-from slopeplug.evaluation.protocol import REFERENCES, scored_readings
+from slopeplug.evaluation.protocol import NAIVE_MODELS, scored_readings
 from slopeplug.evaluation.significance import paired_p_value
 from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.trial import PERFECT, Plan, Task, Trial
@@ -102,7 +102,7 @@ class Comparison(Viewable):
     def leader(self) -> str:
         """The label with the least MAE among the models other than persistence and drift, if there are any."""
         mae = self.scores.set_index("model")["mae"].dropna()
-        return str((mae.drop(list(REFERENCES)) if len(mae) > len(REFERENCES) else mae).idxmin())
+        return str((mae.drop(list(NAIVE_MODELS)) if len(mae) > len(NAIVE_MODELS) else mae).idxmin())
 
     @cached_property
     def observed(self) -> np.ndarray:

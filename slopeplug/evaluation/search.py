@@ -118,7 +118,10 @@ def _combinations(space: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any
 
 
 def _variant(site: Site, model: Any, settings: Mapping[str, Any]) -> Any:
-    """Built now, so that a misspelt setting is refused before any training."""
+    """The model with one combination of settings.
+
+    It is built now, so that a misspelt one is refused before any training.
+    """
     if isinstance(model, str):
         untrained(site, model, settings=settings)
         return model, settings

@@ -24,7 +24,7 @@ def keep_trial(path: Path, trial: Trial) -> None:
 
 
 def recall_trial(path: Path) -> Trial | None:
-    """None if it was never kept, or cannot be read: either way the task is run again."""
+    """A stored trial; or None if it was never kept or cannot be read, so that the task is run again."""
     try:
         with path.open("rb") as file, np.load(file) as kept:
             rest = json.loads(kept["rest"].item())

@@ -1,4 +1,4 @@
-"""How a live model has done at the latest origins, on readings that it had not seen, beside the references."""
+"""How a live model has done at the latest origins, on readings that it had not seen, beside the naive models."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from slopeplug.evaluation.protocol import REFERENCES, scored_readings
+from slopeplug.evaluation.protocol import NAIVE_MODELS, scored_readings
 from slopeplug.forecasting.creation import create_model, shape_settings
 from slopeplug.forecasting.forecaster import SiteForecaster
 from slopeplug.forecasting.intervals import Bounds, median_of
@@ -24,9 +24,9 @@ def track_record(
     bounds: Bounds,
     band: Callable[[np.ndarray], Bounds],
 ) -> pd.DataFrame:
-    """The `SCORES` of a model's forecasts and `bounds`, and of the references on the same cells.
+    """The `SCORES` of a model's forecasts and `bounds`, and of the naive models on the same cells.
 
-    `band` gives a reference's bounds. Coverage is over calibrated intervals. With no cell to score, it is empty.
+    `band` gives a naive model's bounds. Coverage is over calibrated intervals. With no cell to score, it is empty.
     """
     unforecast = np.isnan(median_of(quantiles_mm))
     observed_mm = np.where(unforecast, np.nan, scored_readings(site, origins))
@@ -34,10 +34,10 @@ def track_record(
         return pd.DataFrame(columns=SCORES)
     movement_mm = np.abs(observed_mm - site.displacement.to_numpy()[origins, None])[scored].sum()
     rows = []
-    for name in dict.fromkeys([model, *REFERENCES]):
+    for name in dict.fromkeys([model, *NAIVE_MODELS]):
         if name != model:
-            reference = SiteForecaster.fit(site, create_model(name, **shape_settings(site)))
-            quantiles_mm = np.where(unforecast[..., None], np.nan, reference.quantiles(site, origins))
+            naive = SiteForecaster.fit(site, create_model(name, **shape_settings(site)))
+            quantiles_mm = np.where(unforecast[..., None], np.nan, naive.quantiles(site, origins))
             bounds = band(quantiles_mm)
         errors_mm = np.abs(median_of(quantiles_mm) - observed_mm)[scored]
         inside = ((bounds.lower_mm <= observed_mm) & (observed_mm <= bounds.upper_mm))[scored & bounds.calibrated]

@@ -27,6 +27,8 @@ PERFECT = "Perfect foresight"
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """One model to fit and score, with one seed."""
+
     label: str
     model: Any
     """A name, or an unfitted Darts model."""
@@ -92,7 +94,10 @@ class Trial:
 
 
 def run_trial(plan: Plan, task: Task) -> Trial:
-    """Never raises: one model's failure must not cost the others their results."""
+    """Fit and backtest one task.
+
+    A failure is returned and never raised, so that the other models keep their results.
+    """
     try:
         started = time.perf_counter()
         fits = [_first_fit(plan, task), *(_refit(plan, task, origin) for origin in plan.refit_origins)]

@@ -19,6 +19,8 @@ from slopeplug.forecasting.device import devices_for, using_device
 
 @dataclass(frozen=True)
 class Workers:
+    """Where a comparison's trials run."""
+
     jobs: int | None = None
     """Local processes; by default, one a core."""
     device: str = "auto"
@@ -56,7 +58,10 @@ class Workers:
 
 
 def _one_by_one(plan: Plan, tasks: dict[int, Task], device: str) -> Iterator[tuple[int, Trial]]:
-    """A process that dies takes its pool with it. Running the rest alone shows which task is to blame."""
+    """Run each task in a process of its own.
+
+    A process that dies takes its pool with it. Running the rest alone shows which task is to blame.
+    """
     for number, task in tasks.items():
         try:
             yield from _in_parallel(plan, {number: task}, device, jobs=2)
@@ -70,7 +75,7 @@ def _in_parallel(plan: Plan, tasks: dict[int, Task], free: Any, jobs: int) -> It
 
 
 def _work(plan: Plan, number: int, task: Task, free: Any) -> tuple[int, Trial]:
-    """`free` is a device, or a queue of the GPUs that no task holds."""
+    """Run one task on a device. `free` is that device, or a queue of the GPUs that no task holds."""
     with ExitStack() as stack:
         device = free
         if not isinstance(free, str):

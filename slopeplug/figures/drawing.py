@@ -64,12 +64,12 @@ def fill_figure(figure: Figure, chart: Chart) -> np.ndarray:
 
 
 def plain(text: object) -> str:
-    """Users' text, which matplotlib would otherwise read as mathematics between two dollar signs."""
+    """Users' text, escaped: matplotlib would read what lies between two dollar signs as mathematics."""
     return "".join(one if one.isprintable() else " " for one in str(text)).replace("$", r"\$")
 
 
 def _draw_panels(chart: Chart, axes: np.ndarray) -> dict[str, Any]:
-    """Returns the legend's handles by name."""
+    """Draw each panel on its axes, and return the legend's handles by name."""
     legend: dict[str, Any] = {}
     for one, panel in zip(axes, chart.panels, strict=True):
         legend |= {"lines": _lines, "bars": _bars, "boxes": _boxes, "heatmap": _heatmap}[panel.kind](one, panel)

@@ -54,7 +54,7 @@ def metrics_of(given: str | Sequence[str], offered: Sequence[str]) -> list[str]:
 
 
 def model_styles(comparison: Comparison, labels: Sequence[str]) -> list[Style]:
-    """A model has the same style in every figure of a comparison."""
+    """Each model's style, which is the same in every figure of a comparison."""
     free = palette()
     styles = {label: REFERENCE_STYLES.get(label) or next(free) for label in comparison.chosen()}
     return [styles[label] for label in labels]

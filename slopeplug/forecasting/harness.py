@@ -17,7 +17,7 @@ from slopeplug.forecasting.scaling import Normalised, Scaling, level_windows
 
 
 class Harness(nn.Module):
-    """A network with the scales of its training span. Levels are handled in float64, and the network in its own."""
+    """A network with the scales of its training span. Millimetres are in float64, and the network in its own type."""
 
     step_mm: Tensor
     centre: Tensor
@@ -51,9 +51,9 @@ class Harness(nn.Module):
             features = apply_transform(self.transform, path.movedim(1, -1)).movedim(-1, 1).flatten(3)
         known = scaling.covariates(windows.known[:, : layout.lookback + layout.horizon], len(layout.weather))
         shared = scaling.covariates(windows.weather), calendar_features(windows, layout.cycles), known
-        level_mm, scale_mm = (part.reshape(activity.shape) for part in (normalised.level_mm, normalised.scale_mm))
-        mean_mm = np.nansum(level_mm, 2, keepdims=True) / np.isfinite(level_mm).sum(2, keepdims=True).clip(1)
-        rest = map(self.tensor, (*shared, scale_mm, np.nan_to_num(level_mm - mean_mm)))
+        last_mm, scale_mm = (part.reshape(activity.shape) for part in (normalised.last_mm, normalised.scale_mm))
+        mean_mm = np.nansum(last_mm, 2, keepdims=True) / np.isfinite(last_mm).sum(2, keepdims=True).clip(1)
+        rest = map(self.tensor, (*shared, scale_mm, np.nan_to_num(last_mm - mean_mm)))
         return NetworkInput(path, observed, activity, features, *rest), normalised
 
     @torch.no_grad()
@@ -89,7 +89,7 @@ class Harness(nn.Module):
         inputs, normalised = self.prepare(windows)
         path = self(inputs).numpy(force=True)
         self.train(training)
-        return normalised.level_mm[..., None] + normalised.scale_mm[..., None] * path
+        return normalised.last_mm[..., None] + normalised.scale_mm[..., None] * path
 
     def dropouts(self) -> list[nn.Module]:
         return [module for module in self.modules() if isinstance(module, nn.modules.dropout._DropoutNd) and module.p]

@@ -3,7 +3,7 @@
 Each forecast has two scales, one below it and one above. They come from the activity known at its origin and from the
 model's own quantiles. A score is an error over the scale on its side. The band is the two scales times a quantile of
 the scores, taken by lead and column over those whose targets were read in the last `score_rows(horizon)` rows. Where
-such bands have lately covered too much or too little, the quantile's level is moved the other way. The band of a model
+such bands have lately covered too much or too little, the quantile is moved the other way. The band of a model
 without quantiles then leans to the side of its recent errors. So a band depends only on a bounded stretch of the past.
 """
 
@@ -103,9 +103,9 @@ def conformal_bounds(
     ]
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ModelError(f"An interval's level must lie between 0 and 1, as 0.9 does, not {level}.")
+def check_coverage(coverage: float) -> None:
+    if not 0 < coverage < 1:
+        raise ModelError(f"An interval's level must lie between 0 and 1, as 0.9 does, not {coverage}.")
 
 
 def median_of(quantiles_mm: np.ndarray) -> np.ndarray:
@@ -117,13 +117,13 @@ def calibrate(
     quantiles_mm: np.ndarray,
     origins: np.ndarray,
     readings_mm: np.ndarray,
-    level: float = 0.9,
+    coverage: float = 0.9,
     *,
     stride: int = 1,
     lean: float = LEAN,
 ) -> Bounds:
     """`conformal_bounds`, where each band learns only from the origins a multiple of `stride` rows before it."""
-    check_level(level)
+    check_coverage(coverage)
     origins, shape = np.asarray(origins), quantiles_mm.shape
     if shape[::2] != (len(origins), readings_mm.shape[1]) or shape[3] not in (1, 3) or (np.diff(origins) <= 0).any():
         raise ModelError("Forecasts must be (origin, lead, column), for rising origins and the readings' columns.")
@@ -134,14 +134,14 @@ def calibrate(
         for columns in (slice(first, first + size) for first in range(0, shape[2], size)):
             own_mm = np.ascontiguousarray(quantiles_mm[chosen, :, columns].T, float)
             read_mm = readings_mm[: origins[-1] + 1, columns].astype(float)
-            found = _bounds(own_mm, origins[chosen], read_mm, level, stride, lean)
+            found = _bounds(own_mm, origins[chosen], read_mm, coverage, stride, lean)
             for whole, part in zip(bounds, found, strict=True):
                 whole[chosen, :, columns] = part.T
     return bounds
 
 
 def _bounds(
-    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float, stride: int, lean: float
+    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, coverage: float, stride: int, lean: float
 ) -> Bounds:
     """Within, arrays are (column, lead, origin), after an axis of quantiles or of sides: below, then above."""
     forecasts_mm, horizon = quantiles_mm[len(quantiles_mm) // 2], quantiles_mm.shape[2]
@@ -156,7 +156,7 @@ def _bounds(
         shapes, power = np.nan_to_num(own_mm**OWN_POWER, nan=1.0), np.where(np.isnan(own_mm), 1.0, 1 - OWN_POWER)
     scales_mm = shapes * activity_mm**power
     factors = _adapted_quantiles(
-        np.maximum(-errors_mm / scales_mm[0], errors_mm / scales_mm[1]), origins, level, stride
+        np.maximum(-errors_mm / scales_mm[0], errors_mm / scales_mm[1]), origins, coverage, stride
     )
 
     if age.any():  # a station last read `age` rows ago is in truth forecast that much further ahead
@@ -164,9 +164,9 @@ def _bounds(
         factors = np.take_along_axis(factors, lead - 1, 1)
         scales_mm = shapes * (np.take_along_axis(activity_mm, lead - 1, 1) * (leads + age) / lead) ** power
     widths_mm, calibrated = scales_mm * factors, np.isfinite(factors)
-    rough_mm = np.nan if calibrated.all() else rough_widths_mm(own_mm, step_mm, activity_mm, leads + age, level)
+    rough_mm = np.nan if calibrated.all() else rough_widths_mm(own_mm, step_mm, activity_mm, leads + age, coverage)
     if len(quantiles_mm) > 1:
-        own_mm *= _deviate(level) / _deviate(0.9)
+        own_mm *= _deviate(coverage) / _deviate(0.9)
         largest_mm = _largest_mm(errors_mm, origins) * (leads + age) / leads
         widths_mm = np.fmin(widths_mm, np.maximum(WIDEST * largest_mm, 2 * WIDEST * own_mm))
         widths_mm += OWN_SHARE * np.nan_to_num(np.maximum(own_mm, widths_mm / OWN_LIMIT) - widths_mm)
@@ -179,15 +179,15 @@ def _bounds(
 
 
 def rough_widths_mm(
-    own_mm: np.ndarray, step_mm: np.ndarray, activity_mm: np.ndarray, reach: np.ndarray, level: float
+    own_mm: np.ndarray, step_mm: np.ndarray, activity_mm: np.ndarray, reach: np.ndarray, coverage: float
 ) -> np.ndarray:
     """The sides of a band that no errors calibrate, `reach` rows past the last reading. `own_mm` may be NaN."""
-    return _deviate(level) * np.fmax(own_mm / _deviate(0.9), 1.5 * step_mm * reach**0.75 + activity_mm / 2)
+    return _deviate(coverage) * np.fmax(own_mm / _deviate(0.9), 1.5 * step_mm * reach**0.75 + activity_mm / 2)
 
 
-def _deviate(level: float) -> float:
+def _deviate(coverage: float) -> float:
     """Half the width of the central interval of a standard normal distribution."""
-    return NormalDist().inv_cdf((1 + level) / 2)
+    return NormalDist().inv_cdf((1 + coverage) / 2)
 
 
 def _skew(errors: np.ndarray, origins: np.ndarray) -> np.ndarray:
@@ -209,20 +209,22 @@ def score_bins(scores: np.ndarray) -> np.ndarray:
     return np.ceil((np.log2(scores + 1e-300).clip(-OCTAVES, OCTAVES) + OCTAVES) * BINS_PER_OCTAVE - BIN_OFFSET)
 
 
-def score_quantiles(bins: np.ndarray, origins: np.ndarray, levels: np.ndarray, level: float, stride: int) -> np.ndarray:
-    """At each origin, the quantile at `levels` of the scores known by then; NaN until there are level / (1 - level)."""
-    options = score_rows(bins.shape[1]), level / (1 - level) - 1e-9, 2 * OCTAVES * BINS_PER_OCTAVE, stride
-    return np.exp2((trailing_quantiles(bins, origins, levels, *options) + BIN_OFFSET) / BINS_PER_OCTAVE - OCTAVES)
+def score_quantiles(
+    bins: np.ndarray, origins: np.ndarray, shares: np.ndarray, coverage: float, stride: int
+) -> np.ndarray:
+    """At each origin, the `shares` quantile of the scores known by then; NaN under coverage / (1 - coverage) scores."""
+    options = score_rows(bins.shape[1]), coverage / (1 - coverage) - 1e-9, 2 * OCTAVES * BINS_PER_OCTAVE, stride
+    return np.exp2((trailing_quantiles(bins, origins, shares, *options) + BIN_OFFSET) / BINS_PER_OCTAVE - OCTAVES)
 
 
-def _adapted_quantiles(scores: np.ndarray, origins: np.ndarray, level: float, stride: int) -> np.ndarray:
-    """`score_quantiles` at a level that is moved against the recent surplus of coverage."""
+def _adapted_quantiles(scores: np.ndarray, origins: np.ndarray, coverage: float, stride: int) -> np.ndarray:
+    """`score_quantiles` at a share that is lowered after bands held too much, and raised after too little."""
     horizon, bins = scores.shape[1], score_bins(scores)
-    plain = score_quantiles(bins, origins, np.full(bins.shape, level), level, stride)
-    surplus = np.where(np.isnan(bins + plain), 0.0, (scores.clip(max=2**OCTAVES) <= plain) - level)
-    room = min(level / 2, 1 - level)
+    plain = score_quantiles(bins, origins, np.full(bins.shape, coverage), coverage, stride)
+    surplus = np.where(np.isnan(bins + plain), 0.0, (scores.clip(max=2**OCTAVES) <= plain) - coverage)
+    room = min(coverage / 2, 1 - coverage)
     lately = trailing_means(surplus, origins, np.arange(1, horizon + 1), score_rows(horizon) // 3)
-    return score_quantiles(bins, origins, level - (FEEDBACK * lately).clip(-room / 4, room), level, stride)
+    return score_quantiles(bins, origins, coverage - (FEEDBACK * lately).clip(-room / 4, room), coverage, stride)
 
 
 def _activity(

@@ -55,7 +55,7 @@ def pool_origins(origin: int, horizon: int) -> np.ndarray:
 
 
 def site_bounds(
-    site: Site, quantiles_mm: np.ndarray, origins: np.ndarray, level: float = 0.9, lean: float = LEAN
+    site: Site, quantiles_mm: np.ndarray, origins: np.ndarray, coverage: float = 0.9, lean: float = LEAN
 ) -> Bounds:
     """The bands of forecasts (origin, lead, column, quantile) of every column of a site.
 
@@ -63,12 +63,12 @@ def site_bounds(
     """
     readings_mm, large = site.displacement.to_numpy(), is_large(site)
     stride = POOL_STRIDE if large else calibration_stride(readings_mm.shape[1], site.horizon)
-    own = None if large else calibrate(quantiles_mm, origins, readings_mm, level, stride=stride, lean=lean)
+    own = None if large else calibrate(quantiles_mm, origins, readings_mm, coverage, stride=stride, lean=lean)
     if own and (own.calibrated.all() or _count_stations(site) < FEWEST_STATIONS):
         return own
     pool = pool_columns(site) if large else slice(None)
-    factors = pooled_factors(quantiles_mm[:, :, pool], origins, readings_mm[:, pool], level, stride)
-    pooled = pooled_bounds(quantiles_mm, origins, readings_mm, factors, level)
+    factors = pooled_factors(quantiles_mm[:, :, pool], origins, readings_mm[:, pool], coverage, stride)
+    pooled = pooled_bounds(quantiles_mm, origins, readings_mm, factors, coverage)
     if not own:
         return pooled
     borrowed = pooled.calibrated & ~own.calibrated
@@ -76,14 +76,14 @@ def site_bounds(
 
 
 def pooled_factors(
-    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float, stride: int = POOL_STRIDE
+    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, coverage: float, stride: int = POOL_STRIDE
 ) -> np.ndarray:
     """What the scales are multiplied by, (origin, lead), from the pool's errors that were known at each origin.
 
     It is NaN until enough are known. An origin learns from those a multiple of `stride` rows before it.
     """
     count, horizon, columns, _ = quantiles_mm.shape
-    scales_mm, _ = _scales_mm(quantiles_mm, origins, readings_mm, level)
+    scales_mm, _ = _scales_mm(quantiles_mm, origins, readings_mm, coverage)
     errors_mm = take(readings_mm, origins[:, None] + np.arange(1, horizon + 1)) - median_of(quantiles_mm)
     scores = np.maximum(-errors_mm / scales_mm[0], errors_mm / scales_mm[1])
     bins = score_bins(np.where(np.isnan(readings_mm[origins, None]), np.nan, scores))
@@ -91,16 +91,16 @@ def pooled_factors(
     for phase in np.unique(origins % stride):
         chosen = origins % stride == phase
         in_one = np.ascontiguousarray(bins[chosen].swapaxes(0, 1)).reshape(1, horizon, -1)
-        levels, repeated = np.full(in_one.shape, level), origins[chosen].repeat(columns)
-        factors[chosen] = score_quantiles(in_one, repeated, levels, level, stride)[0, :, ::columns].T
+        shares, repeated = np.full(in_one.shape, coverage), origins[chosen].repeat(columns)
+        factors[chosen] = score_quantiles(in_one, repeated, shares, coverage, stride)[0, :, ::columns].T
     return factors
 
 
 def pooled_bounds(
-    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, factors: np.ndarray, level: float
+    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, factors: np.ndarray, coverage: float
 ) -> Bounds:
     """The bands of any columns, from the pool's `factors`. A column with under three readings gets a rough one."""
-    scales_mm, rough_mm = _scales_mm(quantiles_mm, origins, readings_mm, level)
+    scales_mm, rough_mm = _scales_mm(quantiles_mm, origins, readings_mm, coverage)
     known = np.isfinite(readings_mm).cumsum(axis=0)[origins, None] >= 3
     calibrated = np.isfinite(factors)[..., None] & known
     below_mm, above_mm = np.where(calibrated, scales_mm * factors[..., None], rough_mm)
@@ -108,7 +108,7 @@ def pooled_bounds(
 
 
 def _scales_mm(
-    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, level: float
+    quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, coverage: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scales, and the widths of an uncalibrated band: both (side, origin, lead, column), below and then above."""
     state = state_at(np.ascontiguousarray(readings_mm.T, float), origins)
@@ -119,7 +119,7 @@ def _scales_mm(
     if quantiles_mm.shape[-1] > 1:
         own_mm = np.maximum(np.abs(np.moveaxis(quantiles_mm[..., ::2], -1, 0) - forecasts_mm), noise_mm / 2)
         scales_mm = np.where(np.isnan(own_mm), scales_mm, own_mm**OWN_POWER * activity_mm ** (1 - OWN_POWER))
-    return scales_mm, rough_widths_mm(own_mm, step_mm, activity_mm, reach, level)
+    return scales_mm, rough_widths_mm(own_mm, step_mm, activity_mm, reach, coverage)
 
 
 def _count_stations(site: Site) -> int:

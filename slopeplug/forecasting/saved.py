@@ -40,7 +40,7 @@ RECORDED = "rehearsal_mm"
 
 
 class Fit(BaseModel):
-    """A `SiteForecaster`, less its arrays."""
+    """The saved form of a `SiteForecaster`, less its arrays."""
 
     trained_until: datetime
     """In UTC."""
@@ -51,6 +51,8 @@ class Fit(BaseModel):
 
 
 class Manifest(Fit):
+    """The content of model.json."""
+
     format: int
     written_by: str
     name: str
@@ -64,7 +66,7 @@ class Manifest(Fit):
 
 
 def check_destination(folder: Path) -> None:
-    """A model may go where there is nothing, an empty folder or another saved model."""
+    """Refuse a path that is neither new, an empty folder nor a saved model."""
     if folder.exists() and not (folder.is_dir() and (any(folder.glob(ARRAY_FILES)) or not any(folder.iterdir()))):
         raise ModelError(f"{folder} exists and is not a saved model, so it is left alone. Name a new folder.")
 
@@ -213,7 +215,7 @@ def _read_manifest(folder: Path) -> Manifest:
 
 
 def _checksum(fields: dict[str, Any]) -> str:
-    """Of the values, not the bytes, so that a change of line endings or indentation does no harm."""
+    """The checksum of a manifest's values. Unlike one of its bytes, it survives other line endings or indentation."""
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 

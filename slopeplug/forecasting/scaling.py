@@ -57,12 +57,12 @@ class Scaling(NamedTuple):
 
 
 class Normalised(NamedTuple):
-    """Windows without their level and their unit."""
+    """Windows measured from their last reading, in units of their own mean step."""
 
     path: np.ndarray
-    """(reading - level) / scale, with gaps filled."""
+    """(reading - last reading) / scale, with gaps filled."""
     observed: np.ndarray
-    level_mm: np.ndarray
+    last_mm: np.ndarray
     """The last reading; NaN if the window has none."""
     scale_mm: np.ndarray
     """The window's mean absolute step, plus the floor."""
@@ -83,7 +83,7 @@ def level_windows(windows_mm: np.ndarray, step_mm: Any) -> Normalised:
     Returns
     -------
     Normalised
-        The `path`, where it was `observed`, and the `level_mm` and `scale_mm` that undo it.
+        The `path`, where it was `observed`, and the `last_mm` and `scale_mm` that undo it.
     """
     observed, filled = ~np.isnan(windows_mm), fill_gaps(windows_mm)
     path_mm = np.nan_to_num(filled - filled[:, -1:])
@@ -109,7 +109,10 @@ def extent(path: Any) -> Any:
 
 
 def _median_and_iqr(values: np.ndarray) -> tuple[float, float]:
-    """Rain is mostly zero, which leaves almost no interquartile range; half its standard deviation bounds it."""
+    """A covariate's median and interquartile range.
+
+    Rain is mostly zero, which leaves almost no interquartile range; half its standard deviation bounds it.
+    """
     values = values[np.isfinite(values)]
     if not values.size:
         return 0.0, 1.0

@@ -88,7 +88,10 @@ def loss_weights(scale_mm: Any, step_mm: Any) -> Any:
 
 
 class WarmUpCosine(pl.Callback):
-    """Sets the learning rate from the trainer's own step count, so that it holds when a checkpoint is resumed."""
+    """A learning-rate schedule: a warm-up, and then a cosine decay.
+
+    Sets the learning rate from the trainer's own step count, so that it holds when a checkpoint is resumed.
+    """
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         steps = trainer.estimated_stepping_batches

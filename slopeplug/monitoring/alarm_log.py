@@ -50,7 +50,7 @@ ENTRY_COLUMNS = ["time", "entry", "station", "who", "what", "detail"]
 
 
 class Standing(NamedTuple):
-    """A `Concern` with its past. Times are ISO 8601 in UTC."""
+    """A `Concern` as the log holds it, with when it began and who acknowledged it. Times are ISO 8601 in UTC."""
 
     station: str
     kind: str

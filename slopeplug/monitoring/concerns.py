@@ -76,7 +76,10 @@ def concerns_of(status: SiteStatus, before: Mapping[tuple[str, str], str]) -> It
 
 
 def _ended(station: str, kind: str) -> Concern:
-    """A station that is no longer watched has no concerns, nor has a group that is gone. Whoever followed hears so."""
+    """The cleared concern of a station that is no longer watched, or of a group that is gone.
+
+    Whoever followed it hears so.
+    """
     why = "Its points are no longer a group." if station.startswith(PREFIX) else "It is no longer watched."
     return Concern(station, kind, NOT_SET if kind == LEVEL else CLEAR, why=why)
 

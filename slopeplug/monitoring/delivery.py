@@ -58,7 +58,7 @@ def send(address: str, message: Message) -> str | None:
 
 
 class Couriers:
-    """The threads that are sending. One that hangs holds up only its own recipient."""
+    """The threads that send messages, one for each recipient. One that hangs holds up no other."""
 
     def __init__(self) -> None:
         self._threads: dict[object, threading.Thread] = {}

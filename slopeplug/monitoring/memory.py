@@ -1,4 +1,4 @@
-"""What the last run's status.json adds to the files: the stations and readings that were in them, and groups' names."""
+"""What is carried over from the last run's status.json: its stations, their readings and levels, and groups' names."""
 
 from __future__ import annotations
 
@@ -135,7 +135,10 @@ def _rows(names: pd.Series, earlier: pd.Series) -> np.ndarray:
 
 
 def _have_lost(status: SiteStatus, before: pd.DataFrame) -> np.ndarray:
-    """Readings that the site file says to ignore, or gives to a new station, are not lost."""
+    """Mark the stations that have lost readings since the last run.
+
+    Readings that the site file says to ignore, or gives to a new station, are not lost.
+    """
     row, last = before["row"].to_numpy(), before["last_reading"].to_numpy()
     kept, names = status.table["last_reading"].to_numpy()[row] >= last, status.table["station"].iloc[row]
     for event in status.site.events:

@@ -26,7 +26,7 @@ GEOJSON = ("points.geojson", "groups.geojson")
 
 
 class Outputs:
-    """One run's hold on the folder. No failure to write is raised: each is listed in `problems`.
+    """The writer of one run's output files. A failure to write is never raised, and is listed in `problems`.
 
     A file that cannot be replaced is removed, so that an old one cannot pass for new.
     """

@@ -60,7 +60,7 @@ class KeptModel:
         return self._note().get("error")
 
     def distrust(self) -> None:
-        """Have a model that has failed trained again, unless it has only just been."""
+        """Mark a model that has failed to be trained again, unless it has only just been trained."""
         if self._note().get("trained") and abs(time.time() - self._note()["time"]) >= RETRY_SECONDS:
             with suppress(OSError):
                 self._write_note(trained=None)

@@ -17,6 +17,8 @@ FILE = "scenario.csv"
 
 
 class ScenarioRun(NamedTuple):
+    """The result of a what-if, for the terminal."""
+
     movement: pd.DataFrame
     """Over the whole horizon, in mm, largest first: station, component, plain, forecast, lower, upper."""
     advisories: list[str]

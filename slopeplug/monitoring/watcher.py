@@ -125,7 +125,7 @@ class Watcher:
         return status
 
     def _settle(self, plan: Plan, status: SiteStatus, *, sound: bool) -> dict[str, str]:
-        """Give the messages their time, and send the heartbeat. Returns why any is undelivered, by recipient."""
+        """Wait for the messages to go out, and send the heartbeat. Returns why any is undelivered, by recipient."""
         self._couriers.wait(BEFORE_MODEL_SECONDS)
         if not self._undelivered(plan) and sound:
             self._beat(plan, status)
@@ -149,7 +149,7 @@ class Watcher:
         return status, run
 
     def _plan(self) -> Plan:
-        """From the site file or, while that cannot be read at all, from the last one that could."""
+        """Who is told of what: from the site file or, while that cannot be read, from the last that could."""
         with suppress(SiteError, OSError):
             self._keys = read_keys(self.site_file)
         if self._keys is None:
@@ -201,7 +201,10 @@ class Watcher:
         )
 
     def _beat(self, plan: Plan, status: SiteStatus) -> None:
-        """The heartbeat stops when anything does, so that silence cannot pass for safety."""
+        """Renew the heartbeat file, and tell its address. Only a sound cycle calls this.
+
+        The heartbeat stops when anything does, so that silence cannot pass for safety.
+        """
         with suppress(OSError):
             write_text(self.folder / "heartbeat.txt", iso_utc(current_time()) + "\n")
         if plan.watch.heartbeat:

@@ -146,7 +146,10 @@ def installation() -> tuple[object, ...]:
 
 @lru_cache(maxsize=1)
 def _entry_points(installation: tuple[object, ...]) -> list[tuple[str, EntryPoint]]:
-    """Reading every package's metadata takes longer than building a model."""
+    """The installed plugins' entry points, cached until the installation changes.
+
+    Reading every package's metadata takes longer than building a model.
+    """
     return [(_distribution(point), point) for point in entry_points(group="slopeplug")]
 
 

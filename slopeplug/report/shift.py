@@ -57,7 +57,7 @@ class ForecastRun:
 
 @dataclass(frozen=True)
 class Upkeep:
-    """What a page that is kept up to date shows besides the status."""
+    """What `watch` adds to the report: how often it reloads, and what the alarm log knows of each station."""
 
     fresh_seconds: float
     """The age after which it says that it is old."""

@@ -38,6 +38,8 @@ MOST_OUTLINES = 200
 
 
 class SiteMap(NamedTuple):
+    """The map's data and caption."""
+
     content: dict[str, Any]
     """For map.js, as JSON."""
     caption: str

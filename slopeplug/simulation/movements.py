@@ -130,5 +130,5 @@ def elastic_response(rng: Generator, length: int) -> np.ndarray:
 
 
 def _bent(rng: Generator, values: np.ndarray) -> np.ndarray:
-    """At times a response is one-sided, as of a crack that can close only so far."""
+    """A response that is at times one-sided, as of a crack that can close only so far."""
     return np.logaddexp(0, 3 * (values + rng.normal(0, 0.5))) / 2 if rng.random() < 0.25 else values

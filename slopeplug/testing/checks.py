@@ -57,7 +57,7 @@ def require(holds: Any, otherwise: str) -> None:
 
 
 def require_same(found: Any, expected: Any, otherwise: str) -> None:
-    """NaN equals nothing here, so that a plugin cannot pass by answering nothing."""
+    """Fail the check unless two arrays agree. NaN equals nothing, so that a plugin cannot pass by answering nothing."""
     found, expected = np.asarray(found), np.asarray(expected)
     require(found.shape == expected.shape, f"{otherwise} (shape {found.shape}, not {expected.shape}).")
     difference = np.abs(found - expected).max()

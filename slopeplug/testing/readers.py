@@ -18,6 +18,8 @@ PLAIN_TABLE = b"time,station,north,east,up\n2024-01-01 00:00,A,1.0,2.0,3.0\n2024
 
 
 class ReaderSpecimen(NamedTuple):
+    """A reader under test, with a sample file if there is one."""
+
     build: Callable[[], Reader]
     sample: Path | None
 

@@ -23,9 +23,9 @@ def test_filling_matches_pandas(window):
 
 @given(windows)
 def test_normalising_can_be_undone_and_gives_no_nan(window):
-    path, observed, level_mm, scale_mm = level_windows(window[None], 1.0)
+    path, observed, last_mm, scale_mm = level_windows(window[None], 1.0)
     assert np.isfinite(path).all()
-    np.testing.assert_allclose((level_mm + scale_mm * path)[observed], window[~np.isnan(window)], atol=1e-9)
+    np.testing.assert_allclose((last_mm + scale_mm * path)[observed], window[~np.isnan(window)], atol=1e-9)
 
 
 def test_the_scale_is_the_mean_step_between_the_first_and_last_readings():

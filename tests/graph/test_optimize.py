@@ -63,9 +63,9 @@ def test_without_smoothness_the_graph_is_the_product_of_equations_4_and_5():
 def test_the_signal_step_solves_line_17(plant):
     signals, weights = as_signals(plant(stations=4, steps=60).readings), 1.0 - np.eye(4)
     weights[0, 1] = weights[1, 0] = 0.2
-    pull = signals.pull[0, 0].numpy()
-    expected = np.linalg.solve(np.eye(4) + 0.7 * (np.diag(weights.sum(1)) - weights), pull)
-    found = Solver(lambda1=0.7).smooth(signals, torch.from_numpy(weights)[None]) - signals.values + signals.pull
+    departure = signals.departure[0, 0].numpy()
+    expected = np.linalg.solve(np.eye(4) + 0.7 * (np.diag(weights.sum(1)) - weights), departure)
+    found = Solver(lambda1=0.7).smooth(signals, torch.from_numpy(weights)[None]) - signals.values + signals.departure
     np.testing.assert_allclose(found[0, 0], expected, atol=1e-10)
 
 

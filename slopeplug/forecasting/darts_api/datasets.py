@@ -19,7 +19,10 @@ from slopeplug.forecasting.records import Windows
 
 @dataclass(eq=False)
 class TrainingWindows(TorchTrainingDataset):
-    """A loader draws only positions from it. The module prepares their windows, and keeps them."""
+    """The dataset of training windows.
+
+    A loader draws only positions from it. The module prepares their windows, and keeps them.
+    """
 
     examples: Examples
     lookback: int

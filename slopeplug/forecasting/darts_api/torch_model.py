@@ -36,7 +36,10 @@ NAMELESS = "These models match readings and covariates by name, which a Darts da
 
 
 class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
-    """Darts and Lightning train the network; Darts' forecasts come back through `SlopeModel.forecast`."""
+    """A `SlopeModel` that is a Darts `TorchForecastingModel`.
+
+    Darts and Lightning train the network; Darts' forecasts come back through `SlopeModel.forecast`.
+    """
 
     sees_labels = False
     """Whether training steps pass the true continuation to the network, as scheduled sampling needs."""
@@ -135,12 +138,12 @@ class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
         return self._init_trainer(settings | {"strategy": "auto", "num_nodes": 1})
 
     def _init_trainer(self, trainer_params: dict[str, Any], max_epochs: int | None = None) -> Any:
-        """The defaults are laid in at each use, so that no device stays with a saved model."""
+        """The Lightning trainer. Its defaults are added at each use, so that no device stays with a saved model."""
         settings = trainer_settings(trainer_params, quiet=not self.model_params.get("show_warnings"))
         return super()._init_trainer(settings, max_epochs)
 
     def _validate_predict_ds_output(self, train_sample: Any, inference_sample: Any) -> None:
-        """Darts counts the columns. They are matched by name instead."""
+        """Skip Darts' count of the columns, since they are matched by name."""
 
     def _create_model(self, train_sample: TorchTrainingSample) -> HarnessModule:
         module = HarnessModule(**self.pl_module_params)
@@ -149,7 +152,7 @@ class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
         return module
 
     def _revive(self, weights: dict[str, torch.Tensor]) -> None:
-        """Become a fitted model without a trainer or a pickle."""
+        """Become a fitted model from saved state, without a trainer or a pickle."""
         lookback, horizon = self.input_chunk_length, self.output_chunk_length
         shapes = {
             "past_target": (lookback, len(self.columns)),
@@ -176,7 +179,10 @@ class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
         return [*super()._ckpt_skipped_params, *(field.name for field in fields(Recipe))]
 
     def _check_ckpt_parameters(self, tfm_save: TorchModel) -> None:
-        """`load_weights` passes the saved model through here, the one place where its layout can be had."""
+        """Take over a saved model's layout.
+
+        `load_weights` passes the saved model through here, the one place where its layout can be had.
+        """
         super()._check_ckpt_parameters(tfm_save)
         self.layout = tfm_save.layout
 

@@ -45,13 +45,15 @@ Lose = Callable[[Exception, str | None], None]
 
 
 class Tables(Protocol):
+    """Where a site's tables come from: files, or DataFrames."""
+
     def visit(self, source: Source, use: Use, lose: Lose) -> None:
         """Hand each of the source's tables to `use`, or its error to `lose`."""
 
 
 @dataclass
 class Assembly:
-    """One load. `where` starts each message about the site as a whole."""
+    """The state of one load, from tables to a `Site`. `where` starts each message about the site as a whole."""
 
     settings: Settings
     tables: Tables

@@ -26,6 +26,8 @@ AGGREGATES: dict[str, Aggregate] = {"level": "mean", "direction": "direction", "
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Driver(Batch):
+    """One file's values of one covariate."""
+
     name: str
     kind: str
     """One of `AGGREGATES`."""

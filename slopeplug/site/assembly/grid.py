@@ -35,7 +35,8 @@ class Step:
 
     @classmethod
     def parse(cls, text: str) -> Step:
-        """
+        """The step that a text such as "1h" or "2 weeks" names.
+
         >>> Step.parse("2 weeks"), Step.parse("24h")
         (Step(count=14, unit='D'), Step(count=1, unit='D'))
         """

@@ -47,6 +47,8 @@ EVENT_EXAMPLE = """\
 
 @dataclass(frozen=True)
 class Draft:
+    """A drafted site file, and what `init` prints about it."""
+
     text: str
     found: list[str]
     """What each file was taken to hold."""

@@ -26,6 +26,8 @@ INTERPOLATED = "If they were filled in from sparser surveys, any model will look
 
 
 class Finding(NamedTuple):
+    """One thing that `check` reports as looking wrong."""
+
     kind: str
     """One of step, frozen, interpolated, weather and record."""
     subject: str

@@ -30,6 +30,8 @@ LARGE_UNITS = ("m", "ft")
 
 @dataclass
 class Triage:
+    """A table's columns, sorted into stations, covariates and doubtful ones."""
+
     channels: list[Channel] = field(default_factory=list)
     drivers: list[str] = field(default_factory=list)
     """The headings that surely hold weather or water."""

@@ -36,6 +36,8 @@ FILLER = re.compile(r"t|at|of|st|nd|rd|th|[年月日년월일]|(mon|tue|wed|thu|
 
 @dataclass(frozen=True)
 class Stamps:
+    """A column of times as it was read."""
+
     times: np.ndarray
     """As the clock showed them, or in UTC where `zoned`. NaT where the text is no time."""
     zoned: np.ndarray
