@@ -17,6 +17,8 @@ PREFIX = "adapted_"
 
 
 class Adapted(NamedTuple):
+    """The learned corrections to the pretrained network."""
+
     members: Members
     lag_coefficients: np.ndarray
 

@@ -24,7 +24,7 @@ PARTS = 6
 POOLED = 0.5
 """The share of a lead's evidence that is the mean over all leads."""
 LARGEST_MISS = 8.0
-"""In units. A spike costs every split alike, and would only blur the differences between them."""
+"""In expected errors. A spike costs every split alike, and would only blur the differences between them."""
 
 
 def state_shares(cases: Cases) -> np.ndarray:
@@ -50,7 +50,7 @@ def held_out_mm(sample: Sample, knots: np.ndarray, rng: np.random.Generator) -> 
 def member_weights(
     sample: Sample, forecasts_mm: np.ndarray, knots: np.ndarray, log_priors: np.ndarray = LOG_PRIORS
 ) -> np.ndarray:
-    """(state, knot, member)"""
+    """The members' weights at rest and in movement, (state, knot, member)."""
     states = zip(log_priors, state_shares(sample.cases).T, strict=True)
     return np.array([weigh(sample, forecasts_mm, knots, log_prior, share) for log_prior, share in states])
 

@@ -1,4 +1,4 @@
-"""What the learned members see of one column at one origin: no level, no unit and no direction of its own."""
+"""The features of a case, which is one column at one origin. They are free of its datum, unit and direction."""
 
 from __future__ import annotations
 
@@ -23,9 +23,12 @@ SMOOTHERS = (3, 9)
 
 
 class Cases(NamedTuple):
-    """The first axis runs over origins, then columns; the second, where there is one, over leads."""
+    """The features and base forecasts of a batch of cases.
 
-    level_mm: np.ndarray
+    The first axis runs over origins, then columns; the second, where there is one, over leads.
+    """
+
+    last_mm: np.ndarray
     """The last reading."""
     base_mm: np.ndarray
     """The forecast of the movement from it that is to be corrected: the filters', or the network's."""
@@ -95,10 +98,10 @@ def describe(
     horizon, columns = int(leads[-1]), windows.readings_mm.shape[2]
     rows = tracked_rows(horizon)
     recent = windows.tail(rows)
-    level_mm = windows.held_mm[:, -1].ravel()
+    last_mm = windows.held_mm[:, -1].ravel()
 
     def from_level(readings_mm: np.ndarray) -> np.ndarray:
-        return by_case(readings_mm) - level_mm[:, None]
+        return by_case(readings_mm) - last_mm[:, None]
 
     paths_mm = from_level(recent.cleaned_mm())
     tracking = track(paths_mm, horizon, leads)
@@ -122,7 +125,7 @@ def describe(
     onward_mm = tracked_mm[:, [0, -1]] * direction[:, None]
     sizes = np.arcsinh(np.hstack([unit_mm[:, -1:], noise_mm, onward_mm]) / step_mm)
     return Cases(
-        level_mm=level_mm,
+        last_mm=last_mm,
         base_mm=tracked_mm,
         unit_mm=unit_mm,
         terms=terms.astype(np.float32),

@@ -35,6 +35,8 @@ PREFIX = "coming_"
 
 
 class Coming(NamedTuple):
+    """The learned corrections for coming covariates, and their weights."""
+
     weights: np.ndarray
     """(state, knot, member)"""
     coefficients: np.ndarray

@@ -29,6 +29,8 @@ LARGEST_WEIGHED = 3.0
 
 
 class Response(NamedTuple):
+    """The part of each column's movement that its drivers explain."""
+
     remainder: Windows
     """The windows less the response."""
     expected_mm: np.ndarray

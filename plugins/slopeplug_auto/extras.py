@@ -32,4 +32,4 @@ def held_out_moves_mm(member: SlopeModel, records: Sequence[Record], sample: Sam
             origins, position = np.unique(sample.places[chosen, 1], return_inverse=True)
             found_mm = model.forecast_origins(records[number], origins)
             moved_mm[chosen] = found_mm[position[:, None], knots - 1, sample.places[chosen, 2:]]
-    return moved_mm - sample.cases.level_mm[:, None]
+    return moved_mm - sample.cases.last_mm[:, None]

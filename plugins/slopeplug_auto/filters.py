@@ -23,7 +23,10 @@ CELLS_A_TASK = 2**14
 
 
 class Filter(NamedTuple):
-    """The first seven fields are a column of the table in `kalman`."""
+    """The settings of one Kalman filter.
+
+    The first seven fields are a column of the table in `kalman`.
+    """
 
     q_level: float = 0.0
     q_velocity: float = 0.0
@@ -39,7 +42,10 @@ class Filter(NamedTuple):
 
 
 class Tracking(NamedTuple):
-    """Movement is in mm from the last reading. Axes are (window, lead), then filter."""
+    """What the bank of filters makes of a batch of windows.
+
+    Movement is in mm from the last reading. Axes are (window, lead), then filter.
+    """
 
     blend_mm: np.ndarray
     each_mm: np.ndarray
@@ -55,7 +61,10 @@ class Tracking(NamedTuple):
 
 
 def bank(horizon: int) -> list[Filter]:
-    """The numbers are roughly the steps over which a filter averages. A long horizon stretches the longer ones."""
+    """The filters for a horizon.
+
+    The numbers are roughly the steps over which a filter averages. A long horizon stretches the longer ones.
+    """
 
     def q(steps: float, order: int) -> float:
         stretch = max(1, np.log(2 * horizon) / np.log(32)) if steps > 1 else 1

@@ -74,7 +74,10 @@ def _run(
 
 @kernel
 def _noise_mm(rows: np.ndarray, readings_mm: np.ndarray) -> float:
-    """From each reading's distance to the chord through its neighbours. A quantised instrument's rest is left out."""
+    """The noise of a window's readings.
+
+    From each reading's distance to the chord through its neighbours. A quantised instrument's rest is left out.
+    """
     if len(rows) == 2:
         return max(abs(readings_mm[1] - readings_mm[0]), SMALLEST_MM)
     misses, count = chord_misses(rows, readings_mm), 0

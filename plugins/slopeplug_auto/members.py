@@ -60,7 +60,7 @@ class Members(NamedTuple):
         return cls(coefficients, Forest(splits, thresholds, leaves), fastest)
 
     def corrections(self, cases: Cases, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the regression and of the trees, in units, (case, lead). `spread` carries knots to leads."""
+        """The regression's and the trees', in expected errors, (case, lead). `spread` carries knots to leads."""
         count = cases.terms.shape[2]
         plain, noisier, drive = np.split(spread.T @ self.coefficients, [count, 2 * count], axis=1)
         found = cases.terms.swapaxes(0, 1) @ np.dstack([plain, noisier])

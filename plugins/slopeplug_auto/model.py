@@ -152,11 +152,11 @@ class AutoModel(WindowModel):
             moved_mm, around_mm = self._partners.forecast(windows, cases, moved_mm)
         for extra, taken in zip(self.extras.values(), self.arrays[EXTRA_WEIGHTS] @ self._spread, strict=True):
             found_mm = by_case(extra.forecast(windows)[..., list(extra.quantiles).index(0.5)])
-            moved_mm = moved_mm + taken * np.nan_to_num(found_mm - cases.level_mm[:, None] - moved_mm)
+            moved_mm = moved_mm + taken * np.nan_to_num(found_mm - cases.last_mm[:, None] - moved_mm)
         moves_mm = moved_mm[..., None] + around_mm
         if self._partnered:
             follow_failures(moves_mm, windows, cases, self.facts["axes"], self.facts["survived_mm_per_day"])
-        moves_mm += cases.level_mm[:, None, None]
+        moves_mm += cases.last_mm[:, None, None]
         forecasts_mm = moves_mm.reshape(len(windows), len(self.columns), *moves_mm.shape[1:]).swapaxes(1, 2)
         return forecasts_mm if self._partnered else forecasts_mm[..., 0]
 
@@ -211,7 +211,10 @@ class AutoModel(WindowModel):
         return describe(windows, leads, axes=axes, period=period, climate=self.arrays["climate"], step_mm=step_mm)
 
     def _weigh_extras(self, records: Sequence[Record], sample: Sample, blend_mm: np.ndarray) -> None:
-        """Each in turn is weighed against the blend so far. One that no fold could test gets no weight."""
+        """Learn the weights of the extra members.
+
+        Each in turn is weighed against the blend so far. One that no fold could test gets no weight.
+        """
         knots = self.arrays["knots"]
         for extra, taken in zip(self.extras.values(), self.arrays[EXTRA_WEIGHTS], strict=True):
             if np.isfinite(found_mm := held_out_moves_mm(extra, records, sample, knots)).any():

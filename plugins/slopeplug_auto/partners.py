@@ -33,13 +33,13 @@ LEAST_DISAGREEMENT = 1.0
 
 @cache
 def pretrained(horizon: int) -> SlopeModel:
-    """The registered network. It learns nothing, so one serves every model."""
+    """The registered pretrained model. It learns nothing, so one instance serves every `AutoModel`."""
     return create_model("pretrained", input_chunk_length=1, output_chunk_length=horizon)
 
 
 @dataclass(frozen=True)
 class Partners:
-    """Works on a model's own `arrays`, and keeps there what it learns."""
+    """The second blend of one model. It reads and writes that model's own `arrays`."""
 
     arrays: dict[str, np.ndarray]
     drivers: Sequence[str]

@@ -21,6 +21,8 @@ FEWEST_CASES = 12
 
 
 class Sample(NamedTuple):
+    """The training cases, and where each lies in the records."""
+
     cases: Cases
     path_mm: np.ndarray
     """The movement from the origin's reading, (case, lead); NaN if unread."""
@@ -108,7 +110,10 @@ def _gather(
 
 
 def _usable(readings_mm: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Before its fourth reading, a column's noise and errors are unknown."""
+    """Mark the cases that training can use.
+
+    Before its fourth reading, a column's noise and errors are unknown.
+    """
     read = np.isfinite(readings_mm)
     followed = np.zeros_like(read)
     for lead in knots:

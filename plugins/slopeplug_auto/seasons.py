@@ -95,7 +95,7 @@ def _mean(sums: np.ndarray, counts: np.ndarray, end: int, span: int) -> float:
 
 @kernel
 def _trimmed_mean(values: np.ndarray, count: int) -> float:
-    """Of the first `count` values: from three on, without the least and the greatest."""
+    """The mean of the first `count` values: from three on, without the least and the greatest."""
     total, least, greatest = 0.0, values[0], values[0]
     for at in range(count):
         total, least, greatest = total + values[at], min(least, values[at]), max(greatest, values[at])

@@ -24,6 +24,8 @@ PRIOR_CASES = 70.0
 
 
 class Forest(NamedTuple):
+    """Fitted oblivious trees, as arrays."""
+
     splits: np.ndarray
     """The feature that each (tree, level) splits on."""
     thresholds: np.ndarray
