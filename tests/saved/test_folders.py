@@ -14,7 +14,8 @@ from slopeplug.forecasting import TrainedModel, load_model, save_model, saved
 from slopeplug.site import write_site
 
 FORMAT_1 = Path(__file__).parent / "format-1"
-"""Made by `slopeplug train` and `slopeplug forecast` on simulated readings. It must open in every later release."""
+STORED = sorted(FORMAT_1.parent.glob("format-*/**/model.json"))
+"""Trained on simulated readings by the release of their format. They must open in every later one."""
 BRIEF = {"n_epochs": 1, "batches_per_epoch": 1}
 
 
@@ -46,17 +47,13 @@ def rewrite(folder, signed=False, **changes):
     (folder / "model.json").write_text(json.dumps(fields))
 
 
-@pytest.mark.parametrize(
-    ("model", "forecast"),
-    [
-        ("model", "forecast.csv"),
-        *((f"networks/{name}", f"networks/{name}.csv") for name in ("vgcat", "dcrnn", "gwnet")),
-    ],
-)
-def test_a_folder_of_format_1_gives_its_recorded_forecast(model, forecast):
-    table = make_outlook(slopeplug.load_site((FORMAT_1 / model).with_name("site.toml")), FORMAT_1 / model).table
+@pytest.mark.parametrize("manifest", STORED, ids=lambda path: path.parent.relative_to(FORMAT_1.parent).as_posix())
+def test_a_stored_folder_gives_its_recorded_forecast(manifest):
+    folder = manifest.parent
+    table = make_outlook(slopeplug.load_site(folder.with_name("site.toml")), folder).table
+    recorded = pd.read_csv(folder.with_name("forecast.csv") if folder.name == "model" else folder.with_suffix(".csv"))
     numbers = ["lead", "forecast", "lower", "upper"]
-    np.testing.assert_allclose(table[numbers], pd.read_csv(FORMAT_1 / forecast)[numbers], atol=1e-3)
+    np.testing.assert_allclose(table[numbers], recorded[numbers], atol=1e-3)
 
 
 def test_a_folder_of_format_1_can_be_saved_again(tmp_path):
