@@ -173,3 +173,9 @@ def test_while_all_references_are_silent_the_last_days_swing_stands_in():
     rows = np.flatnonzero(readings.unreferenced)
     assert len(rows) == 2 * (~heard).sum() and np.ptp(readings.raw_mm[rows], axis=0).max() > 25
     assert np.abs(readings.mm[rows]).max() < 3  # a day of the instrument's slow turn is left
+
+
+def test_rounds_that_come_sooner_than_usual_have_fits_of_their_own():
+    read = np.isin(HOURS % 12, [0, 1, 6])
+    site = network(noise_mm=0, **{name: shots(name, noise_mm=0)[read] for name in PLACES.index})
+    assert_array_equal(site.correction["time"].iloc[-30:], TIMES[read][-30:])

@@ -17,6 +17,8 @@ RECENT_INTERVALS = 24
 OUTAGES = 2
 """So many of a reference's recent intervals may be outages. The next longest is the time between rounds."""
 AWAITED_ROUNDS = 3
+REPEAT_US = 10 * 60 * 10**6
+"""A reference that is shot again within this time, or within the length of a round, has only been repeated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +81,20 @@ def _gather(
     rounds, bounds = np.full(len(instants), -1), np.empty((3, len(instants)), np.int64)
     intervals, counts = np.zeros((references, RECENT_INTERVALS), np.int64), np.zeros(references, np.int64)
     last_read, last_round = np.zeros(references, np.int64), np.full(references, -1)
-    at, number, together = 0, 0, False
+    at, number, together, length = 0, 0, False, 0
     while at < len(instants):
-        cycle, awaited = 0, 0
+        cycle, awaited, quickest = 0, 0, 0
         for reference in range(references):
             awaited += _is_awaited(last_round[reference], number)
+            if _is_awaited(last_round[reference], number):
+                quickest = max(quickest, _shortest_over(intervals[reference], max(length, REPEAT_US), 2 * longest))
             if counts[reference] > RECENT_INTERVALS:
                 usual = _longest_usual(intervals[reference])
                 cycle = min(cycle, usual) if cycle else usual
         start, cycle = instants[at], cycle if cycle else step
-        end = start + (1 if dated[at] else max(min(int(ROUND_SHARE * cycle), longest), 1))
+        # Where all references have lately been read again sooner than usual, the next round may come as soon.
+        allowed = min(int(ROUND_SHARE * cycle), (length + quickest) // 2 if quickest else longest, longest)
+        end = start + (1 if dated[at] else max(allowed, 1))
         close, heard = start if together or dated[at] else end, 0
         while at < len(instants) and instants[at] < end:
             reference = numbers[at]
@@ -102,6 +108,7 @@ def _gather(
             last_read[reference], last_round[reference] = instants[at], number
             at += 1
         together = instants[at - 1] == start and (heard > 1 or together)
+        length = close - start if close < end else length
         bounds[0, number], bounds[1, number], bounds[2, number] = start, close, cycle
         number += 1
     return rounds, bounds[:, :number]
@@ -110,6 +117,13 @@ def _gather(
 @compiled(inline="always")
 def _is_awaited(last_round: int, number: int) -> bool:
     return number == 0 or last_round >= max(number - AWAITED_ROUNDS, 0)
+
+
+@compiled()
+def _shortest_over(intervals: np.ndarray, least: int, shortest: int) -> int:
+    for interval in intervals:
+        shortest = interval if least < interval < shortest else shortest
+    return shortest
 
 
 @compiled()
