@@ -40,7 +40,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     from slopeplug.monitoring.plan import read_plan
     from slopeplug.output import write_csv
     from slopeplug.site import load_site
-    from slopeplug.site.inspection.findings import inspect_site, spike_table
+    from slopeplug.site.inspection.findings import inspect_site, spike_table, station_table, stopped_stations
     from slopeplug.site.settings import read_keys
     from slopeplug.site.write import write_covariates, write_displacement
     from slopeplug.warning.settings import read_settings
@@ -52,8 +52,9 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     beside = out.with_stem(f"{out.stem}-covariates") if out and site.weather.shape[1] else None
     _spare_inputs(site_file, [path for path in (out, beside, edits) if path])
     spikes = spike_table(site)
-    findings = inspect_site(site, spikes)
-    _show_readings(site, spikes)
+    table = station_table(site, spikes)
+    findings = [*stopped_stations(site, table), *inspect_site(site, spikes)]
+    _show_readings(site, table)
     _show_references(site)
     _show_list("Notes on the files", list(site.notes), most=None)
     _show_list("Edits", [f"{_time(site, t)}  {who}  {kind}: {what}" for t, who, kind, what in site.edits.values])
@@ -83,15 +84,12 @@ def _spare_inputs(site_file: Path, outputs: list[Path]) -> None:
             raise SiteError(f"{path} is one of this site's own files, and is not replaced. Choose another name.")
 
 
-def _show_readings(site: Site, spikes: pd.DataFrame) -> None:
+def _show_readings(site: Site, table: pd.DataFrame) -> None:
     import pandas as pd
-
-    from slopeplug.site.inspection.findings import station_table
 
     first, last = (_time(site, time) for time in site.times[[0, -1]])
     label = " (simulated)" if site.simulated else ""
     say(f"{site.name}{label}: {len(site.times):,} rows of {site.times.freqstr}, from {first} to {last} (UTC)")
-    table = station_table(site, spikes)
     if len(table) > MOST_STATIONS_SHOWN:
         say(
             f"{len(table):,} stations. The median one has {table['rows read'].median():,.0f} rows read and moved "

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from slopeplug import Site
 from slopeplug.simulation import simulate_site
-from slopeplug.site.inspection.findings import inspect_site
+from slopeplug.site.inspection.findings import inspect_site, spike_table, station_table, stopped_stations
 
 SITE = simulate_site(days=40, stations=4, failure=True)
 ROWS = np.arange(len(SITE.times))
@@ -58,3 +59,11 @@ def test_weather_that_ends_early_or_runs_on():
     weather = SITE.weather.assign(rain=SITE.weather["rain"].cumsum())
     weather.loc[SITE.times[-30] :, "pressure"] = np.nan
     assert found(replace(SITE, weather=weather)) == [("weather", "rain", None), ("weather", "pressure", None)]
+
+
+def test_a_station_that_has_stopped_is_named_and_one_that_is_read_seldom_is_not():
+    mm = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), pd.date_range("2024-01-01", periods=60), [*"ABC"])
+    mm.iloc[-6:, 0], mm["B"] = np.nan, mm["B"].iloc[::10]
+    site = Site.from_dataframe(mm, step="1D", lookback=4, horizon=2, unit="mm")
+    [finding] = stopped_stations(site, station_table(site, spike_table(site)))
+    assert finding.message == "Readings stop early at A."

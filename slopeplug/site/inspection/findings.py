@@ -22,6 +22,8 @@ FEWEST_READINGS = 20
 LEAST_COVERAGE = 0.9
 SHORT_INTERVALS = 0.1
 """The quantile of the intervals between readings that a step should fit, where they are irregular."""
+SILENT_GAPS = 3
+"""A station has stopped once it is silent for this many times its longest interval."""
 INTERPOLATED = "If they were filled in from sparser surveys, any model will look too good: use the surveys."
 
 
@@ -88,6 +90,15 @@ def station_table(site: Site, spikes: pd.DataFrame) -> pd.DataFrame:
     table = pd.concat(parts).sort_index().set_axis(site.stations)
     counts = spikes.drop_duplicates(["time", "station"])["station"].value_counts()
     return table.assign(spikes=counts.reindex(table.index, fill_value=0))
+
+
+def stopped_stations(site: Site, table: pd.DataFrame) -> list[Finding]:
+    """The stations of a `station_table` that have long been silent while others go on, unless they were relocated."""
+    silent_rows = len(site.times) - 1 - site.times.searchsorted(table["last"])
+    relocated = [name for event in site.events if event.kind == "relocation" for name in event.stations[:1]]
+    stopped = table[(silent_rows > SILENT_GAPS * (table["longest gap"] + 1)) & ~table.index.isin(relocated)]
+    names = listed(stopped.sort_values("moved (mm)", ascending=False).index)
+    return [Finding("record", "", None, f"Readings stop early at {names}.")] * bool(len(stopped))
 
 
 def inspect_site(site: Site, spikes: pd.DataFrame | None = None) -> list[Finding]:
