@@ -21,7 +21,8 @@ def written(kind, size, folder):
     from slopeplug.warning import EXAMPLE_RULES
 
     if kind == "stations":
-        site = replace(simulate_site(stations=size, days=30, failure=True), warning_settings=EXAMPLE_RULES)
+        pit = simulate_site(stations=size, days=30, failure=True)
+        site = replace(pit, warning_settings=EXAMPLE_RULES, units={})  # 0.1.0 has no key for units
     else:
         field = simulate_points(points=size, epochs=200, creeping=3, failing=1, missed_share=0)
         site = replace(field, warning_settings=FIELD_RULES)

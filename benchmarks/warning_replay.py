@@ -143,7 +143,8 @@ def costs(stations: int, days: int, against: Path | None) -> None:
 
 
 def _write_pit(stations: int, days: int, folder: str) -> tuple[Path, str]:
-    site = replace(simulate_site(stations=stations, days=days, failure=True), warning_settings=EXAMPLE_RULES)
+    pit = simulate_site(stations=stations, days=days, failure=True)
+    site = replace(pit, warning_settings=EXAMPLE_RULES, units={})  # 0.1.0 has no key for units
     return write_site(site, folder), iso_utc(site.times[-1])
 
 
