@@ -4,8 +4,11 @@ With p the last good reading before a run and q the first after it, the run is a
 
 - each of its readings lies beyond both p and q, on one side, so movement in one direction is never a spike;
 - each lies more than `NOISE_MULTIPLE` times the noise from the chord through p and q; and
-- q is back: its distance from p, at rest or carried on at its last rate, is under `RETURN_SHARE` of that. A rate is
-  carried on for at most `RATE_REACH` times the interval that gave it: across an outage, its noise explains anything.
+- q is back: its distance from p, at rest or carried on at its last rate, is under `RETURN_SHARE` of that.
+
+In the trailing test, which the warnings use, a rate is carried on for at most `RATE_REACH` times the interval that gave
+it: across an outage, its noise explains anything. The test within a window is part of every saved model,
+and has no such limit.
 
 The noise is the median distance of a reading from the chord through its neighbours. Stretches that do not
 change at all are left out of it, so the noise of a quantised instrument at rest is its own flicker.
@@ -63,7 +66,7 @@ def mark_spikes(
             last_return = 0
             for after in range(2, count):
                 for before in range(after - 2, max(after - 3, last_return) - 1, -1):
-                    size = _excursion(times, values, before, after, limit)
+                    size = _excursion(times, values, before, after, limit, RATE_REACH if trailing else np.inf)
                     if size > 0 and (
                         not trailing or _stands_out(size, roughness[max(1, after - trailing + 2) : after])
                     ):
@@ -74,7 +77,7 @@ def mark_spikes(
 
 
 @compiled(inline="always")
-def _excursion(times: np.ndarray, values: np.ndarray, before: int, after: int, limit: float) -> float:
+def _excursion(times: np.ndarray, values: np.ndarray, before: int, after: int, limit: float, furthest: float) -> float:
     """How far the readings between two others went out and back; 0 if they did not, or not past `limit`."""
     first, last = before + 1, after - 1
     size = min(abs(off_chord(times, values, before, first, after)), abs(off_chord(times, values, before, last, after)))
@@ -85,7 +88,7 @@ def _excursion(times: np.ndarray, values: np.ndarray, before: int, after: int, l
     moved = values[after] - values[before]
     earlier = before - 1
     reach = (times[after] - times[before]) / (times[before] - times[earlier]) if before else np.inf
-    carried = reach * (values[before] - values[earlier]) if reach < RATE_REACH else 0.0
+    carried = reach * (values[before] - values[earlier]) if reach < furthest else 0.0
     missed = min(abs(moved), abs(moved - carried))
     return size if (above or below) and missed < RETURN_SHARE * size else 0.0
 

@@ -66,4 +66,4 @@ def test_the_trailing_form_is_causal():
 def test_a_wild_reading_just_after_an_outage_is_the_spike_and_those_before_it_are_not():
     mm = 0.5 * noise(80)
     mm[48:50], mm[50:60], mm[60:64] = [1.4, -0.1], np.nan, [0.9, 0.6, -24, 1.2]
-    assert np.flatnonzero(find_spikes(mm)).tolist() == [62]
+    assert np.flatnonzero(trailing_spikes(mm) >= 0).tolist() == [62]
