@@ -17,7 +17,7 @@ import pandas as pd
 from slopeplug import Site, load_site, simulate_site
 from slopeplug.monitoring.memory import recall
 from slopeplug.monitoring.outputs import Outputs
-from slopeplug.report.shift import ForecastRun
+from slopeplug.report.shift.report import ForecastRun
 from slopeplug.simulation import SimulatedPoints, simulate_points
 from slopeplug.warning import EXAMPLE_RULES, assess, replay
 

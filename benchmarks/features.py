@@ -12,7 +12,7 @@ import slopeplug
 from slopeplug.evaluation import pooled_scores
 from slopeplug.evaluation.protocol import scored_readings
 from slopeplug.forecasting import SiteForecaster, conformal_bounds
-from slopeplug.report.shift import ForecastRun, shift_report
+from slopeplug.report.shift.report import ForecastRun, shift_report
 from slopeplug.site import write_site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning import EXAMPLE_RULES, assess, replay

@@ -12,7 +12,7 @@ from pathlib import Path
 
 PRELOADED = [
     "slopeplug.forecasting.darts_api.network_model",
-    "slopeplug.report.comparison",
+    "slopeplug.report.comparison.files",
     "slopeplug_baselines.stock",
 ]
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10

@@ -3,7 +3,7 @@ from .evaluation.comparison import compare as compare
 from .evaluation.cross_site import transfer as transfer
 from .forecasting.creation import create_model as create_model
 from .plugin.hooks import hookimpl as hookimpl
-from .report.comparison import write_comparison as write_comparison
+from .report.comparison.files import write_comparison as write_comparison
 from .simulation.pit import simulate_site as simulate_site
 from .site.load import load_site as load_site
 from .site.site import Site as Site

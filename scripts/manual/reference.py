@@ -20,7 +20,7 @@ from slopeplug.cli.app import app
 from slopeplug.monitoring.plan import Subscription, Watch
 from slopeplug.site import settings
 from slopeplug.spelling import listed
-from slopeplug.warning.settings import Condition, Rule, WarningSettings
+from slopeplug.warning.triggers.settings import Condition, Rule, WarningSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
 TUTORIAL = DOCS / "first-comparison.md"

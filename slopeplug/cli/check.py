@@ -43,7 +43,7 @@ def check(site_file: SiteFile, out: GriddedFile = None, edits: EditsFile = None,
     from slopeplug.site.inspection.findings import inspect_site, spike_table, station_table, stopped_stations
     from slopeplug.site.settings import read_keys
     from slopeplug.site.write import write_covariates, write_displacement
-    from slopeplug.warning.settings import read_settings
+    from slopeplug.warning.triggers.settings import read_settings
 
     site = load_site(site_file, as_of=as_of)
     read_settings(site)

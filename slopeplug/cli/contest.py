@@ -32,7 +32,7 @@ def hold_contest(
     """Run, write and print a comparison. Exit with 1, once all is written, if a model failed."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    from slopeplug.report.comparison import write_comparison
+    from slopeplug.report.comparison.files import write_comparison
     from slopeplug.report.page import number
 
     out.mkdir(parents=True, exist_ok=True)

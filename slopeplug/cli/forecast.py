@@ -14,8 +14,8 @@ from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, complain, p
 
 if TYPE_CHECKING:
     from slopeplug.monitoring.outputs import Outputs
-    from slopeplug.report.shift import ForecastRun
-    from slopeplug.warning.status import SiteStatus
+    from slopeplug.report.shift.report import ForecastRun
+    from slopeplug.warning.status.site import SiteStatus
 
 NEEDS_MENDING, LEVEL_REACHED, MODEL_FAILED, CANNOT_TELL = 1, 3, 4, 5
 CALM_STATIONS_SHOWN, MOST_STATIONS_SHOWN = 20, 100
@@ -53,8 +53,8 @@ def forecast(
     from slopeplug.blocks import BlockRunner
     from slopeplug.monitoring.job import add_forecast, judge
     from slopeplug.monitoring.outputs import Outputs
-    from slopeplug.report.shift import ForecastRun, Upkeep
-    from slopeplug.warning.record import step_days
+    from slopeplug.report.shift.report import ForecastRun, Upkeep
+    from slopeplug.warning.readings.record import step_days
 
     outputs = Outputs(out, started_ns)
     with progress_bar() as advance:
@@ -72,7 +72,7 @@ def forecast(
 
 
 def _show(status: SiteStatus) -> None:
-    from slopeplug.warning.summary import as_of_text, movement_text
+    from slopeplug.warning.status.summary import as_of_text, movement_text
     from slopeplug.warning.wording import amount, pace
 
     label = " (simulated)" if status.site.simulated else ""
@@ -107,7 +107,7 @@ def _show(status: SiteStatus) -> None:
 
 
 def _show_forecast(status: SiteStatus, run: ForecastRun, outputs: Outputs) -> None:
-    from slopeplug.warning.summary import advisory_lines
+    from slopeplug.warning.status.summary import advisory_lines
 
     if run.error:
         complain(f"The model {run.model} failed, so there is no forecast. The measured warnings stand.\n{run.error}")
@@ -148,7 +148,7 @@ def _show_scenario(status: SiteStatus, run: ForecastRun, model: str, file: Path,
 
 def _exit_code(status: SiteStatus, run: ForecastRun, outputs: Outputs, fail_at: Alarm | None) -> int:
     from slopeplug.warning import LEVELS
-    from slopeplug.warning.summary import named
+    from slopeplug.warning.status.summary import named
 
     if fail_at and LEVELS.index(status.level) >= LEVELS.index(fail_at):
         complain(f"The site is at {status.level}.")

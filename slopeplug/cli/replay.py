@@ -22,7 +22,7 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
     from slopeplug.report.replay import write_replay_report
     from slopeplug.site import load_site
     from slopeplug.site.parsing.clock import Moment
-    from slopeplug.warning.timeline import Timeline, replay_table
+    from slopeplug.warning.levels.timeline import Timeline, replay_table
     from slopeplug.warning.wording import amount
 
     since, until = (text and Moment.parse(text) for text in (start, end))

@@ -16,8 +16,8 @@ def thresholds(site: SiteFile, out: OutFolder = DEFAULT_OUT / "thresholds", wind
     """Show what each velocity threshold would have done on this record, and draft rules."""
     from slopeplug.report.thresholds import write_threshold_report
     from slopeplug.site import load_site
-    from slopeplug.warning.settings import length_days
     from slopeplug.warning.thresholds import study_thresholds
+    from slopeplug.warning.triggers.settings import length_days
     from slopeplug.warning.wording import amount
 
     try:

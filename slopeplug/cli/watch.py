@@ -35,7 +35,7 @@ def watch(
 ) -> None:
     """Run the hourly job again and again, with messages and an alarm log."""
     from slopeplug.monitoring.watcher import Watcher
-    from slopeplug.warning.settings import length_days
+    from slopeplug.warning.triggers.settings import length_days
 
     if test_message:
         raise typer.Exit(_send_tests(site))
@@ -82,7 +82,7 @@ def _until_stopped(watcher: Watcher, as_of: str | None) -> None:
 
 
 def _show(cycle: Cycle) -> None:
-    from slopeplug.warning.summary import as_of_text, headline
+    from slopeplug.warning.status.summary import as_of_text, headline
 
     if cycle.status:
         facts = "; ".join(f"{what}: {which}" for what, which in headline(cycle.status).items())

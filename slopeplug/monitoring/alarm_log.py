@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from slopeplug.errors import SlopeplugError
 from slopeplug.monitoring.concerns import CLEAR, LEVEL, SITE, Concern
 from slopeplug.spelling import listed
-from slopeplug.warning.timeline import LEVELS
+from slopeplug.warning.levels.timeline import LEVELS
 
 LOG_FORMAT = 1
 LOG_NAME = "alarms.sqlite"

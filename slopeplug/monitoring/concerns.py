@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.site.references import left_out_by, reference_notes
-from slopeplug.warning import health
 from slopeplug.warning.areas.groups import PREFIX
-from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.station import StationStatus, is_any
-from slopeplug.warning.status import SiteStatus
-from slopeplug.warning.summary import movement_text, named
-from slopeplug.warning.timeline import LEVELS, NOT_SET, UNKNOWN
+from slopeplug.warning.levels.timeline import LEVELS, NOT_SET, UNKNOWN
+from slopeplug.warning.readings import health
+from slopeplug.warning.status.site import SiteStatus
+from slopeplug.warning.status.station import StationStatus, is_any
+from slopeplug.warning.status.summary import movement_text, named
+from slopeplug.warning.triggers.settings import ALARMS
 
 SITE = ""
 """Stands in the place of a station's name."""

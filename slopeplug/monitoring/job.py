@@ -9,11 +9,11 @@ from slopeplug.blocks import BlockRunner
 from slopeplug.errors import SlopeplugError, described
 from slopeplug.monitoring.memory import recall
 from slopeplug.monitoring.outputs import Outputs
-from slopeplug.report.shift import ForecastRun
+from slopeplug.report.shift.report import ForecastRun
 from slopeplug.site import Site, load_site
 from slopeplug.site.inspection.findings import inspect_site
 from slopeplug.warning.assessment import assess
-from slopeplug.warning.status import SiteStatus
+from slopeplug.warning.status.site import SiteStatus
 
 HERE = BlockRunner()
 

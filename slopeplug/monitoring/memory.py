@@ -14,12 +14,12 @@ from typing_extensions import TypedDict
 from slopeplug.site.parsing.headings import station_key
 from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.batches import distinct
-from slopeplug.warning.health import HEALTH, NO_DATA, OK, RELOCATED, STALE
-from slopeplug.warning.record import DAY
-from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.station import FIRST_ALARM, Stations, objects, with_absent
-from slopeplug.warning.status import SiteStatus, ordered_status
-from slopeplug.warning.timeline import GREEN, LEVELS, UNKNOWN
+from slopeplug.warning.levels.timeline import GREEN, LEVELS, UNKNOWN
+from slopeplug.warning.readings.health import HEALTH, NO_DATA, OK, RELOCATED, STALE
+from slopeplug.warning.readings.record import DAY
+from slopeplug.warning.status.site import SiteStatus, ordered_status
+from slopeplug.warning.status.station import FIRST_ALARM, Stations, objects, with_absent
+from slopeplug.warning.triggers.settings import ALARMS
 
 GONE = "It has gone from the files. If it was removed or renamed on purpose, delete status.json."
 HELD = " The last level is held."

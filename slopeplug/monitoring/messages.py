@@ -13,8 +13,8 @@ from slopeplug.monitoring.alarm_log import AlarmLog, Message, Standing
 from slopeplug.monitoring.concerns import CLEAR, KINDS, SITE
 from slopeplug.monitoring.plan import Plan, Subscription
 from slopeplug.spelling import listed
-from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.timeline import LEVELS
+from slopeplug.warning.levels.timeline import LEVELS
+from slopeplug.warning.triggers.settings import ALARMS
 from slopeplug.warning.wording import duration
 
 MOST_PARAGRAPHS = 20

@@ -16,10 +16,10 @@ from filelock import FileLock
 from slopeplug.errors import described
 from slopeplug.monitoring.memory import Remembered, unconfirmed
 from slopeplug.output import write_csv, write_text
-from slopeplug.report.geojson import groups_geojson, points_geojson
-from slopeplug.report.shift import FORECAST_COLUMNS, ForecastRun, Upkeep, notice, shift_report
-from slopeplug.warning.health import OK, STALE
-from slopeplug.warning.status import SiteStatus
+from slopeplug.report.maps.geojson import groups_geojson, points_geojson
+from slopeplug.report.shift.report import FORECAST_COLUMNS, ForecastRun, Upkeep, notice, shift_report
+from slopeplug.warning.readings.health import OK, STALE
+from slopeplug.warning.status.site import SiteStatus
 
 LOCK_SECONDS = 120
 GEOJSON = ("points.geojson", "groups.geojson")

@@ -17,7 +17,7 @@ from pydantic import Field, ValidationError
 from slopeplug.errors import SiteError
 from slopeplug.site.parsing.headings import station_key
 from slopeplug.site.settings import Keys, Names, described
-from slopeplug.warning.settings import Days, Level
+from slopeplug.warning.triggers.settings import Days, Level
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 Address = Annotated[str, Field(min_length=1)]

@@ -10,8 +10,8 @@ import pandas as pd
 from slopeplug.evaluation.outlook import make_scenario
 from slopeplug.output import write_csv
 from slopeplug.site.scenario import read_scenario, under_scenario
-from slopeplug.warning.status import SiteStatus
-from slopeplug.warning.summary import advisory_lines
+from slopeplug.warning.status.site import SiteStatus
+from slopeplug.warning.status.summary import advisory_lines
 
 FILE = "scenario.csv"
 

@@ -23,12 +23,12 @@ from slopeplug.monitoring.outputs import Outputs
 from slopeplug.monitoring.plan import Plan, read_plan, without_secrets
 from slopeplug.monitoring.retraining import KeptModel
 from slopeplug.output import write_text
-from slopeplug.report.shift import ForecastRun, Upkeep
+from slopeplug.report.shift.report import ForecastRun, Upkeep
 from slopeplug.site.as_of import current_time
 from slopeplug.site.settings import read_keys
 from slopeplug.spelling import iso_utc
-from slopeplug.warning.status import SiteStatus
-from slopeplug.warning.summary import as_of_text
+from slopeplug.warning.status.site import SiteStatus
+from slopeplug.warning.status.summary import as_of_text
 
 BEFORE_MODEL_SECONDS = 5.0
 """How long messages get to themselves, before the model runs."""

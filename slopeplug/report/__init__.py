@@ -1,1 +1,1 @@
-"""HTML reports and figures."""
+"""The HTML reports. `page`, `panels` and `events` hold what several share."""

@@ -14,7 +14,7 @@ from slopeplug.site.events import MARKED, Event
 from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
 from slopeplug.site.spikes import find_spikes
-from slopeplug.warning.record import DAY, step_days
+from slopeplug.warning.readings.record import DAY, step_days
 
 MOST_EVENTS = 100
 NEIGHBOURS = 24

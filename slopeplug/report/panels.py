@@ -12,8 +12,8 @@ import pandas as pd
 from slopeplug.output import significant
 from slopeplug.report.page import plot_label
 from slopeplug.site.site import Site
-from slopeplug.warning.history import FAILURE
-from slopeplug.warning.record import DAY, step_days
+from slopeplug.warning.levels.history import FAILURE
+from slopeplug.warning.readings.record import DAY, step_days
 from slopeplug.warning.wording import Clock, duration, sentence
 
 MOST_POINTS = 400

@@ -15,10 +15,10 @@ from slopeplug.report.page import write_page
 from slopeplug.report.panels import FAILURE_WASH, LEVEL_COLOURS, Stack
 from slopeplug.site.site import Site
 from slopeplug.warning import wording
-from slopeplug.warning.health import HEALTH, OK
-from slopeplug.warning.record import step_days
-from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.timeline import GREEN, LEVELS, Timeline
+from slopeplug.warning.levels.timeline import GREEN, LEVELS, Timeline
+from slopeplug.warning.readings.health import HEALTH, OK
+from slopeplug.warning.readings.record import step_days
+from slopeplug.warning.triggers.settings import ALARMS
 
 MOST_STATIONS = 500
 MOST_FIGURES = 200

@@ -18,7 +18,7 @@ from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.frames import frame_table
 from slopeplug.site.parsing.headings import folded, without_brackets
 from slopeplug.site.parsing.reader import DataFile
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import CovariateSource, DisplacementSource, Settings, Source, described
 from slopeplug.site.site import Site
 
@@ -84,7 +84,7 @@ class _Frames:
         file = DataFile(Path(source.file), source)
         try:
             table = replace(frame_table(self.frames[source.file], file), station=self.settings.name)
-            use(Records(file, table, PLAIN, self.settings.timezone, self.log), None)
+            use(TableRecords(file, table, PLAIN, self.settings.timezone, self.log), None)
         except SiteError as error:
             lose(error, None)
 

@@ -17,7 +17,7 @@ from slopeplug.site.image import SiteImage
 from slopeplug.site.parsing.files import Formats, find_files, sheets, site_files
 from slopeplug.site.parsing.matrices import matrix_files, read_matrix
 from slopeplug.site.parsing.reader import DataFile
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import Settings, Source, read_settings
 from slopeplug.site.site import Site
 
@@ -79,7 +79,7 @@ class _Files:
                 for file in self._opened(sheets, packed, lose, station):
                     with self._contained(file, lose, station or (file.sheet if source.sheet == "*" else None)):
                         name, table = self.formats.table(file)
-                        use(Records(file, table, name, self.zone, self.log), station)
+                        use(TableRecords(file, table, name, self.zone, self.log), station)
         self.log.notes += self.formats.problems
 
     def _opened(

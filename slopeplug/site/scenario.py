@@ -18,7 +18,7 @@ from slopeplug.site.foresight import Foresight, coming_stamps, planned
 from slopeplug.site.parsing.files import PLAIN, Formats, sheets
 from slopeplug.site.parsing.headings import folded
 from slopeplug.site.parsing.reader import DataFile
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import CovariateSource
 from slopeplug.site.site import Site
 from slopeplug.spelling import listed
@@ -46,7 +46,7 @@ def read_scenario(site: Site, path: Path | str) -> pd.DataFrame:
     source, log = CovariateSource(file=path.name), LoadLog()
     file = sheets(DataFile(path, source))[0]
     format, table = Formats().table(file)
-    records = Records(file, table, format, site.timezone, log)
+    records = TableRecords(file, table, format, site.timezone, log)
     records.place_in_time(midnights_are_dates=site.dated and format == PLAIN)
     names, columns = {folded(name): name for name in site.weather}, {}
     for driver in read_drivers(records, source):

@@ -340,16 +340,6 @@ class Site(Viewable):
             known = listed(self._columns.stations, most=30)
             raise SiteError(f"{self.name} has no station '{error.args[0]}'. It has: {known}.") from None
 
-    def logged_steps(self, station: str) -> list[pd.Timestamp]:
-        """The times at which an offset was taken out of a station. A fit should not reach across one.
-
-        Parameters
-        ----------
-        station
-            Its name, as in `stations`.
-        """
-        return [event.time for event in self.events if event.kind == "offset" and station in event.stations]
-
     def series(self, station: str) -> TimeSeries:
         """One station as a Darts series in mm, with NaN in gaps.
 

@@ -9,11 +9,11 @@ from slopeplug.blocks import BlockRunner, Progress
 from slopeplug.errors import SiteError
 from slopeplug.site.site import Site
 from slopeplug.warning.areas.groups import find_groups
-from slopeplug.warning.history import COLUMNS
-from slopeplug.warning.reasons import explain_all
-from slopeplug.warning.station import objects, table_of, with_absent
-from slopeplug.warning.status import SiteStatus, ordered_status
-from slopeplug.warning.timeline import Timeline
+from slopeplug.warning.levels.history import COLUMNS
+from slopeplug.warning.levels.timeline import Timeline
+from slopeplug.warning.status.reasons import explain_all
+from slopeplug.warning.status.site import SiteStatus, ordered_status
+from slopeplug.warning.status.station import objects, table_of, with_absent
 
 
 def assess(

@@ -12,11 +12,11 @@ from slopeplug.errors import SiteError
 from slopeplug.signal.noise import MEDIAN_ABSOLUTE_NORMAL
 from slopeplug.site.site import Site
 from slopeplug.warning.batches import take
-from slopeplug.warning.history import History
-from slopeplug.warning.record import DAY, step_days
-from slopeplug.warning.rules import follow_station
-from slopeplug.warning.settings import ALARMS, Condition, length_days
-from slopeplug.warning.timeline import Timeline
+from slopeplug.warning.levels.history import History
+from slopeplug.warning.levels.timeline import Timeline
+from slopeplug.warning.readings.record import DAY, step_days
+from slopeplug.warning.triggers.rules import follow_station
+from slopeplug.warning.triggers.settings import ALARMS, Condition, length_days
 
 FLOOR_SIGMAS = 3.0
 ROUND_NUMBERS = np.array([float(f"{digits}e{power}") for power in range(-3, 8) for digits in (1, 1.5, 2, 3, 5, 7)])
@@ -137,7 +137,10 @@ def study_thresholds(site: Site, windows: Sequence[str] = ()) -> ThresholdStudy:
 
 
 def _noise(history: History, window: str) -> pd.DataFrame:
-    """A floor is `FLOOR_SIGMAS` times the velocity's stated error, or its scatter from window to window if more."""
+    """Each station's noise floor, median and highest velocity for one window.
+
+    A floor is `FLOOR_SIGMAS` times the velocity's stated error, or its scatter from window to window if more.
+    """
     speed, bounds = history.measures.speed(length_days(window)), history.measures.record.bounds
     values = np.where(speed.covered, speed.value, np.nan)
     table = pd.DataFrame(

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.site import Site
-from slopeplug.warning.record import step_days
-from slopeplug.warning.settings import Condition
+from slopeplug.warning.readings.record import step_days
+from slopeplug.warning.triggers.settings import Condition
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from darts import TimeSeries
 import slopeplug
 from slopeplug.forecasting import Record, record_of
 from slopeplug.warning import fit_failures, replay
-from slopeplug.warning.windows import FailureFits
+from slopeplug.warning.onsets.windows import FailureFits
 from slopeplug_auto import AutoModel, failing
 from slopeplug_auto.seasons import calendar_period
 

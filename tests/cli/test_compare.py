@@ -28,7 +28,7 @@ def site_file(tmp_path):
 def drawn(monkeypatch):
     """The names of the figures that would be written. Drawing them takes most of a small comparison's time."""
     names = []
-    monkeypatch.setattr("slopeplug.report.comparison.write_vector", lambda stem, chart: names.append(stem.name))
+    monkeypatch.setattr("slopeplug.report.comparison.files.write_vector", lambda stem, chart: names.append(stem.name))
     return names
 
 

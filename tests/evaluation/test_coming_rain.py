@@ -13,7 +13,7 @@ from slopeplug.cli.app import app
 from slopeplug.evaluation import make_outlook
 from slopeplug.forecasting import TrainedModel, save_model
 from slopeplug.forecasting.creation import untrained
-from slopeplug.report.comparison import write_comparison
+from slopeplug.report.comparison.files import write_comparison
 from slopeplug.site import write_site
 from slopeplug.warning import assess
 
@@ -64,7 +64,7 @@ def width(outlook):
 
 
 def test_plans_reach_plugins_and_stock_models_and_are_labelled_in_every_table(tmp_path, monkeypatch):
-    monkeypatch.setattr("slopeplug.report.comparison.write_vector", lambda *_: None)
+    monkeypatch.setattr("slopeplug.report.comparison.files.write_vector", lambda *_: None)
     models = {name: name for name in ("sponge", "linear", "median")} | {"blind": ("linear", {"known_covariates": []})}
     comparison = slopeplug.compare(slope(known_ahead=["rain"]), models, jobs=1)
     scores = comparison.scores.set_index("model")

@@ -58,7 +58,7 @@ STALLING = """
 
 
 def test_a_killed_run_resumes(install, run, tmp_path, monkeypatch):
-    monkeypatch.setattr("slopeplug.report.comparison.write_vector", lambda *_: None)
+    monkeypatch.setattr("slopeplug.report.comparison.files.write_vector", lambda *_: None)
     install("stalling", STALLING)
     words = [
         "compare",

@@ -6,7 +6,7 @@ import pytest
 
 import slopeplug
 from slopeplug.figures import movement_correlation
-from slopeplug.report.network import network_figures
+from slopeplug.report.comparison.network import network_figures
 from slopeplug.report.page import embed_figure
 
 

@@ -11,7 +11,8 @@ import pytorch_lightning as pl
 def scratch_folder(tmp_path, monkeypatch):
     """Examples run as written, in an empty folder and in this process, with training cut to two steps."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("slopeplug.report.comparison.write_vector", lambda *_: None)  # slow, and tested in tests/cli
+    # Vector figures are slow, and tested in tests/cli.
+    monkeypatch.setattr("slopeplug.report.comparison.files.write_vector", lambda *_: None)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
     monkeypatch.setattr(pl.Trainer, "__init__", functools.partialmethod(pl.Trainer.__init__, max_steps=2))
 

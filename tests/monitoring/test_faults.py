@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from slopeplug import load_site
 from slopeplug.monitoring.job import judge
 from slopeplug.monitoring.outputs import Outputs
-from slopeplug.report.shift import ForecastRun
+from slopeplug.report.shift.report import ForecastRun
 from slopeplug.warning import assess, replay
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from slopeplug.monitoring.job import judge
 from slopeplug.monitoring.outputs import Outputs
-from slopeplug.report.shift import ForecastRun
+from slopeplug.report.shift.report import ForecastRun
 
 PROGRAM = Path(sys.executable).with_name("slopeplug")
 

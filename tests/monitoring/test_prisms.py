@@ -9,7 +9,7 @@ from slopeplug import Site
 from slopeplug.monitoring.concerns import CLEAR, LOST_MOVING, REFERENCES, SITE, concerns_of
 from slopeplug.site import LeftOut
 from slopeplug.warning import assess
-from slopeplug.warning.summary import headline
+from slopeplug.warning.status.summary import headline
 
 TIMES = pd.date_range("2024-01-01", periods=120, freq="h")
 NAMES = [f"P{number}" for number in range(24)]

@@ -16,6 +16,10 @@ CREEP = 2.0 * np.arange(20)
 LATER = np.arange(20) >= 10
 
 
+def offset_times(site, station):
+    return [event.time for event in site.events if event.kind == "offset" and station in event.stations]
+
+
 def wide(**columns):
     return pd.DataFrame(columns, DAYS).to_csv()
 
@@ -34,7 +38,7 @@ def test_an_offset_is_removed_and_listed(load, size, left):
     assert_allclose(mm(site), CREEP + left * LATER)
     assert_allclose(site.raw["A"]["displacement"], CREEP + 50 * LATER)
     assert site.edits[["time", "station", "kind"]].values.tolist() == [[DAYS[10], "A", "offset"]]
-    assert (site.logged_steps("A"), site.logged_steps("B")) == ([DAYS[10]], [])
+    assert (offset_times(site, "A"), offset_times(site, "B")) == ([DAYS[10]], [])
     assert site.head(10).events == site.select(["B"]).events == ()
     assert site.head(10).edits.empty and site.select(["B"]).edits.empty
 
@@ -71,7 +75,7 @@ def test_instruments_in_turn_make_one_station(load):
     old, new = np.where(np.arange(20) < 8, CREEP, np.nan), np.where(LATER, CREEP + 700, np.nan)
     site = load(wide(old=old, new=new), 'unit = "mm"\nstations = { A = ["old", "new"] }', step="1D")
     assert_allclose(mm(site), np.where(np.isnan(old) & ~LATER, np.nan, CREEP))
-    assert site.logged_steps("A") == [DAYS[10]]
+    assert offset_times(site, "A") == [DAYS[10]]
 
 
 def test_the_reference_is_taken_from_the_others(load):
@@ -81,7 +85,7 @@ def test_the_reference_is_taken_from_the_others(load):
     site = load(wide(A=CREEP + common, R=base), keys, step="1D", top='reference = "R"')
     assert site.stations == ["A"]
     assert_allclose(mm(site), np.where(np.isnan(base), np.nan, CREEP), atol=1e-12)
-    assert site.logged_steps("A") == [DAYS[10]]
+    assert offset_times(site, "A") == [DAYS[10]]
     assert list(site.edits["kind"]) == ["reference", "offset"]
 
 

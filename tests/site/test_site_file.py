@@ -74,7 +74,7 @@ def test_a_logged_offset_of_a_three_axis_station_is_written_and_read_back(load, 
     site = load(data, f'unit = "mm"\n{offset}')
     again = load_site(write_site(site, tmp_path / "again"))
     assert_frame_equal(again.displacement, site.displacement)
-    assert again.logged_steps("G") == site.logged_steps("G") == [site.times[3]]
+    assert all([(one.kind, one.time) for one in each.events] == [("offset", site.times[3])] for each in (again, site))
 
 
 def test_the_example_site_files_are_valid():

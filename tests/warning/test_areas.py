@@ -11,8 +11,9 @@ import tomli_w
 from slopeplug import simulate_site
 from slopeplug.simulation import simulate_points
 from slopeplug.site import load_site, write_site
-from slopeplug.warning import assess, replay, timeline
-from slopeplug.warning.summary import headline
+from slopeplug.warning import assess, replay
+from slopeplug.warning.levels import timeline
+from slopeplug.warning.status.summary import headline
 
 FAST = {"level": "red", "quantity": "velocity", "window": "48D", "enter": 1.5}
 ONSET = {"level": "orange", "quantity": "onset"}

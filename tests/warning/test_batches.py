@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from slopeplug import simulate_site
 from slopeplug.signal.medians import push, quantile
-from slopeplug.warning import EXAMPLE_RULES, replay, timeline
+from slopeplug.warning import EXAMPLE_RULES, replay
+from slopeplug.warning.levels import timeline
 
 
 def test_a_station_is_judged_alike_alone_and_in_any_batch(monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from slopeplug import simulate_site
 from slopeplug.warning import assess, replay
-from slopeplug.warning.summary import headline
+from slopeplug.warning.status.summary import headline
 
 FAST = {"level": "red", "quantity": "velocity", "window": "24h", "enter": 20}
 FAR = {"level": "red", "quantity": "displacement", "window": "24h", "enter": 50}

@@ -7,7 +7,7 @@ import pytest
 from slopeplug.errors import SiteError
 from slopeplug.site import Event
 from slopeplug.warning import assess, replay
-from slopeplug.warning.settings import read_settings
+from slopeplug.warning.triggers.settings import read_settings
 
 FAST = {"level": "red", "quantity": "velocity", "window": "1h", "enter": 10, "exit": 5, "unit": "mm/h"}
 WET = {"level": "yellow", "quantity": "total", "covariate": "rain", "window": "3h", "enter": 10}

@@ -75,7 +75,7 @@ def test_a_calm_forecast_never_lowers_a_level(site_of):
 
 
 def test_warnings_import_neither_torch_nor_darts():
-    script = "import sys, slopeplug.warning.status; sys.exit(bool({'torch', 'darts'} & set(sys.modules)))"
+    script = "import sys, slopeplug.warning.status.site; sys.exit(bool({'torch', 'darts'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

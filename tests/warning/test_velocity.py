@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.stats import linregress
 
 from slopeplug.warning import replay
-from slopeplug.warning.ladder import empty_ladder, fill_ladder
-from slopeplug.warning.record import build_record
-from slopeplug.warning.velocity import acceleration, speed
+from slopeplug.warning.motion.velocity import acceleration, speed
+from slopeplug.warning.onsets.ladder import empty_ladder, fill_ladder
+from slopeplug.warning.readings.record import build_record
 
 
 def record_of(site):

@@ -34,11 +34,11 @@ from slopeplug.site.measurements import Covariate, Measurements
 from slopeplug.site.parsing.clock import INSTANT, Moment
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.headings import folded, tidy
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import CovariateSource, DisplacementSource, ForecastSource, Settings, Source
 from slopeplug.site.site import Site
 
-Use = Callable[[Records, str | None], None]
+Use = Callable[[TableRecords, str | None], None]
 """Takes a table, and the station that its path names."""
 Lose = Callable[[Exception, str | None], None]
 """Takes the error that a table, or its use, raised; and the station that its path names."""
@@ -152,7 +152,7 @@ class Assembly:
     def _displacement(self) -> PieceReader:
         reader = PieceReader(self.log, {source.file for source in self.settings.covariates})
 
-        def use(source: DisplacementSource, records: Records, station: str | None) -> None:
+        def use(source: DisplacementSource, records: TableRecords, station: str | None) -> None:
             records.span = Span(self.settings).outer_bounds()
             reader.read(records, source, station, None if self.now else self.latest)
 
@@ -177,7 +177,7 @@ class Assembly:
         dated = bool(grid.date_zone)
         month_ends = not (dated and grid.step.unit == "MS")
 
-        def use(source: CovariateSource, records: Records, _: str | None) -> None:
+        def use(source: CovariateSource, records: TableRecords, _: str | None) -> None:
             plain = records.format == PLAIN
             latest = None if source.known_ahead else self.latest
             records.place_in_time(latest, midnights_are_dates=dated and plain, month_ends=month_ends)
@@ -190,7 +190,7 @@ class Assembly:
     def _forecasts(self, grid: Grid) -> list[Forecast]:
         forecasts: list[Forecast] = []
 
-        def use(source: ForecastSource, records: Records, _: str | None) -> None:
+        def use(source: ForecastSource, records: TableRecords, _: str | None) -> None:
             forecasts.extend(list(read_forecasts(records, source, grid, self.settings.timezone)))
 
         for source in self.settings.covariate_forecasts:
@@ -233,7 +233,7 @@ class Assembly:
         """The table of stations first; then the points' own places; then what the readings give, oldest first."""
         tables: list[pd.DataFrame | None] = []
 
-        def use(records: Records, _: str | None) -> None:
+        def use(records: TableRecords, _: str | None) -> None:
             tables.append(read_places(records, [name for track in tracks for name in track.stations]))
 
         if self.settings.stations:

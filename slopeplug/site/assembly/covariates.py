@@ -17,7 +17,7 @@ from slopeplug.site.measurements import Covariate
 from slopeplug.site.parsing.clock import INSTANT
 from slopeplug.site.parsing.headings import folded, length_unit, without_brackets
 from slopeplug.site.parsing.quantities import is_direction, mm_per_amount, stated_unit, units_differ
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import CovariateSource
 
 OUTAGE_INTERVALS = 1.5
@@ -35,7 +35,7 @@ class Driver(Batch):
     known_ahead: bool = False
 
 
-def covariate_columns(records: Records, source: CovariateSource) -> dict[str, str]:
+def covariate_columns(records: TableRecords, source: CovariateSource) -> dict[str, str]:
     """Headings by covariate name: those that the source maps, or else every column of numbers."""
     if source.columns:
         return {name: found for name, heading in source.columns.items() if (found := _column(records, heading))}
@@ -52,7 +52,7 @@ def covariate_columns(records: Records, source: CovariateSource) -> dict[str, st
     return {name: heading for heading, name in names.items()}
 
 
-def _column(records: Records, name: str) -> str | None:
+def _column(records: TableRecords, name: str) -> str | None:
     try:
         return records.column(name)
     except SiteError as error:
@@ -60,7 +60,7 @@ def _column(records: Records, name: str) -> str | None:
         return None
 
 
-def read_drivers(records: Records, source: CovariateSource) -> Iterator[Driver]:
+def read_drivers(records: TableRecords, source: CovariateSource) -> Iterator[Driver]:
     columns = covariate_columns(records, source)
     if not source.columns and (words := records.word_columns):
         records.note(f"not numbers, and so not read: {records.listing(words)}.")

@@ -17,7 +17,7 @@ from slopeplug.site.measurements import Covariate
 from slopeplug.site.parsing.clock import DAY, to_wall
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.headings import folded
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import ForecastSource
 
 LONGEST_SPREAD_ROWS = 1440
@@ -33,12 +33,12 @@ class Forecast:
     """From when each value is known. An issue given by date is known at the end of that day."""
 
 
-def read_forecasts(records: Records, source: ForecastSource, grid: Grid, site_zone: str) -> Iterator[Forecast]:
+def read_forecasts(records: TableRecords, source: ForecastSource, grid: Grid, site_zone: str) -> Iterator[Forecast]:
     """A table's forecasts. A fault in a row counts from its time of issue."""
     heading, table = records.column(source.issued), records.table
 
-    def part(rows: pd.DataFrame, time: list[str]) -> Records:
-        one = Records(records.file, replace(table, rows=rows), records.format, site_zone, records.log)
+    def part(rows: pd.DataFrame, time: list[str]) -> TableRecords:
+        one = TableRecords(records.file, replace(table, rows=rows), records.format, site_zone, records.log)
         one.source = source.model_copy(update={"time": time})
         return one
 

@@ -13,7 +13,7 @@ from slopeplug.errors import SiteError
 from slopeplug.site.assembly.positions import looks_earth_centred
 from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES, folded, split_unit, station_and_role
 from slopeplug.site.parsing.quantities import family, names_movement, names_other_quantity
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import DisplacementSource
 
 PROJECTED = ("northing", "easting", "elevation")
@@ -40,7 +40,7 @@ class Channel:
     """Why this station's columns cannot be read. It costs the others nothing."""
 
 
-def find_channels(records: Records, source: DisplacementSource) -> list[Channel]:
+def find_channels(records: TableRecords, source: DisplacementSource) -> list[Channel]:
     """The channels that the source declares or, failing that, the ones that the headings spell out."""
     if source.stations:
         return [
@@ -72,7 +72,7 @@ def find_channels(records: Records, source: DisplacementSource) -> list[Channel]
     return channels
 
 
-def complete_forms(records: Records, found: Columns) -> list[Columns]:
+def complete_forms(records: TableRecords, found: Columns) -> list[Columns]:
     """Each form that these columns fill. One name for the vertical stands in for another."""
     vertical = next((found[axis] for axis in VERTICALS if axis in found), None)
     known = {"up": vertical, "elevation": vertical, **found} if vertical else found
@@ -80,24 +80,24 @@ def complete_forms(records: Records, found: Columns) -> list[Columns]:
     return [form for form in forms if tuple(form) != ECEF or _earth_centred(records, form)]
 
 
-def _earth_centred(records: Records, columns: Columns) -> bool:
+def _earth_centred(records: TableRecords, columns: Columns) -> bool:
     xyz = np.column_stack([records.numbers(heading, quietly=True) for heading in columns.values()])
     xyz = xyz[(np.isfinite(xyz) & (xyz != 0)).all(axis=1)]
     return len(xyz) == 0 or bool(looks_earth_centred(xyz[0]))
 
 
-def _one_form(records: Records, found: Columns) -> Columns:
+def _one_form(records: TableRecords, found: Columns) -> Columns:
     return next(iter(complete_forms(records, found)), found)
 
 
-def _mapped(records: Records, columns: Mapping, station: str, turn: int) -> Channel:
+def _mapped(records: TableRecords, columns: Mapping, station: str, turn: int) -> Channel:
     try:
         return Channel(_declared(records, columns), station, turn)
     except SiteError as error:
         return Channel(columns, station, turn, error)
 
 
-def _declared(records: Records, columns: Mapping) -> Columns:
+def _declared(records: TableRecords, columns: Mapping) -> Columns:
     for form in FORMS:
         if columns and (set(columns) == set(form) or (form == THREE_AXES and set(columns) < set(form))):
             return {axis: records.column(columns[axis]) for axis in form if axis in columns}
@@ -105,7 +105,7 @@ def _declared(records: Records, columns: Mapping) -> Columns:
     raise records.file.error(f"the site file maps {', '.join(columns)}. Map one of these sets: {choices}.")
 
 
-def _refuse_partial(records: Records, found: Columns, least: int) -> None:
+def _refuse_partial(records: TableRecords, found: Columns, least: int) -> None:
     if set(found) >= set(ECEF):
         raise records.file.error(
             "x, y and z are not Earth-centred here, and which of them is north is not guessed. Map them: "
@@ -120,7 +120,7 @@ def _refuse_partial(records: Records, found: Columns, least: int) -> None:
         )
 
 
-def _wide_axes(records: Records, source: DisplacementSource) -> list[Channel]:
+def _wide_axes(records: TableRecords, source: DisplacementSource) -> list[Channel]:
     """Headings such as UTK1_E, UTK1_N, UTK1_U."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     names: dict[str, str] = {}
@@ -149,7 +149,7 @@ def _wide_axes(records: Records, source: DisplacementSource) -> list[Channel]:
     return channels + _one_axis([h for h in others if names_movement(h) and (source.unit or split_unit(h)[1])])
 
 
-def _wide_lengths(records: Records, source: DisplacementSource) -> list[Channel]:
+def _wide_lengths(records: TableRecords, source: DisplacementSource) -> list[Channel]:
     """A one-axis station in each column, apart from those that plainly hold something else."""
     headings = _lone_columns(records, source)
     if len(headings) == 1 and (source.station or "{station}" in source.file):
@@ -161,7 +161,7 @@ def _wide_lengths(records: Records, source: DisplacementSource) -> list[Channel]
     ]
 
 
-def _lone_columns(records: Records, source: DisplacementSource) -> list[str]:
+def _lone_columns(records: TableRecords, source: DisplacementSource) -> list[str]:
     """The columns that may each be a station. Beside those that state a length, others need a like name and a unit."""
     headings = possible_stations(records)
     families = {family(heading) for heading in headings if split_unit(heading)[1]}
@@ -174,7 +174,7 @@ def _lone_columns(records: Records, source: DisplacementSource) -> list[str]:
     ]
 
 
-def possible_stations(records: Records) -> list[str]:
+def possible_stations(records: TableRecords) -> list[str]:
     """The columns of numbers, and any others that state a length, less those that surely hold no movement."""
     readable = {*records.value_columns, *(heading for heading in records.word_columns if split_unit(heading)[1])}
     return [

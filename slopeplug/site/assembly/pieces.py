@@ -18,7 +18,7 @@ from slopeplug.site.faults import ALWAYS, LoadLog
 from slopeplug.site.measurements import has_value
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.headings import ONE_AXIS, tidy
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import DisplacementSource
 
 LEAST_POINT_COVER = 0.25
@@ -53,7 +53,7 @@ class PieceReader:
         self.log.fault(error, [mention.station for mention in lost], hides_stations=not lost)
 
     def read(
-        self, records: Records, source: DisplacementSource, named_by_path: str | None, latest: np.datetime64 | None
+        self, records: TableRecords, source: DisplacementSource, named_by_path: str | None, latest: np.datetime64 | None
     ) -> None:
         """Read one table, up to the time `latest`."""
         if holds_points(records):
@@ -71,7 +71,7 @@ class PieceReader:
         self.total_station = self.total_station or (records.table.total_station if len(records.times) else None)
         self._read_stations(records, source, named_by_path)
 
-    def _read_stations(self, records: Records, source: DisplacementSource, named_by_path: str | None) -> None:
+    def _read_stations(self, records: TableRecords, source: DisplacementSource, named_by_path: str | None) -> None:
         """Split a table with a row a time into its stations' readings."""
         whole = source.station or named_by_path or records.table.station
         whole = whole or (records.file.sheet if source.sheet == "*" else None) or records.file.path.stem
@@ -133,7 +133,7 @@ class PieceReader:
                 )
 
 
-def _as_points(records: Records, source: DisplacementSource, values: np.ndarray) -> Points | None:
+def _as_points(records: TableRecords, source: DisplacementSource, values: np.ndarray) -> Points | None:
     """A long table as points, if it has thousands of stations that are each read once at most of the same times."""
     if source.station or len(values) <= limits.MANY_STATIONS:
         return None
@@ -163,14 +163,14 @@ def _as_points(records: Records, source: DisplacementSource, values: np.ndarray)
     return points.part(read) if (read := np.isfinite(table).any(axis=1)).any() else None
 
 
-def _height_datums(records: Records, rows: np.ndarray) -> tuple[tuple[np.datetime64, str], ...]:
+def _height_datums(records: TableRecords, rows: np.ndarray) -> tuple[tuple[np.datetime64, str], ...]:
     if records.table.height_datums is None:
         return ()
     names = records.table.height_datums.reindex(records.lines[rows]).set_axis(rows).dropna()
     return tuple((records.times[row], name) for row, name in names[names != names.shift()].items())
 
 
-def _refuse_interleaved(records: Records, values: np.ndarray, used: set[str]) -> None:
+def _refuse_interleaved(records: TableRecords, values: np.ndarray, used: set[str]) -> None:
     """Rows that jump about, but run smoothly once grouped by some column, are of several stations."""
     order = np.argsort(records.times, kind="stable")[:INTERLEAVING_ROWS]
     sample = pd.DataFrame(values[order])
@@ -187,7 +187,7 @@ def _refuse_interleaved(records: Records, values: np.ndarray, used: set[str]) ->
 
 
 def _rows_by_station(
-    records: Records, source: DisplacementSource, read: np.ndarray
+    records: TableRecords, source: DisplacementSource, read: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each station that the station column names, with its rows."""
     codes, names = records.labels(records.station_column or "")
@@ -205,7 +205,7 @@ def _rows_by_station(
             records.flag(rows[read[rows]], lambda _: "this row has a reading but no station.")
 
 
-def _values(records: Records, source: DisplacementSource, channel: Channel) -> np.ndarray:
+def _values(records: TableRecords, source: DisplacementSource, channel: Channel) -> np.ndarray:
     if channel.problem:
         raise channel.problem
     columns: Columns = channel.columns

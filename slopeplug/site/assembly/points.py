@@ -16,7 +16,7 @@ from slopeplug.site.parsing.epochs import epoch_of, heads_points, name_column
 from slopeplug.site.parsing.headings import folded, tidy
 from slopeplug.site.parsing.point_rows import coordinate, height_column, horizontal_columns, narrow_points
 from slopeplug.site.parsing.reader import Table
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import DisplacementSource
 
 SUMMARIES = ("total", "totals", "sum", "mean", "average", "min", "max")
@@ -24,11 +24,11 @@ NO_HEADING = re.compile(r"column \d+|#.*|n/?a|nan|inf(inity)?", re.IGNORECASE)
 LIKE_AN_EPOCH = re.compile(r"([^\W\d]*?)[ _.-]?\d[-/._\d]{5}")
 
 
-def holds_points(records: Records) -> bool:
+def holds_points(records: TableRecords) -> bool:
     return not records.source.time and heads_points(records.headings)
 
 
-def epoch_columns(records: Records) -> dict[str, str]:
+def epoch_columns(records: TableRecords) -> dict[str, str]:
     """The text of each epoch's time, by its heading."""
     epochs = {heading: epoch for heading in records.headings if (epoch := epoch_of(heading))}
     if twice := [heading for heading in records.repeated if heading in epochs]:
@@ -58,19 +58,21 @@ def epoch_columns(records: Records) -> dict[str, str]:
     return next(iter(families.values()))
 
 
-def epoch_records(records: Records) -> Records:
+def epoch_records(records: TableRecords) -> TableRecords:
     """A table's epochs as the rows of a table, with their `heading`, to be placed in time as any rows are."""
     columns = epoch_columns(records)
     header_line = max(min(records.table.rows.index[:1], default=2) - 1, 1)
     rows = pd.DataFrame({"time": columns.values(), "heading": columns.keys()}, [header_line] * len(columns))
     source = records.source.model_copy(update={"keep": {}, "station_column": None})
     table = Table(rows, timezone=records.table.timezone, midnights_are_dates=True)
-    epochs = Records(replace(records.file, source=source, damage={}), table, records.format, records.zone, records.log)
+    epochs = TableRecords(
+        replace(records.file, source=source, damage={}), table, records.format, records.zone, records.log
+    )
     epochs.span = records.span
     return epochs
 
 
-def point_names(records: Records, prefix: str | None) -> pd.Index:
+def point_names(records: TableRecords, prefix: str | None) -> pd.Index:
     """Each row's name, after any `prefix`. A table that has no names numbers its rows, after the file's name."""
     given, first = records.source.station_column, records.rows.iloc[:, 0]
     numeric = 2 * sum(bool(NUMBER_LIKE.fullmatch(str(cell))) for cell in first.head(20)) > first.head(20).count()
@@ -85,7 +87,7 @@ def point_names(records: Records, prefix: str | None) -> pd.Index:
 
 
 def read_points(
-    records: Records, source: DisplacementSource, prefix: str | None, latest: np.datetime64 | None
+    records: TableRecords, source: DisplacementSource, prefix: str | None, latest: np.datetime64 | None
 ) -> tuple[Points, list[str]]:
     """The points that the source asks for, up to the time `latest`; and the names of those on damaged lines."""
     epochs = epoch_records(records)
@@ -133,7 +135,7 @@ def read_points(
     return points.part(np.asarray(np.isfinite(values).any(axis=1))), damaged
 
 
-def _drop_summary(records: Records) -> None:
+def _drop_summary(records: TableRecords) -> None:
     """Leave out the rows of totals or means that a spreadsheet has under its table."""
     last = records.rows.iloc[-len(SUMMARIES) :, 0]
     if lines := [line for line, cell in last.items() if folded(str(cell)).rstrip(":") in SUMMARIES]:
@@ -141,7 +143,7 @@ def _drop_summary(records: Records) -> None:
         records.narrow(~records.rows.index.isin(lines))
 
 
-def _places(records: Records) -> pd.DataFrame | None:
+def _places(records: TableRecords) -> pd.DataFrame | None:
     """A height that is not given is zero."""
     if not (columns := horizontal_columns(records)):
         return None

@@ -13,7 +13,7 @@ from slopeplug.site.events import ALL_POINTS
 from slopeplug.site.faults import ALWAYS
 from slopeplug.site.parsing.headings import MM_PER_UNIT, ONE_AXIS, length_unit, odd_unit, split_unit
 from slopeplug.site.parsing.reader import Location
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import DisplacementSource
 
 
@@ -65,7 +65,9 @@ class Mention(NamedTuple):
     since: np.datetime64 = ALWAYS
 
 
-def mm_per_unit(records: Records, heading: str, declared: str | None, usual: str | None = None) -> float | np.ndarray:
+def mm_per_unit(
+    records: TableRecords, heading: str, declared: str | None, usual: str | None = None
+) -> float | np.ndarray:
     """Millimetres in a column's unit; for each row, if another column gives each row's unit."""
 
     def problem(unit: str | None) -> str | None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from slopeplug.site.assembly.positions import NOT_A_PLACE, earth_centred, is_place, looks_earth_centred, place_table
 from slopeplug.site.parsing.headings import MM_PER_UNIT, split_unit
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 
 HORIZONTALS = (("latitude", "longitude"), ("easting", "northing"), ("east", "north"), ("x", "y"))
 SAME_PLACE_M = 1.0
@@ -19,7 +19,7 @@ LISTED_TWICE = (
 )
 
 
-def coordinate_columns(records: Records) -> list[str] | None:
+def coordinate_columns(records: TableRecords) -> list[str] | None:
     """The two horizontal columns and, if there is one, the vertical."""
     vertical = records.with_role("elevation") or records.with_role("z") or records.with_role("up")
     for pair in HORIZONTALS:
@@ -28,7 +28,7 @@ def coordinate_columns(records: Records) -> list[str] | None:
     return None
 
 
-def read_places(records: Records, stations: Sequence[str]) -> pd.DataFrame:
+def read_places(records: TableRecords, stations: Sequence[str]) -> pd.DataFrame:
     """A `place_table` in the table's order, with the names spelt as among `stations`.
 
     Lengths are metres unless a heading says otherwise.

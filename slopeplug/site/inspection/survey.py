@@ -26,7 +26,7 @@ from slopeplug.site.parsing.headings import ONE_AXIS, axis_of, role, split_unit,
 from slopeplug.site.parsing.point_rows import horizontal_columns, narrow_points
 from slopeplug.site.parsing.quantities import is_housekeeping, is_rain_amount, names_other_quantity
 from slopeplug.site.parsing.reader import DataFile
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.parsing.workbook import EVERY_SHEET
 from slopeplug.site.settings import CovariateSource, DisplacementSource
 
@@ -89,12 +89,12 @@ def survey(path: Path, formats: Formats, given: dict[str, Any]) -> list[Entry]:
                 keys |= {"format": name} if name != PLAIN else {}
                 keys |= {"member": member.path.relative_to(path).as_posix()} if len(members) > 1 else {}
                 keys |= {"sheet": file.sheet} if file.sheet else {}
-                records = Records(file, table, name, "UTC", LoadLog())
+                records = TableRecords(file, table, name, "UTC", LoadLog())
                 entries += list(_entries(records, source, Entry("", path, keys), len(files) > 1))
     return entries
 
 
-def _entries(records: Records, source: DisplacementSource, common: Entry, among_sheets: bool) -> Iterator[Entry]:
+def _entries(records: TableRecords, source: DisplacementSource, common: Entry, among_sheets: bool) -> Iterator[Entry]:
     if holds_points(records):
         yield _points(common.copy("displacement"), records, source)
         return
@@ -131,7 +131,7 @@ def _entries(records: Records, source: DisplacementSource, common: Entry, among_
         yield entry
 
 
-def _points(entry: Entry, records: Records, source: DisplacementSource) -> Entry:
+def _points(entry: Entry, records: TableRecords, source: DisplacementSource) -> Entry:
     """The step is set by the shorter revisits, so that nearly every epoch has a row of its own."""
     if source.area:
         narrow_points(records)
@@ -164,7 +164,7 @@ def _points(entry: Entry, records: Records, source: DisplacementSource) -> Entry
     return entry
 
 
-def _unit(entry: Entry, records: Records, source: DisplacementSource, lengths: list[str]) -> None:
+def _unit(entry: Entry, records: TableRecords, source: DisplacementSource, lengths: list[str]) -> None:
     if not records.with_role("unit") and (bare := [h for h in lengths if not split_unit(h)[1]]):
         if source.unit:
             entry.keys["unit"] = source.unit
@@ -172,14 +172,14 @@ def _unit(entry: Entry, records: Records, source: DisplacementSource, lengths: l
             entry.questions.append((f"The unit of {bare[0]!r} is not stated: mm, cm, m, in or ft?", 'unit = "mm"'))
 
 
-def _doubt(records: Records, headings: list[str], mend: str) -> str:
+def _doubt(records: TableRecords, headings: list[str], mend: str) -> str:
     return (
         f"Is any of {records.listing(headings)} a station? The headings do not tell, so they are read as covariates. "
         f"For one that is, {mend}."
     )
 
 
-def _sensors(common: Entry, records: Records, channel: Channel, sensors: dict[str, str | None]) -> Iterator[Entry]:
+def _sensors(common: Entry, records: TableRecords, channel: Channel, sensors: dict[str, str | None]) -> Iterator[Entry]:
     """A covariate for each of a long table's sensors that is no station."""
     for name, unit in sensors.items():
         if is_housekeeping(name):
@@ -192,7 +192,7 @@ def _sensors(common: Entry, records: Records, channel: Channel, sensors: dict[st
         yield entry
 
 
-def _times(records: Records, entry: Entry) -> None:
+def _times(records: TableRecords, entry: Entry) -> None:
     """Fill in how the time is read, and how often there is a reading."""
     try:
         columns = records.time_columns
@@ -228,7 +228,7 @@ def _times(records: Records, entry: Entry) -> None:
     _pace(entry, records, records.times)
 
 
-def _pace(entry: Entry, records: Records, times: np.ndarray) -> None:
+def _pace(entry: Entry, records: TableRecords, times: np.ndarray) -> None:
     station = records.labels(records.station_column)[0] if records.station_column else 0
     readings = pd.DataFrame({"station": station, "time": times}).dropna().drop_duplicates().sort_values("time")
     intervals = readings.groupby("station")["time"].diff().dropna()
@@ -237,7 +237,7 @@ def _pace(entry: Entry, records: Records, times: np.ndarray) -> None:
 
 
 def _displacement(
-    entry: Entry, records: Records, source: DisplacementSource, found: Triage, among_sheets: bool
+    entry: Entry, records: TableRecords, source: DisplacementSource, found: Triage, among_sheets: bool
 ) -> Entry:
     channels = found.channels
     entry.stations = [channel.station for channel in channels if channel.station]
@@ -266,7 +266,7 @@ def _displacement(
     return entry
 
 
-def _covariates(entry: Entry, records: Records, headings: list[str]) -> Entry:
+def _covariates(entry: Entry, records: TableRecords, headings: list[str]) -> Entry:
     records.log = LoadLog(strict=False)
     every = covariate_columns(records, CovariateSource(file=entry.path.name))
     entry.questions += [(fault.message, "") for fault in records.log.found]

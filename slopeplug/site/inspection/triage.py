@@ -19,7 +19,7 @@ from slopeplug.site.parsing.quantities import (
     names_movement,
     names_other_quantity,
 )
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import DisplacementSource
 
 CODE = re.compile(r"[^\W\d_]{0,5}[\W_]?\d+[\w.-]{0,5}")
@@ -44,7 +44,7 @@ class Triage:
     """Whether loading finds these same channels without a map."""
 
 
-def triage_columns(records: Records, source: DisplacementSource) -> Triage:
+def triage_columns(records: TableRecords, source: DisplacementSource) -> Triage:
     found = Triage(drivers=[h for h in records.value_columns if names_other_quantity(h) and not is_housekeeping(h)])
     try:
         channels = find_channels(records, source)
@@ -69,7 +69,7 @@ def triage_columns(records: Records, source: DisplacementSource) -> Triage:
     return found
 
 
-def _is_weather_record(records: Records, channel: Channel, drivers: list[str]) -> bool:
+def _is_weather_record(records: TableRecords, channel: Channel, drivers: list[str]) -> bool:
     """A weather station's own fixed position, or the bare values in a file that is named for weather."""
     if tuple(channel.columns) == ONE_AXIS:
         return _is_vague(channel) and not records.station_column and names_other_quantity(_title(records))
@@ -81,11 +81,11 @@ def _is_vague(channel: Channel) -> bool:
     return folded(split_unit(channel.columns.get(ONE_AXIS[0], ""))[0]) in VAGUE_VALUES
 
 
-def _title(records: Records) -> str:
+def _title(records: TableRecords) -> str:
     return f"{records.file.path.stem} {records.file.sheet or ''}"
 
 
-def _sort_lone_columns(records: Records, found: Triage) -> None:
+def _sort_lone_columns(records: TableRecords, found: Triage) -> None:
     """Add each column that is not one of a station's axes to the channels or the doubts."""
     taken = {heading for channel in found.channels for heading in channel.columns.values()}
     headings = [heading for heading in possible_stations(records) if heading not in taken]
@@ -120,7 +120,7 @@ def _sort_lone_columns(records: Records, found: Triage) -> None:
     ]
 
 
-def other_sensors(records: Records, channel: Channel) -> dict[str, str | None]:
+def other_sensors(records: TableRecords, channel: Channel) -> dict[str, str | None]:
     """In a long table of all kinds of sensor, those that are not taken for stations, each with its unit."""
     unit_column = records.with_role("unit")
     if not records.station_column or tuple(channel.columns) != ONE_AXIS or not (unit_column or _is_vague(channel)):

@@ -12,7 +12,7 @@ from slopeplug.site import limits
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.parsing.headings import MM_PER_UNIT, folded, split_unit
 from slopeplug.site.parsing.reader import DataFile, Table
-from slopeplug.site.parsing.records import Records
+from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.settings import DisplacementSource
 
 PLANES = (("easting", "northing"), ("east", "north"), ("x", "y"))
@@ -21,7 +21,7 @@ WIDEST_DEGREES = 5
 """x and y that fit longitude and latitude, and spread less than this, are degrees: no field of points is so small."""
 
 
-def horizontal_columns(records: Records) -> dict[str, tuple[str, str]]:
+def horizontal_columns(records: TableRecords) -> dict[str, tuple[str, str]]:
     """The headings of the eastward and northward coordinates, in "degrees" and in "metres", as far as there are any."""
     first = {given: heading for heading, given in reversed(records.roles) if given}
     found = {"degrees": (first["longitude"], first["latitude"])} if {"longitude", "latitude"} <= first.keys() else {}
@@ -35,18 +35,18 @@ def horizontal_columns(records: Records) -> dict[str, tuple[str, str]]:
     return found
 
 
-def height_column(records: Records) -> str | None:
+def height_column(records: TableRecords) -> str | None:
     heights = [heading for heading, given in records.roles if given in ("elevation", "z", "up")]
     heights += [heading for heading in records.headings if folded(split_unit(heading)[0]) in HEIGHTS]
     return next(iter(heights), None)
 
 
-def coordinate(records: Records, heading: str) -> np.ndarray:
+def coordinate(records: TableRecords, heading: str) -> np.ndarray:
     """A column of coordinates. A length is in metres."""
     return records.numbers(heading) * (MM_PER_UNIT[split_unit(heading)[1] or "m"] / 1000)
 
 
-def narrow_points(records: Records) -> None:
+def narrow_points(records: TableRecords) -> None:
     """Leave out the points that lie outside the source's `area`, or fail its `at_least` or `at_most`."""
     source = records.source
     if isinstance(source, DisplacementSource):
@@ -58,7 +58,7 @@ def narrow_points(records: Records) -> None:
                 _narrow(records, passes(values, bound), f"have a {name} that is {fails} {bound:g}, or none")
 
 
-def _narrow(records: Records, kept: np.ndarray, reason: str) -> None:
+def _narrow(records: TableRecords, kept: np.ndarray, reason: str) -> None:
     if len(kept) and not kept.any():
         raise records.file.error(f"all {len(kept):,} points {reason}. Correct that key in the site file.")
     if not kept.all():
@@ -66,7 +66,7 @@ def _narrow(records: Records, kept: np.ndarray, reason: str) -> None:
         records.narrow(kept)
 
 
-def _in_area(records: Records, corners: Sequence[tuple[float, float]]) -> np.ndarray:
+def _in_area(records: TableRecords, corners: Sequence[tuple[float, float]]) -> np.ndarray:
     if not (columns := horizontal_columns(records)):
         raise records.file.error(f"'area' needs the points' coordinates. It has {records.listing()}.")
     in_degrees = "degrees" in columns and (np.abs(corners).max() <= 360 or "metres" not in columns)
@@ -115,7 +115,7 @@ def wanted_points(file: DataFile, points: pd.DataFrame, epochs: int) -> Table:
     Table
         The wanted `rows`, and `notes` on the others.
     """
-    records = Records(file, Table(points), "", "UTC", log := LoadLog())
+    records = TableRecords(file, Table(points), "", "UTC", log := LoadLog())
     narrow_points(records)
     limits.check_points(len(records.rows), epochs, file)
     return Table(records.rows, notes=tuple(note.removeprefix(f"{file.path.name}: ") for note in log.notes))

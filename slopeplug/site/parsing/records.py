@@ -42,7 +42,7 @@ class Owners:
         return [self.by_heading[heading]] if heading in self.by_heading else [*dict.fromkeys(self.by_heading.values())]
 
 
-class Records(TableColumns):
+class TableRecords(TableColumns):
     """One table on its way into a site. `rows` narrows as rows are left out, and `times` and `known` with it.
 
     `times` are in UTC, or the midnight of a date. `known` is the same, or the end of that date.

@@ -11,13 +11,21 @@ import pandas as pd
 from slopeplug.site.site import Site
 from slopeplug.warning.areas.joining import SMALLEST_PATCH, Areas, Network, find_patches, numbered
 from slopeplug.warning.areas.points import SHARED_COLUMNS, series_of
-from slopeplug.warning.health import HEALTH, OK, RELOCATED
-from slopeplug.warning.history import COLUMNS, History
-from slopeplug.warning.recent import recent_movement, recent_start
-from slopeplug.warning.record import DAY
-from slopeplug.warning.settings import ALARMS
-from slopeplug.warning.station import FIRST_ALARM, Stations, StationStatus, in_words, marks, table_of, worst_first
-from slopeplug.warning.timeline import LEVELS, UNKNOWN, Timeline
+from slopeplug.warning.levels.history import COLUMNS, History
+from slopeplug.warning.levels.timeline import LEVELS, UNKNOWN, Timeline
+from slopeplug.warning.motion.recent import recent_movement, recent_start
+from slopeplug.warning.readings.health import HEALTH, OK, RELOCATED
+from slopeplug.warning.readings.record import DAY
+from slopeplug.warning.status.station import (
+    FIRST_ALARM,
+    Stations,
+    StationStatus,
+    in_words,
+    marks,
+    table_of,
+    worst_first,
+)
+from slopeplug.warning.triggers.settings import ALARMS
 from slopeplug.warning.wording import duration, pace
 
 PREFIX = "Area "

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.warning.record import Record
+from slopeplug.warning.readings.record import CleanRecord
 
 MOVING, GAINING, DRIFT = range(3)
 """The scores: movement; movement beyond the earlier pace; and the plain change from the first block to the last."""
@@ -24,7 +24,7 @@ NOISE_DOUBT_READINGS = 8
 """Noise that was learnt from n readings is taken to be 1 + this / n times as large."""
 
 
-def movement_scores(record: Record, rows: np.ndarray, spans: int) -> tuple[np.ndarray, np.ndarray]:
+def movement_scores(record: CleanRecord, rows: np.ndarray, spans: int) -> tuple[np.ndarray, np.ndarray]:
     """The scores at some readings of a batch, each from that reading and earlier ones.
 
     Parameters

@@ -11,10 +11,10 @@ from slopeplug.warning.areas.joining import LONE_SCORE, Areas, Network, find_are
 from slopeplug.warning.areas.movement import GAINING, movement_scores, spans_for
 from slopeplug.warning.areas.series import area_readings
 from slopeplug.warning.batches import take
-from slopeplug.warning.failure import GIVEN, NO_ONSET
-from slopeplug.warning.health import HEALTH, OK, RELOCATED
-from slopeplug.warning.history import FAILURE, History
-from slopeplug.warning.measured import Measured, Question, measure
+from slopeplug.warning.levels.history import FAILURE, History
+from slopeplug.warning.levels.measured import Measured, Request, measure
+from slopeplug.warning.onsets.failure import GIVEN, NO_ONSET
+from slopeplug.warning.readings.health import HEALTH, OK, RELOCATED
 
 ONSET_SCORE = 4.5
 SHARED_COLUMNS = ("onset", "easing", *FAILURE, "withheld", "imminent")
@@ -23,7 +23,7 @@ HistoryOf = Callable[[Readings, np.ndarray], History]
 
 
 def follow_areas(
-    network: Network, readings: Readings, history_of: HistoryOf, question: Question, measured: Measured
+    network: Network, readings: Readings, history_of: HistoryOf, request: Request, measured: Measured
 ) -> Areas:
     """Find a network's areas at each instant, from what was known then, and return those of the last.
 
@@ -31,15 +31,15 @@ def follow_areas(
     `measured`.
     """
     scores_mm, noise_mm = measured.movement
-    shared = [at for at, each in enumerate(question.conditions) if each.quantity in SHARED_QUANTITIES]
+    shared = [at for at, each in enumerate(request.conditions) if each.quantity in SHARED_QUANTITIES]
     names = [name for name in SHARED_COLUMNS if name in measured.columns]
-    for instant in range(len(question.instants)):
+    for instant in range(len(request.instants)):
         areas = find_areas(network, scores_mm[network.numbers, instant], noise_mm[network.numbers, instant])
         if not network.is_field or areas.label.max() < 0:
             continue
         columns = {name: measured.columns[name][:, instant] for name in ("last_usable", "health")}
         history = history_of(*series_of(readings, network, areas, columns))
-        now = Question(question.instants[instant : instant + 1], names, [question.conditions[at] for at in shared])
+        now = Request(request.instants[instant : instant + 1], names, [request.conditions[at] for at in shared])
         found = measure(now, history)
         members = np.flatnonzero(np.append(_may_raise(areas, history), False)[areas.label])
         members = members[columns["health"][network.numbers[members]] != HEALTH.index(RELOCATED)]

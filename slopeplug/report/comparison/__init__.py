@@ -1,0 +1,1 @@
+"""The report, tables and figure files of a comparison."""

@@ -1,0 +1,1 @@
+"""The shift report and its figures."""

@@ -1,0 +1,1 @@
+"""What a station's readings show: displacement, velocity, acceleration and slips."""

@@ -1,0 +1,158 @@
+"""Episodes of acceleration: where each began, and when it ends."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slopeplug.signal.compiling import compiled
+from slopeplug.warning.onsets.ladder import BASELINE_WINDOWS, Ladder, window_of
+from slopeplug.warning.onsets.onset import (
+    FIRING,
+    FURTHER_GAIN,
+    OLDER_SIGMAS,
+    RISING,
+    aim,
+    along,
+    is_sparse,
+    rung_states,
+)
+from slopeplug.warning.readings.record import CleanRecord
+
+SLOWING_SIGMAS = 2.0
+EASING_SIGMAS = 3.0
+ONSET_WINDOWS = 8
+
+
+class Episodes(NamedTuple):
+    """The episode that stands at each reading of a record, and its failure window."""
+
+    onset: np.ndarray
+    """The row at which it began, as judged when it was raised; or -1."""
+    fitted_from: np.ndarray
+    """The same, as judged once two windows have been fast."""
+    easing: np.ndarray
+    """Whether its speed is past its peak."""
+    survived_mm_per_day: np.ndarray
+    """The highest speed of the station's earlier episodes."""
+    days_left: np.ndarray
+    """(3, reading): the time to the earliest, likeliest and latest failure, or NaN."""
+    withheld: np.ndarray
+    """The position in `failure.WITHHELD` of the reason that there is no window."""
+
+
+@compiled()
+def find_episodes(ladder: Ladder, rungs: int, record: CleanRecord, station: int, found: Episodes) -> None:
+    """Follow each of a station's episodes from the reading that revealed it to the one that ended it."""
+    start, stop = record.bounds[station], record.bounds[station + 1]
+    weights = np.empty(len(record.mm))
+    states = rung_states(ladder, rungs, record, start, stop, weights)
+    ended, final_speed, fastest = 0, 0.0, 0.0
+    for raised in range(stop - start):
+        for rung in range(rungs):
+            if states[raised, rung] < FIRING or raised < ended + window_of(rung):
+                continue
+            if not _is_new(ladder, rung, raised, ended, final_speed, weights):
+                continue
+            earliest = ended
+            began, rough = _turning_point(ladder, record, start, rung, raised, earliest, weights)
+            ended, final_speed, peak = _follow(
+                ladder, record, start, states, rung, began, raised, weights, found.easing
+            )
+            fitted_from = began
+            for at in range(raised, ended):
+                for other in range(rungs if rough else 0):
+                    if rough and states[at, other] >= FIRING:
+                        better, rough = _turning_point(ladder, record, start, other, at, earliest, weights)
+                        fitted_from = fitted_from if rough else min(began, better)
+                found.onset[start + at], found.fitted_from[start + at] = start + began, start + fitted_from
+                found.survived_mm_per_day[start + at] = fastest
+            fastest = max(fastest, peak)
+
+
+@compiled()
+def _is_new(ladder: Ladder, rung: int, raised: int, ended: int, slowest: float, weights: np.ndarray) -> bool:
+    """Whether a fast window starts a new episode.
+
+    While the baseline still includes the time before the last episode, that takes a further rise in speed.
+    """
+    window = window_of(rung)
+    if raised > ended + BASELINE_WINDOWS * window:
+        return True
+    aim(ladder, rung, raised, weights)
+    for at in range(ended + window, raised, window):
+        speed, _, sigma = along(ladder, rung, at, weights)
+        slowest = min(slowest, speed + SLOWING_SIGMAS * sigma)
+    return along(ladder, rung, raised, weights)[0] > FURTHER_GAIN * slowest
+
+
+@compiled()
+def _turning_point(
+    ladder: Ladder,
+    record: CleanRecord,
+    start: int,
+    rung: int,
+    raised: int,
+    earliest: int,
+    weights: np.ndarray,
+) -> tuple[int, bool]:
+    """The last reading before the station outran a pace between its baseline and that of its first fast window.
+
+    Also whether only one window is fast, which places it less well.
+    """
+    baseline = aim(ladder, rung, raised, weights)
+    newer, older, sigma = along(ladder, rung, raised, weights)
+    window = window_of(rung)
+    single = is_sparse(record, start, rung, raised) or not older - baseline > OLDER_SIGMAS * sigma
+    pace = baseline + ((newer if single else older) - baseline) / 4
+    began, least = earliest, np.inf
+    for at in range(max(raised - ONSET_WINDOWS * window, earliest), raised + 1 - (2 if single else window)):
+        lead = -pace * record.days[start + at]
+        for axis, weight in enumerate(weights):
+            lead += weight * record.mm[axis, start + at]
+        if lead < least:
+            began, least = at, lead
+    return began, single
+
+
+@compiled()
+def _follow(
+    ladder: Ladder,
+    record: CleanRecord,
+    start: int,
+    states: np.ndarray,
+    rung: int,
+    began: int,
+    raised: int,
+    weights: np.ndarray,
+    easing: np.ndarray,
+) -> tuple[int, float, float]:
+    """The reading at which an episode ends, the most that the speed then is, and its highest speed.
+
+    It ends when the speed has fallen to the geometric mean of its highest and the baseline, or has not gained for
+    twice as long as it took to rise. The window grows with the episode, so that a long one is not ended by a short
+    pause. A reading that may understate the movement neither ends nor eases it.
+    """
+    baseline = aim(ladder, rung, raised, weights)
+    peak = highest = mark = 0.0
+    gained = raised
+    for at in range(raised, len(states)):
+        while rung + 1 < states.shape[1] and 4 * window_of(rung + 1) <= at - began:
+            rung, peak = rung + 1, 0.0
+        speed, _, sigma = along(ladder, rung, at, weights)
+        peak, highest = max(peak, speed), max(highest, speed)
+        if speed > FURTHER_GAIN * mark:
+            mark, gained = speed, at
+        rising = record.doubtful[start + at]
+        for finer in range(rung):
+            rising |= states[at, finer] == RISING
+        if rising:
+            continue
+        at_most = speed + SLOWING_SIGMAS * sigma
+        if at_most < np.sqrt(mark * max(baseline, sigma)) or at - gained > 2 * (gained - began):
+            return at, at_most, highest
+        for finer in range(max(rung - 2, 0), rung + 1):
+            speed, _, sigma = along(ladder, finer, at, weights)
+            easing[start + at] |= speed + EASING_SIGMAS * sigma < peak
+    return len(states), np.inf, highest

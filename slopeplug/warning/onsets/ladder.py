@@ -1,0 +1,208 @@
+"""One station's velocity over windows of 2, 4, 8, ... readings, with its baseline and scatter for each.
+
+The set of window lengths is the *ladder*, and each length a *rung*. Some rung suits any step and any pace.
+For each, the record is cut into *tiles*, which are windows that do not overlap. What is usual comes from the tiles
+that ended at least two windows ago.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slopeplug.signal.compiling import compiled
+from slopeplug.signal.medians import push, quantile
+from slopeplug.warning.readings.health import watched
+from slopeplug.warning.readings.record import CleanRecord
+
+MOST_RUNGS = 14
+SPARSE_DAYS = 1.5
+"""Readings further apart than this are sparse: there is no time to wait for more of them."""
+BASELINE_WINDOWS = 16
+FEWEST_BASELINE_WINDOWS = 2
+NOISE_WINDOWS = 256
+FEWEST_NOISE_WINDOWS = 8
+AMPLE_NOISE_WINDOWS = 32
+ONE_SIGMA_TAIL = 0.159
+FLICKER_GROWTH = np.sqrt(2)
+"""How noise is taken to grow from one rung to the next, until a rung has tiles enough to show it."""
+MONTH_DAYS, REMEMBERED_MONTHS = 30, 37
+
+BASELINE, NOISE, FASTEST_UP, FASTEST_DOWN = range(4)
+
+
+class Ladder(NamedTuple):
+    """One station's velocities, and what is usual for them, at every window length.
+
+    Rung r has windows of 2^(r + 1) readings. Readings and tiles count from the station's first.
+    """
+
+    velocity: np.ndarray
+    """(rung, axis, reading): the least-squares slope in mm/day of the window that ends there; NaN until it is full."""
+    settled: np.ndarray
+    """The same with all spikes mended, which may be used only from two readings later."""
+    noise_mm: np.ndarray
+    """(rung, axis, reading): the `NOISE` that the rung has shown, and no less than that of the rung below."""
+    leverage_days: np.ndarray
+    """(rung, reading): noise divided by this is the velocity's error."""
+    usual: np.ndarray
+    """(rung, axis, quantity, tile), for the window that ends in that tile. `BASELINE` is the median velocity. `NOISE`
+    is the white noise in mm that would make velocity stray from it as it does. `FASTEST_UP` and `FASTEST_DOWN` are
+    the highest speeds that the axis has kept up, each way, for two windows, in the last three years.
+    After the first two months a speed must have been reached in two of them, so that one bad spell does not count."""
+
+
+def empty_ladder(record: CleanRecord) -> Ladder:
+    """Room for the ladder of any one station of a record."""
+    longest = int(np.diff(record.bounds).max())
+    rungs, axes = min(max(longest.bit_length() - 1, 0), MOST_RUNGS), len(record.mm)
+    velocity, settled, noise_mm = np.empty((3, rungs, axes, longest))
+    return Ladder(velocity, settled, noise_mm, np.empty((rungs, longest)), np.empty((rungs, axes, 4, longest // 2 + 1)))
+
+
+@compiled(inline="always")
+def window_of(rung: int) -> int:
+    return 2 << rung
+
+
+@compiled(inline="always")
+def tile_of(rung: int, reading: int) -> int:
+    """How many tiles are complete at a reading."""
+    return (reading + 1) >> (rung + 1)
+
+
+@compiled()
+def fill_ladder(ladder: Ladder, record: CleanRecord, station: int) -> int:
+    """Work out one station's ladder, and return how many rungs it has."""
+    start, stop = record.bounds[station], record.bounds[station + 1]
+    days, interval_days, length = record.days[start:stop], record.interval_days[start:stop], stop - start
+    # A window that spans an outage is long, but is given no more credit than a regular one.
+    watched_days = np.zeros(length)
+    for at in range(1, length):
+        watched_days[at] = watched_days[at - 1] + watched(days[at] - days[at - 1], interval_days[at])
+    # Each window's means, and its sums of products about them: of time, and then of each axis. Row 0 is time.
+    means, moments = np.empty((2, len(record.mm) + 1, length)), np.zeros((2, len(record.mm) + 1, length))
+    for series in range(len(record.mm) + 1):
+        values = record.mm[series - 1][start:stop] if series else days
+        for at in range(length):
+            means[0, series, at] = values[at]
+    rung = 0
+    while rung < len(ladder.velocity) and window_of(rung) <= length:
+        window, old, new = window_of(rung), rung % 2, 1 - rung % 2
+        for series in range(len(record.mm) + 1):
+            _join(
+                means[old, 0],
+                means[old, series],
+                moments[old, series],
+                window // 2,
+                means[new, series],
+                moments[new, series],
+            )
+        spread, leverage_days = moments[new, 0], ladder.leverage_days[rung]
+        regular = np.sqrt(window * (window**2 - 1) / 12) / (window - 1)
+        for at in range(length):
+            leverage_days[at] = min(
+                np.sqrt(spread[at]), regular * (watched_days[at] - watched_days[max(at - window + 1, 0)])
+            )
+        for axis in range(len(record.mm)):
+            velocity, settled, moment = ladder.velocity[rung, axis], ladder.settled[rung, axis], moments[new, axis + 1]
+            spikes, waits = record.spike_mm[axis][start:stop], record.spike_waits[axis][start:stop]
+            for at in range(length):
+                velocity[at] = settled[at] = moment[at] / spread[at]
+            for spike in np.flatnonzero(waits):
+                for now in range(spike, spike + waits[spike]):
+                    velocity[now] += spikes[spike] * (days[spike] - means[new, 0, now]) / spread[now]
+            _learn(days, interval_days, settled, leverage_days, window, ladder.usual[rung, axis])
+            finer_mm = ladder.noise_mm[rung - 1, axis] if rung else record.noise_mm[axis][start:stop]
+            _set_noise(ladder.usual[rung, axis, NOISE], finer_mm, interval_days, rung, ladder.noise_mm[rung, axis])
+        rung += 1
+    return rung
+
+
+@compiled()
+def _join(
+    times: np.ndarray,
+    means: np.ndarray,
+    moments: np.ndarray,
+    half: int,
+    joint_means: np.ndarray,
+    joint_moments: np.ndarray,
+) -> None:
+    """Join each window of `half` readings to the one before it, by Chan's formula for pooled covariance."""
+    for at in range(half):
+        joint_means[at] = joint_moments[at] = np.nan
+    for older in range(np.uintp(len(means) - half)):
+        new = older + np.uintp(half)
+        joint_means[new] = (means[new] + means[older]) / 2
+        joint_moments[new] = (
+            moments[new] + moments[older] + half / 2 * (times[new] - times[older]) * (means[new] - means[older])
+        )
+
+
+@compiled()
+def _set_noise(
+    shown_mm: np.ndarray, finer_mm: np.ndarray, interval_days: np.ndarray, rung: int, noise_mm: np.ndarray
+) -> None:
+    for at in range(len(interval_days)):
+        tile = np.uintp(tile_of(rung, at))
+        unproven = np.isnan(shown_mm[tile]) if interval_days[at] > SPARSE_DAYS else tile < AMPLE_NOISE_WINDOWS + 3
+        least_mm = finer_mm[at] * (FLICKER_GROWTH if rung and unproven else 1.0)
+        noise_mm[at] = shown_mm[tile] if shown_mm[tile] > least_mm else least_mm
+
+
+@compiled()
+def _learn(
+    days: np.ndarray,
+    interval_days: np.ndarray,
+    settled: np.ndarray,
+    leverage_days: np.ndarray,
+    window: int,
+    usual: np.ndarray,
+) -> None:
+    """Fill `usual`. Noise strays both ways from the baseline and acceleration one way, so the smaller side is used."""
+    tiles = len(days) // window + 1
+    velocities, strays = np.empty((2, BASELINE_WINDOWS)), np.empty((2, NOISE_WINDOWS))
+    monthly, month = np.zeros((2, REMEMBERED_MONTHS)), 0
+    seen = strayed = 0
+    baseline = noise = np.nan
+    up = down = 0.0
+    for tile in range(tiles):
+        if tile >= 3:
+            end = (tile - 2) * window - 1
+            velocity = settled[end]
+            stray = (velocity - usual[BASELINE, tile - 2]) * leverage_days[end]
+            if np.isfinite(stray):
+                strayed = push(strays, strayed, stray)
+            if strayed >= FEWEST_NOISE_WINDOWS:
+                noise = min(-quantile(strays, strayed, ONE_SIGMA_TAIL), quantile(strays, strayed, 1 - ONE_SIGMA_TAIL))
+            seen = push(velocities, seen, velocity)
+            if seen >= FEWEST_BASELINE_WINDOWS:
+                baseline = quantile(velocities, seen, 0.5)
+            changed = days[end] >= (month + 1) * MONTH_DAYS
+            while days[end] >= (month + 1) * MONTH_DAYS:
+                month += 1
+                monthly[0, month % REMEMBERED_MONTHS] = monthly[1, month % REMEMBERED_MONTHS] = 0.0
+            previous = settled[end - window] if end >= window else np.nan
+            if interval_days[end] > SPARSE_DAYS:  # half as fast will do, in the window on either side
+                sign = np.sign(velocity)
+                previous = (
+                    2 * sign * np.fmax(sign * settled[max(end - window + 1, 0)], sign * settled[end + window - 1])
+                )
+            side, slot, kept_up = int(velocity < 0), month % REMEMBERED_MONTHS, min(abs(velocity), abs(previous))
+            if velocity * previous > 0 and kept_up > monthly[side, slot]:
+                monthly[side, slot], changed = kept_up, True
+            if changed:
+                up, down = _highest(monthly[0], month >= 2), _highest(monthly[1], month >= 2)
+        usual[BASELINE, tile], usual[NOISE, tile] = baseline, noise
+        if np.isnan(baseline) and tile >= 2 and window >= 4 and interval_days[tile * window - 1] > SPARSE_DAYS:
+            usual[BASELINE, tile] = settled[(tile - 1) * window - 1]  # sparse surveys would take years to give more
+        usual[FASTEST_UP, tile], usual[FASTEST_DOWN, tile] = up, down
+
+
+@compiled()
+def _highest(values: np.ndarray, but_one: bool) -> float:
+    first = second = 0.0
+    for value in values:
+        first, second = max(first, value), max(second, min(first, value))
+    return second if but_one else first

@@ -1,0 +1,1 @@
+"""A site's status at one time: as objects, as status.json and in sentences."""
