@@ -14,7 +14,7 @@ from slopeplug.spelling import listed
 Reason = Literal["moved", "silent", "disputed"]
 WHAT_HAPPENED = {"moved": "has moved against the others", "silent": "is silent"}
 SHIFT = ("north_mm", "east_mm", "up_mm")
-FITTED = (*SHIFT, "rotation_arcsec", "scale_ppm", "height_ppm")
+FITTED = (*SHIFT, "rotation_arcsec", "scale_ppm", "height_ppm", "tilt_arcsec")
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,8 @@ class Site(Viewable):
     """With several references, the false movement that was taken out, a row a round of readings.
 
     The columns are `time`; the shift at the references' centre, `north_mm`, `east_mm` and `up_mm`; `rotation_arcsec`,
-    clockwise; `scale_ppm`; `height_ppm`, in mm per km of range; and how many `references` were used.
+    clockwise; `scale_ppm`; `height_ppm`, in mm per km of range; `tilt_arcsec`;
+    and how many `references` were used.
     A term that the references could not give is NaN.
     """
     left_out: tuple[LeftOut, ...] = ()

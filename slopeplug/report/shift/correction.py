@@ -15,6 +15,7 @@ PANELS = {
     "Rotation, arcseconds clockwise": {"rotation_arcsec": "rotation"},
     "Scale, ppm": {"scale_ppm": "scale"},
     "Height, mm per km of range": {"height_ppm": "height"},
+    "Tilt, arcseconds": {"tilt_arcsec": "tilt"},
 }
 
 

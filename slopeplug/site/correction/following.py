@@ -12,6 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
+from slopeplug.site.correction.jumps import (
+    find_jumper,
+    find_tilt,
+    has_jumped,
+    learn_changes,
+    measure_changes,
+    new_changes,
+)
 from slopeplug.site.correction.lines import (
     AGREED,
     DISPUTED,
@@ -24,14 +32,22 @@ from slopeplug.site.correction.lines import (
     find_misfit,
     fit_line,
     new_fit,
-    own_move,
+)
+from slopeplug.site.correction.memory import (
+    RECENT_ROUNDS,
+    Memory,
+    add_tilt,
+    forget_refraction,
+    learn_lines,
+    learn_reference,
+    new_memory,
 )
 
-RECENT_ROUNDS = 6
 OUTLIER_SIGMAS = 5.0
 DRIFT_SIGMAS = 3.0
 MOST_MISFITS = 3
-LEAST_VARIANCE_MM2 = 0.01
+FEW = 3
+"""So few references cannot always show within one round which of them has jumped."""
 RETURN_SHARE = 1 / 3
 """A reference is taken back when its drift is under this share of the limit."""
 LOCATING_RATIO = 3.0
@@ -54,20 +70,10 @@ class Followed(NamedTuple):
     """(round, reference)"""
     disputed: np.ndarray
     """Whether the references disagree, with no one of them to blame."""
-
-
-class Memory(NamedTuple):
-    """What has been learnt of each reference, as (line, reference), and of the lines."""
-
-    offsets: np.ndarray
-    baselines: np.ndarray
-    lags: np.ndarray
-    """The recent mean residual: how far the offset trails a reference that is moving."""
-    variances: np.ndarray
-    readings: np.ndarray
-    recent: np.ndarray
-    settled: np.ndarray
-    """The long-term mean of the lines, as `recent` is their recent mean."""
+    tilts: np.ndarray
+    """The instrument's, as the rise in mm per km east + i north."""
+    shaken: np.ndarray
+    """Whether this is the first round to show a sudden change, so that the instrument may have been knocked in it."""
 
 
 @compiled()
@@ -104,10 +110,12 @@ def follow(
         np.zeros(rounds, np.int64),
         np.zeros((rounds, references), np.bool_),
         np.zeros(rounds, np.bool_),
+        np.zeros(rounds, np.complex128),
+        np.zeros(rounds, np.bool_),
     )
     by_line = np.zeros((2, 2), np.complex128)
     geometry = Geometry(np.zeros((2, references), np.complex128), by_line[0], by_line[1], np.zeros(2))
-    fit, drifts, memory = new_fit(references), new_fit(references), _new_memory(references)
+    fit, drifts, memory = new_fit(references), new_fit(references), new_memory(references)
     y, change, still = (
         np.zeros((2, references), np.complex128),
         np.zeros((2, 2), np.complex128),
@@ -119,36 +127,64 @@ def follow(
         np.zeros(references, np.int64),
     )
     instrument, sums, fitted = surveyed, np.zeros(3, np.complex128), 0
+    changes, tilt, lift, held = new_changes(references), 0j, 0.0, 0
+    contested, guess, was_sudden = False, AGREED, False
     for now in range(rounds):
-        read, count = mm[now], 0
+        read, count, trusted = mm[now], 0, 0
         just_located = instrument == instrument and geometry.instrument[PLAN] != geometry.instrument[PLAN]
         _lay_out(geometry, places, instrument, extents[now, 0], extents[now, 1].real)
         if just_located:
-            _forget_refraction(memory, drifts, geometry, used, still)
+            forget_refraction(memory, drifts, geometry, used, still)
         for at in range(references):
             used[at] = read[PLAN, at] == read[PLAN, at] and not moved[at] and (memory.readings[at] > 0 or fitted == 0)
-            count += used[at]
-        verdict = DISPUTED
+            count, trusted = count + used[at], trusted + (not moved[at])
+        verdict, jumped, sudden, new_tilt = DISPUTED, False, False, 0j
+        if count and instrument == instrument:
+            _fit_round(fit, geometry, read, heights, used, memory, y)
+            measure_changes(changes, geometry, y)
+            jumped, sudden = has_jumped(changes, geometry, used)
+            new_tilt = find_tilt(changes, geometry, used) if jumped and not contested else 0j
+            add_tilt(memory, geometry, heights, new_tilt)
+            # The first round of a dispute may have been split by a knock, so the second is judged afresh.
+            unseen = count == 1 or (guess >= 0 and not used[guess])
+            contested &= unseen or (jumped and out.disputed[now - 2])
         while count:
             _fit_round(fit, geometry, read, heights, used, memory, y)
             _difference(change, fit.lines, memory.recent, still)
             tested = fitted > RECENT_ROUNDS
             verdict = find_misfit(fit, geometry, used, memory.variances, OUTLIER_SIGMAS, change) if tested else AGREED
+            if new_tilt and verdict != AGREED:
+                add_tilt(memory, geometry, heights, -new_tilt)
+                new_tilt = 0j
+                continue
+            if jumped and verdict < 0 and count <= FEW and not (new_tilt or contested or (held and not misfits.any())):
+                guess, contested = find_jumper(changes, geometry, used, misfits)
+                verdict = guess if guess >= 0 else verdict
+            if contested:
+                verdict = guess if guess >= 0 and used[guess] and count > 1 else DISPUTED
             if verdict < 0:
                 break
             used[verdict], count = False, count - 1
+        if new_tilt:
+            tilt, lift = tilt + new_tilt, lift - (new_tilt.conjugate() * instrument).real
+        out.tilts[now], out.shaken[now], was_sudden = tilt, sudden and not was_sudden, sudden
         out.disputed[now] = count > 0 and verdict == DISPUTED
         if verdict == AGREED:
             fitted += 1
+            # A tilt in mid-round shows only in a later round that reads enough references, against the one before it.
+            held = held + 1 if jumped and not new_tilt and trusted > FEW and held < MOST_MISFITS - 1 else 0
+            if geometry.instrument[PLAN] == geometry.instrument[PLAN] and not held:
+                measure_changes(changes, geometry, y)
+                learn_changes(changes, geometry, used, fit.lines, not (jumped or just_located))
             for at in range(references):
                 if read[PLAN, at] == read[PLAN, at]:
                     misfits[at] = 0 if used[at] or moved[at] or not memory.readings[at] else misfits[at] + 1
                     moved[at] |= misfits[at] >= MOST_MISFITS
                     if misfits[at] == 0 or moved[at]:
-                        _learn(memory, fit, at, used[at], misfits[at] > 0, long_rounds[now])
+                        learn_reference(memory, fit, at, used[at], misfits[at] > 0, long_rounds[now])
             if fitted > RECENT_ROUNDS and fit.kinds[PLAN] == FREE and count > 2 and surveyed != surveyed:
                 instrument = _locate(sums, fit, memory, instrument)
-            _learn_lines(memory, fit, used, fitted, long_rounds[now])
+            learn_lines(memory, fit, used, fitted, long_rounds[now])
             _difference(y, memory.offsets, memory.baselines, y * 0)
             for line in range(2):
                 fit_line(drifts, line, geometry, y, used, still)
@@ -159,18 +195,12 @@ def follow(
         for line in range(2):
             out.lines[now, line, 0], out.lines[now, line, 1] = fit.lines[line, 0], fit.lines[line, 1]
             out.kinds[now, line] = fit.kinds[line]
+        out.lines[now, HEIGHT, 0] += lift
         for at in range(references):
             out.moved[now, at] = moved[at]
         out.centres[now], out.spreads[now] = fit.centres[PLAN], fit.spreads[PLAN]
         out.instrument[now], out.counts[now] = geometry.instrument[PLAN], count
     return out
-
-
-@compiled()
-def _new_memory(references: int) -> Memory:
-    means, lines = np.zeros((3, 2, references), np.complex128), np.zeros((2, 2, 2), np.complex128)
-    variances = np.full((2, references + 1), LEAST_VARIANCE_MM2)
-    return Memory(means[0], means[1], means[2], variances, np.zeros(references, np.int64), lines[0], lines[1])
 
 
 @compiled()
@@ -203,36 +233,6 @@ def _fit_round(
 
 
 @compiled()
-def _learn(memory: Memory, fit: Fit, at: int, used: bool, stepped: bool, long_rounds: int) -> None:
-    memory.readings[at] += 1
-    recent, settled = min(memory.readings[at], RECENT_ROUNDS), min(memory.readings[at], long_rounds)
-    for line in range(2):
-        residual = fit.residuals[line, at]
-        memory.offsets[line, at] += residual if stepped else residual / recent
-        memory.baselines[line, at] += (memory.offsets[line, at] - memory.baselines[line, at]) / settled
-        if used and own_move(fit, line, at):
-            variance = abs(residual - memory.lags[line, at]) ** 2 / (1 - fit.leverages[line, at])
-            memory.variances[line, at] += (variance - memory.variances[line, at]) / settled
-        memory.lags[line, at] += (residual * used - memory.lags[line, at]) / RECENT_ROUNDS
-
-
-@compiled()
-def _learn_lines(memory: Memory, fit: Fit, used: np.ndarray, fitted: int, long_rounds: int) -> None:
-    for line in range(2):
-        for term in range(2):
-            memory.recent[line, term] += (fit.lines[line, term] - memory.recent[line, term]) / min(
-                fitted, RECENT_ROUNDS
-            )
-            memory.settled[line, term] += (memory.recent[line, term] - memory.settled[line, term]) / min(
-                fitted, long_rounds
-            )
-        total, count = 0.0, 0
-        for at in range(len(used)):
-            total, count = total + memory.variances[line, at] * used[at], count + used[at]
-        memory.variances[line, -1] = max(total / count, LEAST_VARIANCE_MM2)
-
-
-@compiled()
 def _locate(sums: np.ndarray, fit: Fit, memory: Memory, instrument: complex) -> complex:
     """The place that stays put while scale and rotation change, by least squares over the rounds so far.
 
@@ -244,16 +244,6 @@ def _locate(sums: np.ndarray, fit: Fit, memory: Memory, instrument: complex) -> 
     sums[1] += abs(slope) ** 2 - noise
     sums[2] += noise
     return -sums[0] / sums[1] if sums[1].real > LOCATING_RATIO * sums[2].real else instrument
-
-
-@compiled()
-def _forget_refraction(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarray, still: np.ndarray) -> None:
-    """Take out of the offsets the refraction that they took up while its line could not be fitted."""
-    for means in (memory.offsets, memory.baselines, memory.lags):
-        for line in range(HEIGHT, 2):  # numba would compile fit_line again for a constant
-            fit_line(fit, line, geometry, means, used, still)
-        for at in range(len(used)):
-            means[HEIGHT, at] = fit.residuals[HEIGHT, at] * (memory.readings[at] > 0)
 
 
 @compiled()

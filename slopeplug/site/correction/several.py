@@ -96,12 +96,12 @@ class Correction:
 
     def _errors_mm(self, rounds: np.ndarray, place_km: np.ndarray) -> np.ndarray:
         """The false movement north, east and up of a place in these rounds; none in round -1."""
-        lines, x = self.fits.lines[rounds], complex(*place_km[:2])
-        plan = lines[:, PLAN, 0] + lines[:, PLAN, 1] * x
+        lines, tilts, x = self.fits.lines[rounds], self.fits.tilts[rounds], complex(*place_km[:2])
+        plan = lines[:, PLAN, 0] + lines[:, PLAN, 1] * x - tilts * place_km[2]
         height = lines[:, HEIGHT, 0] + lines[:, HEIGHT, 1] * np.nan_to_num(
             np.abs(x - self.fits.instrument[rounds]) ** 2
         )
-        up = height.real + lines[:, PLAN, 1].real * place_km[2]
+        up = height.real + lines[:, PLAN, 1].real * place_km[2] + (tilts.conjugate() * x).real
         return np.column_stack([plan.imag, plan.real, up]) * (rounds >= 0)[:, None]
 
     def corrected(self, stations: Sequence[Track]) -> Iterator[Track]:
@@ -122,6 +122,7 @@ class Correction:
         shift = np.full((len(slopes), 3), np.nan)
         shift[:, self.axes] = self._errors_mm(np.arange(len(slopes)), np.zeros(3))[:, self.axes]
         terms = [-ARCSEC_PER_PPM * slopes[:, PLAN].imag, slopes[:, PLAN].real, slopes[:, HEIGHT].real]
+        terms.append(ARCSEC_PER_PPM * np.where(self.fits.tilts == 0, np.nan, abs(self.fits.tilts)))
         fitted = np.where(self.fits.counts[:, None] > 0, np.column_stack([shift, *terms]), np.nan)
         return correction_table(self.rounds.closes, fitted, self.fits.counts)
 

@@ -1,0 +1,87 @@
+"""Sudden changes in a prism network: a reference that jumps, a knock or tilt of the instrument, and an outage."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from slopeplug import Site
+from slopeplug.warning import EXAMPLE_RULES, assess
+
+START = pd.Timestamp("2024-01-01")
+BEARINGS = np.radians([-110, 130, 10, 70, -50, *np.linspace(-70, 70, 12)])
+RANGES_KM = np.array([0.5, 0.95, 0.35, 0.75, 0.6, *np.tile([0.45, 0.9, 0.7], 4)])
+PLACES = RANGES_KM * 1j * np.exp(-1j * BEARINGS)
+HEIGHTS_KM = np.array([0.01, 0.03, 0, 0.02, -0.01, *np.tile([-0.2, -0.1], 6)])
+NAMES = np.array([f"R{n}" for n in range(5)] + [f"P{n}" for n in range(12)])
+HOURS = np.arange(168.0)[:, None] + BEARINGS.argsort().argsort() / 60
+"""(round, prism): each round shoots the prisms by bearing, a minute apart."""
+PPM = 1 / 0.206265
+
+
+def pit(references=5, plan_mm=0, up_mm=0, silent=(0, 0), as_of=None):
+    """An instrument at the origin, whose daily errors differ from day to day. Movement in plan is east + i north."""
+    sun = np.sin(2 * np.pi * HOURS / 24) * (1 + 0.3 * np.sin(HOURS / 14))
+    plan, up = (8 - 25j) * sun * PLACES + plan_mm, 8 * sun * (RANGES_KM**2 + HEIGHTS_KM) + up_mm
+    mm = np.stack([plan.imag, plan.real, up], axis=-1) + np.random.default_rng(0).normal(0, 0.4, (*HOURS.shape, 3))
+    table = pd.DataFrame(mm.reshape(-1, 3), columns=["north", "east", "up"]).assign(
+        time=START + pd.to_timedelta((60 * HOURS).round().ravel(), "min"), station=np.tile(NAMES, len(HOURS))
+    )
+    unheard = (np.arange(17) < 5) & ((np.arange(17) >= references) | ((silent[0] < HOURS) & (silent[1] > HOURS)))
+    return Site.from_dataframe(
+        table[~unheard.ravel() & (table["time"] <= (as_of or table["time"].max()))],
+        coordinates=1000 * pd.DataFrame({"x": PLACES.real, "y": PLACES.imag, "z": HEIGHTS_KM}, NAMES),
+        reference=list(NAMES[:references]),
+        total_station=(0, 0),
+        warnings=EXAMPLE_RULES,
+        **{"step": "1h", "lookback": 4, "horizon": 2, "unit": "mm", "as_of": as_of},
+    )
+
+
+def worst_mm(site):
+    readings = site.observations
+    return np.abs(readings.mm[readings.times > START + pd.Timedelta("1D")]).max()
+
+
+def assert_causal(hours, **changes):
+    full = pit(**changes)
+    for instant in START + pd.to_timedelta(hours, "h"):
+        early, cut = pit(**changes, as_of=instant).observations, full.known_by(instant).observations
+        for name in ("times", "known", "mm", "unreferenced"):
+            assert_array_equal(getattr(early, name), getattr(cut, name))
+
+
+@pytest.mark.parametrize(("references", "jumper"), [(2, "R0"), (2, "R1"), (3, "R1")])
+def test_one_of_few_references_that_jumps_is_named(references, jumper):
+    jump = 30 * ((HOURS > 100) & (jumper == NAMES))
+    site = pit(references, (0.8 - 0.3j) * jump, -0.5 * jump)
+    assert [(span.station, span.reason, span.until) for span in site.left_out] == [(jumper, "moved", None)]
+    assert worst_mm(site) < 8
+
+
+def test_a_jump_that_a_knock_would_explain_as_well_is_disputed():
+    across = 1j * (PLACES[1] - PLACES[0]) / abs(PLACES[1] - PLACES[0])
+    site = pit(2, 15 * across * ((HOURS > 100) & (NAMES == "R1")))
+    assert site.left_out and all(span.until is None for span in site.left_out)
+    assert {span.reason for span in site.left_out} == {"disputed"}
+    assert "green" not in {each.level for each in assess(site, as_of=START + pd.Timedelta("167.5h")).stations}
+
+
+@pytest.mark.parametrize("references", [2, 3, 5])
+def test_a_knock_between_rounds_blames_no_reference(references):
+    site = pit(references, (8 - 5j + 60j * PPM * PLACES) * (HOURS > 99.5), 3 * (HOURS > 99.5))
+    assert not site.left_out and worst_mm(site) < 5
+
+
+@pytest.mark.parametrize(("references", "hour"), [(5, 99.5), (5, 100.1), (4, 100.1)])
+def test_a_tilt_is_fitted(references, hour):
+    tilt = 20 * PPM * (0.8 + 0.6j) * (hour < HOURS)
+    site = pit(references, -tilt * HEIGHTS_KM, (tilt.conjugate() * PLACES).real)
+    assert not site.left_out and site.displacement.iloc[103:].abs().max().max() < 7
+    assert site.correction["tilt_arcsec"].iloc[:100].isna().all()
+    assert_allclose(site.correction["tilt_arcsec"].iloc[103:], 20, atol=1.5)
+
+
+def test_a_reference_that_drops_is_not_taken_for_a_tilt():
+    site = pit(5, 0, -30 * ((HOURS > 100) & (NAMES == "R1")))
+    assert [span.station for span in site.left_out] == ["R1"] and site.correction["tilt_arcsec"].isna().all()
