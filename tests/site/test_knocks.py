@@ -85,3 +85,23 @@ def test_a_tilt_is_fitted(references, hour):
 def test_a_reference_that_drops_is_not_taken_for_a_tilt():
     site = pit(5, 0, -30 * ((HOURS > 100) & (NAMES == "R1")))
     assert [span.station for span in site.left_out] == ["R1"] and site.correction["tilt_arcsec"].isna().all()
+
+
+@pytest.mark.parametrize("hour", [100.06, 100.2])
+def test_readings_on_the_other_side_of_a_knock_get_that_sides_correction(hour):
+    knock = (8 - 5j + 60j * PPM * PLACES) * (hour < HOURS)
+    assert worst_mm(pit(5, knock)) < 12 < 120 < abs(knock[-1, 5:]).min()
+    assert_causal([100.5, 101.1], plan_mm=knock)
+
+
+def test_a_slip_in_the_round_of_a_wild_reference_is_kept():
+    site = pit(5, 80 * ((HOURS > 100) & (NAMES == "P3")) + 60 * ((HOURS // 1 == 100) & (NAMES == "R1")))
+    assert_allclose(site.observations.table("P3")["east"].iloc[100:], 80, atol=4)
+
+
+def test_while_the_references_are_silent_the_stations_show_the_shared_error_and_a_wall_that_moves_still_alarms():
+    assert worst_mm(pit(silent=(120, 200))) < 7
+    wall = -2 * (HOURS - 120).clip(0) * PLACES / RANGES_KM * (np.arange(17) >= 5)
+    status = assess(pit(5, wall, silent=(120, 200)), as_of=START + pd.Timedelta("150.5h"))
+    assert {each.level for each in status.stations} <= {"orange", "red"}
+    assert_causal([130.1], silent=(120, 200))

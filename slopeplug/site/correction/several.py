@@ -12,6 +12,7 @@ from slopeplug.site.assembly.tracks import Track
 from slopeplug.site.correction.following import Followed, follow
 from slopeplug.site.correction.lines import FREE, HEIGHT, HELD, PLAN
 from slopeplug.site.correction.rounds import Rounds
+from slopeplug.site.correction.standins import Corrected, across_knocks, daily_swing_mm, less_shared_error
 from slopeplug.site.parsing.clock import DAY
 from slopeplug.site.parsing.headings import THREE_AXES
 from slopeplug.site.references import LeftOut, Reason, correction_table
@@ -107,14 +108,25 @@ class Correction:
     def corrected(self, stations: Sequence[Track]) -> Iterator[Track]:
         """The tracks less the false movement. One without coordinates is taken to lie at the references' centre."""
         places_km = self.places_km.reindex([track.station for track in stations]).fillna(0).to_numpy()
-        sound = (self.fits.counts > 0) & ~self.fits.disputed
-        for track, place_km in zip(stations, places_km, strict=True):
-            rounds, matched, known = self.rounds.match(track, self.step)
-            errors_mm, unreferenced = self._errors_mm(rounds, place_km)[:, self.axes], ~(matched & sound[rounds])
-            silent = ~matched & (rounds >= 0) & np.isfinite(self.fits.instrument[rounds])
-            mm = track.mm - errors_mm - _daily_swing_mm(track.times, rounds, errors_mm, ~unreferenced, silent)
-            grid_mm = np.where(unreferenced[:, None], np.nan, mm) if unreferenced.any() else None
-            yield replace(track, known=known, mm=mm, unreferenced=unreferenced, grid_mm=grid_mm)
+        each = map(self._corrected, stations, places_km)
+        if np.isfinite(self.fits.instrument).any():
+            return iter(less_shared_error(list(each), self.rounds, self.fits, self.axes))
+        return (station.track for station in each)
+
+    def _corrected(self, track: Track, place_km: np.ndarray) -> Corrected:
+        rounds, matched, known = self.rounds.match(track, self.step)
+        sound = matched & (self.fits.counts[rounds] > 0) & ~self.fits.disputed[rounds]
+        errors_mm = self._errors_mm(rounds, place_km)[:, self.axes]
+        silent = ~matched & (rounds >= 0) & np.isfinite(self.fits.instrument[rounds])
+        mm = track.mm - errors_mm - daily_swing_mm(track.times, rounds, errors_mm, sound, silent)
+        track = replace(track, known=known, mm=mm, unreferenced=~sound)
+        if (shaken := matched & self.fits.shaken[rounds]).any():
+            sides = (np.clip(rounds + side, 0, len(self.read) - 1) for side in (-1, 0, 1))
+            sides_mm = np.array([self._errors_mm(side, place_km)[:, self.axes] for side in sides])
+            track = across_knocks(track, rounds, self.rounds, shaken, sides_mm)
+        unreferenced = np.asarray(track.unreferenced)
+        grid_mm = np.where(unreferenced[:, None], np.nan, track.mm) if unreferenced.any() else None
+        return Corrected(replace(track, grid_mm=grid_mm), place_km, rounds, silent)
 
     def table(self) -> pd.DataFrame:
         """See `Site.correction`."""
@@ -148,26 +160,6 @@ class Correction:
                     for since, until in zip(times[::2], [*times[1::2], None], strict=False)
                 ]
         return tuple(sorted(spans, key=lambda span: span.since))
-
-
-def _daily_swing_mm(
-    times: np.ndarray, rounds: np.ndarray, errors_mm: np.ndarray, sound: np.ndarray, silent: np.ndarray
-) -> np.ndarray:
-    """While the references are `silent`, how far the false movement has swung since their last round.
-
-    A total station's errors follow the hour, so it is the swing between the same hours of the last day that they saw.
-    """
-    swing_mm, seen = np.zeros(errors_mm.shape), np.flatnonzero(sound)
-    if not (len(seen) and silent.any()):
-        return swing_mm
-    days = (times - times[0]) / DAY
-    last = np.maximum.accumulate(np.where(sound, np.arange(len(days)), 0))
-    rows = np.flatnonzero(silent & (rounds[last] == rounds) & (days[last] >= days[seen[0]] + 1))
-    since = days[last[rows]]
-    for axis, error_mm in enumerate(errors_mm[seen].T):
-        before, after = np.interp([since - 1, since - 1 + (days[rows] - since) % 1], days[seen], error_mm)
-        swing_mm[rows, axis] = after - before
-    return swing_mm
 
 
 def _hold_idle_slopes(fits: Followed) -> None:
