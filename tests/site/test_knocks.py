@@ -105,3 +105,12 @@ def test_while_the_references_are_silent_the_stations_show_the_shared_error_and_
     status = assess(pit(5, wall, silent=(120, 200)), as_of=START + pd.Timedelta("150.5h"))
     assert {each.level for each in status.stations} <= {"orange", "red"}
     assert_causal([130.1], silent=(120, 200))
+
+
+def test_a_failure_window_is_given_while_the_references_are_silent():
+    gone = (HOURS - 96).clip(0) / 75
+    site = pit(5, -60j * (-np.log(1 - gone) - gone) * (NAMES == "P6"), silent=(120, 200))
+    worst, *others = assess(site, as_of=START + pd.Timedelta("165.5h")).stations
+    assert (worst.station, worst.health) == ("P6", "no reference")
+    assert worst.state["failure_earliest"] < START + pd.Timedelta("171h") < worst.state["failure_latest"]
+    assert all(each.level == "unknown" and not each.has_failure_window for each in others)

@@ -56,6 +56,7 @@ def find_failure_windows(
     """At each reading of a station's episodes, set the (earliest, likeliest, latest) `days_left`, or why `withheld`.
 
     No fit reaches back past a logged step. A window stands unchanged through readings that cannot be relied on.
+    Those that only lack a reference can give a new one, but cannot withdraw one.
     """
     _, onset, easing, survived, days_left, withheld = found
     start, stop = record.bounds[station], record.bounds[station + 1]
@@ -71,9 +72,11 @@ def find_failure_windows(
             withheld[at] = GIVEN if withheld[at - 1] == GIVEN else DOUBTFUL
             for edge in range(3):
                 days_left[edge, at] = days_left[edge, at - 1] - (record.days[at] - record.days[at - 1])
-            continue
-        withheld[at] = NOT_FALLING if count >= FEWEST_BINS else LOGGED_STEP if step > onset[at] else TOO_FEW
-        if withheld[at] != NOT_FALLING or easing[at]:
+            if not record.uncorrected[at]:
+                continue
+        else:
+            withheld[at] = NOT_FALLING if count >= FEWEST_BINS else LOGGED_STEP if step > onset[at] else TOO_FEW
+        if count < FEWEST_BINS or easing[at]:
             continue
         earliest, latest, total, log_left, speed = np.inf, 0.0, 0.0, 0.0, 0.0
         best_evidence, longest_evidence, speed_up = -np.inf, 0.0, 0.0
@@ -96,8 +99,9 @@ def find_failure_windows(
             best_evidence, speed_up = max(best_evidence, longest_evidence), max(speed_up, 1 + age_days[-1] / left)
         if total:
             left = np.exp(log_left / total)
-            withheld[at] = _verdict(left, speed / total, survived[at], speed_up, best_evidence, longest_evidence)
-            if withheld[at] == GIVEN:
+            verdict = _verdict(left, speed / total, survived[at], speed_up, best_evidence, longest_evidence)
+            withheld[at] = withheld[at] if record.doubtful[at] and verdict != GIVEN else verdict
+            if verdict == GIVEN:
                 days_left[0, at], days_left[1, at], days_left[2, at] = earliest, left, latest
 
 

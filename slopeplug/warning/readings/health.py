@@ -34,6 +34,8 @@ class Health:
     """(axis, reading): the axes that have that fault."""
     doubtful: np.ndarray
     """Whether the reading may understate the movement. It can then set a rule, but not clear one."""
+    uncorrected: np.ndarray
+    """Whether it is doubtful only for want of a reference."""
     stale_after_days: np.ndarray
 
 
@@ -93,6 +95,7 @@ def judge_health(
     for name, flags in reversed(faults.items()):
         rows = np.flatnonzero(flags.any(axis=0))
         fault[rows], axes[:, rows] = HEALTH.index(name), flags[:, rows]
-    doubtful = (fault != HEALTH.index(OK)) | (late | (repeats != sensors.SOUND)).any(axis=0)
+    suspect = (late | (repeats != sensors.SOUND)).any(axis=0)
+    doubtful, uncorrected = (fault != HEALTH.index(OK)) | suspect, (fault == HEALTH.index(NO_REFERENCE)) & ~suspect
     usable = read & (repeats == sensors.SOUND)
-    return Health(usable, fault, axes, doubtful, stale_after_days(interval_days, declared_stale_days))
+    return Health(usable, fault, axes, doubtful, uncorrected, stale_after_days(interval_days, declared_stale_days))

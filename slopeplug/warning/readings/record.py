@@ -47,6 +47,8 @@ class CleanRecord(NamedTuple):
     """The noise as its larger errors show it."""
     doubtful: np.ndarray
     """Whether the reading may understate the movement."""
+    uncorrected: np.ndarray
+    """Whether it is doubtful only for want of a reference."""
     logged: np.ndarray
     """Whether the reading is the first after a logged step."""
 
@@ -109,6 +111,7 @@ def build_record(
         noise_mm=noise_mm.take(rows, axis=1),
         tail_noise_mm=tail_noise_mm.take(rows, axis=1),
         doubtful=health.doubtful[rows],
+        uncorrected=health.uncorrected[rows],
         logged=np.diff(logged.cumsum()[rows], prepend=0) > 0,
     )
     return record, health
