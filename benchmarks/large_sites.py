@@ -53,9 +53,9 @@ if __name__ == "__main__":
     ]
     if options.quick:
         jobs = [("stations", 1, [None])]
-    else:
-        for kind, size, those in {job[0]: job for job in jobs}.values():  # compiles the kernels
-            list(measure(kind, min(size, 30 if kind == "stations" else 600), those))
+    else:  # compiles the kernels, of which some serve large sites alone
+        for job in (("stations", 3, checkouts), ("stations", 200, [None]), ("points", 2000, [None])):
+            list(measure(*job))
     print("| Site | Code | Seconds | CPU seconds | Peak MiB | Page, MB |\n|---|---|---|---|---|---|")
     for job in jobs:
         print(*measure(*job), sep="\n", flush=True)

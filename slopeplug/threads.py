@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
+_thread_pools = cache(ThreadpoolController)
 
 
 def in_slices(work: Callable[[slice], Result], count: int, size: int) -> list[Result]:
@@ -26,3 +30,14 @@ def in_slices(work: Callable[[slice], Result], count: int, size: int) -> list[Re
         return list(map(work, slices))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, slices))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A context, or a decorator, in which NumPy multiplies matrices on one thread.
+
+    Small products gain little from more. While another program holds a core, the threads wait for one another in a
+    busy loop, which makes such products many times slower.
+    """
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield

@@ -11,6 +11,7 @@ import pandas as pd
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, create_slope_model, shared_components
+from slopeplug.threads import one_blas_thread
 from slopeplug_auto.blend import STATES, blended_mm, held_out_mm, member_weights, weigh
 from slopeplug_auto.cases import Cases, by_case, describe, tracked_rows
 from slopeplug_auto.coming import known_climate
@@ -106,6 +107,7 @@ class AutoModel(WindowModel):
         """A bounded sample of the stations. Nothing that is learned belongs to one station, so it serves the rest."""
         return super().records_of(network if self.joint else some_stations(network))
 
+    @one_blas_thread()
     def learn(self, records: Sequence[Record]) -> None:
         knots = np.unique(np.round(1 + KNOTS * (self.output_chunk_length - 1)).astype(int))
         period = calendar_period(max((record.times for record in records), key=len))
@@ -137,6 +139,7 @@ class AutoModel(WindowModel):
             extra = self.extras[name] = extra.untrained_model()
             extra.fit_records(parts_for(extra, records))
 
+    @one_blas_thread()
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         size = max(1, 2 * CASES_AT_ONCE // len(self.columns))
         return np.concatenate([self._forecast(windows[at : at + size]) for at in range(0, len(windows), size)])

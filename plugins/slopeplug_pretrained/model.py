@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.forecasting import WindowModel, Windows
+from slopeplug.threads import one_blas_thread
 from slopeplug_pretrained.forecast import forecast_moves_mm, stride_for
 from slopeplug_pretrained.inputs import ROWS
 from slopeplug_pretrained.network import QUANTILES
@@ -31,6 +32,7 @@ class PretrainedModel(WindowModel):
     def window_length(self) -> int:
         return ROWS * stride_for(self.output_chunk_length)
 
+    @one_blas_thread()
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         count, length, columns = windows.readings_mm.shape
         paths_mm = windows.readings_mm.swapaxes(1, 2).reshape(-1, length)

@@ -33,7 +33,7 @@ from slopeplug.site.foresight import without_foresight
 from slopeplug.site.scenario import under_scenario
 from slopeplug.spelling import listed
 
-JOLT_BANDS = 4
+SURPRISE_BANDS = 4
 COLUMNS_A_BLOCK = 2048
 
 
@@ -98,7 +98,7 @@ def make_outlook(
     notes += [*_notes(site, table, trained.forecaster.final.unknown_stations(site)), *_late_weather(site, trained)]
     if record.empty:
         notes.append("The record is too short to test the model on readings that it had not seen.")
-    return Outlook(trained.name, table.drop(columns="calibrated"), record, notes + foresight_notes)
+    return Outlook(trained.name, table.drop(columns=["calibrated", "surprised"]), record, notes + foresight_notes)
 
 
 def make_scenario(site: Site, scenario: pd.DataFrame, model: str | Path | TrainedModel = "auto") -> Outlook:
@@ -168,7 +168,7 @@ class _Job(NamedTuple):
         quantiles_mm = self._tested_mm(site, origins)
         bounds = band(quantiles_mm)
         record = track_record(site, origins, self.model, quantiles_mm, bounds, band)
-        return self._table(site, quantiles_mm, bounds), record, _jolts(site, median_of(quantiles_mm), bounds, stride)
+        return self._table(site, quantiles_mm, bounds, stride), record, []
 
     def pooled(
         self, site: Site, origins: np.ndarray, runner: BlockRunner
@@ -195,35 +195,32 @@ class _Job(NamedTuple):
         return pd.concat(tables), record, [note]
 
     def _block_table(self, factors: np.ndarray, block: Site) -> pd.DataFrame:
-        now = np.array([len(block.times) - 1])
-        quantiles_mm = self._tested_mm(block, now)
-        bounds = pooled_bounds(quantiles_mm, now, block.displacement.to_numpy(), factors, self.coverage)
-        return self._table(block, quantiles_mm, bounds)
+        origins = np.arange(len(block.times))[-2:]  # the one before shows whether the last reading is a surprise
+        quantiles_mm = self._tested_mm(block, origins)
+        bounds = pooled_bounds(quantiles_mm, origins, block.displacement.to_numpy(), factors, self.coverage)
+        return self._table(block, quantiles_mm, bounds, stride=1)
 
     def _tested_mm(self, site: Site, origins: np.ndarray) -> np.ndarray:
         return self.forecaster.quantiles(without_foresight(site, self.untested), origins)
 
-    def _table(self, site: Site, quantiles_mm: np.ndarray, bounds: Bounds) -> pd.DataFrame:
+    def _table(self, site: Site, quantiles_mm: np.ndarray, bounds: Bounds, stride: int) -> pd.DataFrame:
         now, tested_mm = np.array([len(site.times) - 1]), median_of(quantiles_mm[-1:])
         now_mm = self.forecaster.forecast(site, now) if self.untested else tested_mm
         lower_mm, upper_mm, calibrated = (part[-1:] for part in bounds)
         lower_mm, upper_mm = stretched(lower_mm, upper_mm, now_mm - tested_mm)
         band = {"lower": lower_mm, "upper": upper_mm}
-        return forecast_table(site, self.model, now, forecast=now_mm, **band, calibrated=calibrated)
+        surprised = np.broadcast_to(_surprises(site, median_of(quantiles_mm), bounds, stride), now_mm.shape)
+        doubts = {"calibrated": calibrated, "surprised": surprised}
+        return forecast_table(site, self.model, now, forecast=now_mm, **band, **doubts)
 
 
-def _jolts(site: Site, forecasts_mm: np.ndarray, bounds: Bounds, stride: int) -> list[str]:
-    """A note on the stations whose last reading missed the forecast before by several times its half-width."""
+def _surprises(site: Site, forecasts_mm: np.ndarray, bounds: Bounds, stride: int) -> np.ndarray:
+    """Whether each column's last reading missed the forecast before by several times its band's half-width."""
     if len(forecasts_mm) < 2 or stride > site.horizon:
-        return []
+        return np.zeros(forecasts_mm.shape[-1], bool)
     lower_mm, upper_mm, calibrated = (part[-2, stride - 1] for part in bounds)
-    missed_mm = (site.displacement.iloc[-1] - forecasts_mm[-2, stride - 1]).abs()
-    if not (jolted := (missed_mm > JOLT_BANDS * (upper_mm - lower_mm) / 2) & calibrated).any():
-        return []
-    return [
-        f"The last reading of {listed(jolted.index[jolted].unique('station'))} is far from what was expected. It may "
-        "be a spike or the start of a slip: do not rely on the forecast until the next reading tells which."
-    ]
+    missed_mm = np.abs(site.displacement.to_numpy()[-1] - forecasts_mm[-2, stride - 1])
+    return (missed_mm > SURPRISE_BANDS * (upper_mm - lower_mm) / 2) & calibrated
 
 
 def _notes(site: Site, table: pd.DataFrame, unknown: list[str]) -> list[str]:
@@ -231,6 +228,8 @@ def _notes(site: Site, table: pd.DataFrame, unknown: list[str]) -> list[str]:
     stations = read_now.index
     forecast = stations.isin(table["station"].unique())
     remarks = {
+        "The last reading of {} is far from what was expected. It may be a spike or the start of a slip: do not rely "
+        "on the forecast until the next reading tells which.": table["station"][table["surprised"]].unique(),
         "No forecast for {}: there is no reading yet.": stations[~forecast & ~stations.isin(unknown)],
         "No forecast for {}: the model was trained without that station or its components. Train it again.": unknown,
         "No reading at the origin for {}: the forecast carries on from an older one.": stations[forecast & ~read_now],

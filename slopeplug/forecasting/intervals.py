@@ -146,7 +146,7 @@ def _bounds(
     """Within, arrays are (column, lead, origin), after an axis of quantiles or of sides: below, then above."""
     forecasts_mm, horizon = quantiles_mm[len(quantiles_mm) // 2], quantiles_mm.shape[2]
     leads = np.arange(1, horizon + 1)[:, None]
-    held_mm, age, noise_mm, step_mm = state_at(np.ascontiguousarray(readings_mm.T), origins)[:, :, None]
+    held_mm, age, noise_mm, step_mm = state_at(readings_mm, origins)[:, :, None]
     moves_mm = forecasts_mm - held_mm
     errors_mm = np.where(age > 0, np.nan, take(readings_mm, origins + leads).transpose(2, 0, 1) - forecasts_mm).copy()
     activity_mm = _activity(np.abs(errors_mm), moves_mm, noise_mm, origins, stride)
@@ -241,12 +241,16 @@ def _activity(
     return seen_mm + 0.7 * np.sqrt(seen_mm * np.abs(moves_mm)) + 0.3 * change_mm
 
 
-@compiled()
 def state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
-    """The last reading, its age in rows, the noise and the mean step of each column (column, row) at each origin.
+    """The last reading, its age in rows, the noise and the mean step of each column at each origin.
 
     The noise is the median of the last changes of step. A quantised instrument's rest is left out of it.
     """
+    return _state_at(np.array(readings_mm.T, float, order="C"), np.array(origins))  # copies have one type to compile
+
+
+@compiled()
+def _state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
     state = np.zeros((4, len(readings_mm), len(origins)))
     for column, series in enumerate(readings_mm):
         rows = np.flatnonzero(np.isfinite(series))

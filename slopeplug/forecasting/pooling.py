@@ -111,7 +111,7 @@ def _scales_mm(
     quantiles_mm: np.ndarray, origins: np.ndarray, readings_mm: np.ndarray, coverage: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scales, and the widths of an uncalibrated band: both (side, origin, lead, column), below and then above."""
-    state = state_at(np.ascontiguousarray(readings_mm.T, float), origins)
+    state = state_at(readings_mm, origins)
     held_mm, age, noise_mm, step_mm = state.swapaxes(1, 2)[:, :, None]
     forecasts_mm, reach = median_of(quantiles_mm), np.arange(1, quantiles_mm.shape[1] + 1)[:, None] + age
     activity_mm = noise_mm + step_mm * np.sqrt(reach) / 4 + np.abs(forecasts_mm - held_mm) / 4

@@ -42,6 +42,14 @@ def test_pooled_bands_hold_the_readings_of_calm_and_of_lively_stations_alike(sta
     assert ("rest on 128 of the 1,500 stations" in str(outlook.notes)) == (stations == 1500)
 
 
+def test_a_surprising_last_reading_is_named_on_a_large_site():
+    site, step_mm = walks(600, 60)
+    table = site.displacement.copy()
+    table.iloc[-1, 77] += 30 * step_mm[77]
+    notes = make_outlook(replace(site, displacement=table), "persistence").notes
+    assert [note[:30] for note in notes[1:]] == ["The last reading of P77 is far"]
+
+
 def test_a_large_backtest_gives_the_live_band():
     site, _ = walks(480, 80)
     comparison = slopeplug.compare(replace(site, split=(0.9, 0.9)), ["median"], jobs=1)
