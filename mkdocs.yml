@@ -7,6 +7,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer, search.highlight]
 
+extra_css: [manual.css]
+
 plugins:
   - search
   - mkdocstrings:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,5 +58,6 @@ def dask_backend(scheduler: str) -> Iterator[None]:
         from distributed import Client
     except ImportError as error:
         raise SlopeplugError("A scheduler needs the extra 'dask'. Run: pip install distributed") from error
+    warnings.filterwarnings("ignore", "Sending large graph")  # a block's readings have to travel with it
     with Client(scheduler), joblib.parallel_config(backend="dask"):
         yield

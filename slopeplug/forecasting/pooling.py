@@ -1,6 +1,6 @@
 """Intervals that are calibrated on the errors of many stations together.
 
-A station of a large site is forecast only once, and one with a short record has too few errors of its own. So a sample
+A large site has too many stations to backtest each, and a short record has too few errors of its own. So a sample
 of stations, the pool, is backtested. Each of its errors is divided by a scale that needs no earlier forecast: the
 model's own spread, and the station's noise and recent steps. A band is that scale times a quantile of those ratios.
 """
