@@ -11,7 +11,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from slopeplug.forecasting import CALENDAR_FEATURES
+from slopeplug.forecasting import CALENDAR_FEATURES, position_encoding
 from slopeplug_graph.crossformer import Attention
 from slopeplug_graph.diffusion import diffuse, powers, random_walks
 
@@ -192,7 +192,7 @@ class D2STGNN(nn.Module):
         self.branches = nn.Linear(2 * layers * hidden_size, forecast_size)
         self.end = nn.Sequential(nn.ReLU(), nn.Linear(forecast_size, 2 * forecast_size), nn.ReLU())
         self.head = nn.Linear(2 * forecast_size, leads_per_step * outputs)
-        self.register_buffer("positions", _sinusoids(lookback + self.steps, hidden_size), persistent=False)
+        self.register_buffer("positions", position_encoding(lookback + self.steps, hidden_size), persistent=False)
         self.register_buffer("others", 1 - torch.eye(stations)[:, None], persistent=False)
 
     def adaptive_adjacency(self) -> Tensor:
@@ -232,10 +232,3 @@ class D2STGNN(nn.Module):
             ahead += states
         by_step = self.head(self.end(self.branches(torch.cat(ahead, dim=-1))))
         return by_step.unflatten(-1, (self.leads_per_step, -1)).transpose(2, 3).flatten(1, 2)[:, : self.horizon]
-
-
-def _sinusoids(steps: int, width: int) -> Tensor:
-    """The Transformer's positional encoding, (step, width)."""
-    columns = torch.arange(width)
-    angles = torch.arange(steps)[:, None] / 10_000 ** (columns // 2 * 2 / width)
-    return torch.where(columns % 2 == 0, angles.sin(), angles.cos())

@@ -6,13 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, scaled_dot_product_attention
 
+from slopeplug.forecasting import position_encoding
 from slopeplug_vgcat.marginals import SoftmaxSums
-
-
-def position_encoding(steps: int, width: int) -> Tensor:
-    """The sinusoids of Vaswani et al. (2017), (time, width)."""
-    angles = torch.arange(steps)[:, None] / 10_000 ** (torch.arange(0, width, 2) / width)
-    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
 
 
 def project(attention: nn.MultiheadAttention, part: int, inputs: Tensor, *, biased: bool = True) -> Tensor:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from slopeplug_vgcat.attention import position_encoding, project
+from slopeplug.forecasting import position_encoding
+from slopeplug_vgcat.attention import project
 
 
 class Dropout(nn.Dropout):

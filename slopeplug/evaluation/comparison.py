@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from slopeplug.blocks import Progress
 from slopeplug.errors import ModelError, SiteError, SlopeplugError
 from slopeplug.evaluation.presets import find_preset
 from slopeplug.evaluation.protocol import NAIVE_MODELS, Split, scored_readings
@@ -24,7 +25,6 @@ from slopeplug.site import Site
 from slopeplug.spelling import iso_utc
 
 Models = str | Sequence[Any] | Mapping[str, Any]
-Progress = Callable[[int, int, str], None]
 MOST_REFITS = 2000
 
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 
+from slopeplug.blocks import Progress
 from slopeplug.errors import SiteError
-from slopeplug.evaluation.comparison import Models, Progress, run_plan
+from slopeplug.evaluation.comparison import Models, run_plan
 from slopeplug.evaluation.protocol import Split
 from slopeplug.evaluation.results import Comparison
 from slopeplug.evaluation.trial import Plan

@@ -83,16 +83,15 @@ def make_outlook(
     check_coverage(level)
     trained = model if isinstance(model, TrainedModel) else _obtain(site, model)
     trained.check_fits(site)
-    known, last, large = trained.forecaster.final.known_covariates, len(site.times) - 1, is_large(site)
+    known = trained.forecaster.final.known_covariates
     site = without_foresight(site, [name for name in known if name not in (*site.weather, *site.foreseen)])
-    stride = calibration_stride(site.displacement.shape[1], site.horizon)
-    origins = deciding_origins(site, last)
+    origins = deciding_origins(site, len(site.times) - 1)
     untested, foresight_notes = untested_foresight(site, known, origins)
     job = _Job(trained.name, trained.forecaster, level, untested)
-    if large:
+    if is_large(site):
         table, record, notes = job.pooled(site, origins, BlockRunner(scheduler, progress))
     else:
-        table, record, notes = job.station_by_station(site, origins, stride)
+        table, record, notes = job.station_by_station(site, origins)
     if (table := table.dropna(subset="forecast", ignore_index=True)).empty:
         raise ModelError(f"The model can forecast no station of {site.name}. Train it again on this site.")
     notes += [*_notes(site, table, trained.forecaster.final.unknown_stations(site)), *_late_weather(site, trained)]
@@ -160,14 +159,13 @@ class _Job(NamedTuple):
     coverage: float
     untested: list[str]
 
-    def station_by_station(
-        self, site: Site, origins: np.ndarray, stride: int
-    ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    def station_by_station(self, site: Site, origins: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         """Each column is backtested, and calibrates its own band."""
         band = partial(site_bounds, site, origins=origins, coverage=self.coverage, lean=self.forecaster.lean)
         quantiles_mm = self._tested_mm(site, origins)
         bounds = band(quantiles_mm)
         record = track_record(site, origins, self.model, quantiles_mm, bounds, band)
+        stride = calibration_stride(site.displacement.shape[1], site.horizon)
         return self._table(site, quantiles_mm, bounds, stride), record, []
 
     def pooled(
@@ -183,10 +181,12 @@ class _Job(NamedTuple):
             return pooled_bounds(quantiles_mm, origins, readings_mm, factors, self.coverage)
 
         tested_mm = self._tested_mm(site, origins)[:, :, columns] if joint else self._tested_mm(pool, origins)
-        record = track_record(pool, origins, self.model, tested_mm, band(tested_mm), band)
+        own_factors = pooled_factors(tested_mm, origins, readings_mm, self.coverage)
+        bounds = pooled_bounds(tested_mm, origins, readings_mm, own_factors, self.coverage)
+        record = track_record(pool, origins, self.model, tested_mm, bounds, band)
         size = len(stations) if joint else max(1, COLUMNS_A_BLOCK * len(stations) // site.displacement.shape[1])
         tables = runner.map(
-            partial(self._block_table, pooled_factors(tested_mm, origins, readings_mm, self.coverage)[-1:]),
+            partial(self._block_table, own_factors[-1:]),
             lambda block: site.select(stations[block * size :][:size]),
             -(-len(stations) // size),
             "forecasts",

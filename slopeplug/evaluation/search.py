@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from slopeplug.blocks import Progress
 from slopeplug.errors import ModelError, SiteError
-from slopeplug.evaluation.comparison import Progress, run_plan
+from slopeplug.evaluation.comparison import run_plan
 from slopeplug.evaluation.protocol import Split, scored_readings
 from slopeplug.evaluation.trial import Plan
 from slopeplug.evaluation.workers import Workers

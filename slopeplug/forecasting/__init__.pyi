@@ -17,6 +17,7 @@ from .neural.inputs import CALENDAR_FEATURES as CALENDAR_FEATURES
 from .neural.inputs import Layout as Layout
 from .neural.inputs import NetworkInput as NetworkInput
 from .neural.inputs import TwoStageNetwork as TwoStageNetwork
+from .neural.positions import position_encoding as position_encoding
 from .neural.transforms import WindowTransform as WindowTransform
 from .neural.transforms import apply_transform as apply_transform
 from .neural.transforms import create_transform as create_transform

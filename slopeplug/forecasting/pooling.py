@@ -39,7 +39,7 @@ FEWEST_STATIONS = 8
 def is_large(site: Site) -> bool:
     """Whether it has too many columns to backtest each for a live forecast."""
     windows = site.displacement.shape[1] * len(calibration_origins(10**9, site.horizon))
-    return windows > STRIDES[-1] * WINDOWS_A_JOB and _count_stations(site) > FEWEST_STATIONS
+    return windows > STRIDES[-1] * WINDOWS_A_JOB and len(site.stations) > FEWEST_STATIONS
 
 
 def pool_columns(site: Site) -> np.ndarray:
@@ -64,7 +64,7 @@ def site_bounds(
     readings_mm, large = site.displacement.to_numpy(), is_large(site)
     stride = POOL_STRIDE if large else calibration_stride(readings_mm.shape[1], site.horizon)
     own = None if large else calibrate(quantiles_mm, origins, readings_mm, coverage, stride=stride, lean=lean)
-    if own and (own.calibrated.all() or _count_stations(site) < FEWEST_STATIONS):
+    if own and (own.calibrated.all() or len(site.stations) < FEWEST_STATIONS):
         return own
     pool = pool_columns(site) if large else slice(None)
     factors = pooled_factors(quantiles_mm[:, :, pool], origins, readings_mm[:, pool], coverage, stride)
@@ -120,7 +120,3 @@ def _scales_mm(
         own_mm = np.maximum(np.abs(np.moveaxis(quantiles_mm[..., ::2], -1, 0) - forecasts_mm), noise_mm / 2)
         scales_mm = np.where(np.isnan(own_mm), scales_mm, own_mm**OWN_POWER * activity_mm ** (1 - OWN_POWER))
     return scales_mm, rough_widths_mm(own_mm, step_mm, activity_mm, reach, coverage)
-
-
-def _count_stations(site: Site) -> int:
-    return len(np.unique(site.displacement.columns.codes[0]))
