@@ -212,10 +212,3 @@ class Record(Labelled):
             The number of leads.
         """
         return take(self.readings_mm, origins[:, None] + np.arange(1, horizon + 1))
-
-
-def foreseen(values: np.ndarray, rows: int, horizon: int) -> dict[str, Any]:
-    """A record's `known` and `ahead`, for values (time, variable) that are known from the start, such as a plan."""
-    padded = take(values, np.arange(rows + horizon))
-    coming = np.lib.stride_tricks.sliding_window_view(padded[1:], horizon, axis=0)
-    return {"known": padded[:rows], "ahead": coming.swapaxes(1, 2)}

@@ -16,9 +16,10 @@ from slopeplug.notebook import Viewable, site_view
 from slopeplug.site.as_of import NOW, current_time, resolve
 from slopeplug.site.columns import StationColumns
 from slopeplug.site.cutting import stamp_ends, tables_known_by, without_later_log
+from slopeplug.site.darts_series import future_series, network_series, time_series
 from slopeplug.site.events import ALL_POINTS, Event, edit_table
 from slopeplug.site.faults import Fault
-from slopeplug.site.foresight import Foresight, ahead, coming_stamps, recorded
+from slopeplug.site.foresight import Foresight
 from slopeplug.site.image import SiteImage
 from slopeplug.site.measurements import Measurements, has_value
 from slopeplug.site.parsing.clock import Moment
@@ -103,8 +104,7 @@ class Site(Viewable):
     """With several references, the false movement that was taken out, a row a round of readings.
 
     The columns are `time`; the shift at the references' centre, `north_mm`, `east_mm` and `up_mm`; `rotation_arcsec`,
-    clockwise; `scale_ppm`; `height_ppm`, in mm per km of range; `tilt_arcsec`;
-    and how many `references` were used.
+    clockwise; `scale_ppm`; `height_ppm`, in mm per km of range; `tilt_arcsec`; and how many `references` were used.
     A term that the references could not give is NaN.
     """
     left_out: tuple[LeftOut, ...] = ()
@@ -307,7 +307,7 @@ class Site(Viewable):
     @property
     def covariates(self) -> TimeSeries | None:
         """The weather as a Darts series, or None."""
-        return _time_series(self.weather, metadata={"totals": self.totals}) if self.weather.shape[1] else None
+        return time_series(self.weather) if self.weather.shape[1] else None
 
     @property
     def foreseen(self) -> list[str]:
@@ -316,12 +316,12 @@ class Site(Viewable):
 
     @property
     def future_covariates(self) -> TimeSeries | None:
-        """The `foreseen` covariates as a Darts series, or None: as recorded, and then as expected over one horizon.
+        """The `foreseen` covariates as a Darts series that runs one horizon past the site's rows; or None.
 
-        One series cannot hold each origin's forecast, so Darts' own backtests of it have perfect foresight.
+        slopeplug's models get from it, at each origin, the forecast that had been issued by then. Any other model
+        reads its values, each of which was issued at least a horizon before its time.
         """
-        columns = {name: [*recorded(self, name), *ahead(self, name, self.horizon)[-1]] for name in self.foreseen}
-        return _time_series(pd.DataFrame(columns, coming_stamps(self, self.horizon))) if columns else None
+        return future_series(self) if self.foreseen else None
 
     def readings(self, station: str) -> pd.DataFrame:
         """One station's gridded displacement in mm, a column a component.
@@ -349,17 +349,11 @@ class Site(Viewable):
         station
             Its name, as in `stations`.
         """
-        return _time_series(self.readings(station), metadata={"station": station, "unit": "mm"})
+        return time_series(self.readings(station), metadata={"station": station, "unit": "mm"})
 
     def network(self) -> TimeSeries:
         """All stations as one Darts series. Components read "UTK1/north"; x, y, z are static covariates."""
-        columns = self.displacement.columns
-        names = [f"{station}/{component}" for station, component in columns]
-        places = None
-        if self.coordinates is not None:
-            places = self.coordinates.reindex(columns.get_level_values("station")).set_axis(names)
-        table = self.displacement.set_axis(names, axis="columns")
-        return _time_series(table, static_covariates=places, metadata={"unit": "mm"})
+        return network_series(self)
 
     def plot(self, stations: str | Sequence[str] | None = None, *, axes: Any = None) -> Any:
         """Draw displacement against time, as `slopeplug.figures.plot_displacement` does, and return the axes.
@@ -420,9 +414,3 @@ class Site(Viewable):
             events=tuple(event for event in events if event.stations),
             edits=self.edits[self.edits["station"].isin([*chosen, ALL_POINTS])].reset_index(drop=True),
         )
-
-
-def _time_series(table: pd.DataFrame, **extras: Any) -> TimeSeries:
-    from darts import TimeSeries
-
-    return TimeSeries(table.index, table.to_numpy(float), components=list(table.columns), **extras)

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from darts import TimeSeries
 from darts.utils.utils import generate_index
+from numpy.lib.stride_tricks import sliding_window_view
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import station_grid, take
 from slopeplug.forecasting.contract import SlopeModel
 from slopeplug.forecasting.darts_api.stations import coordinates_m, network_columns
-from slopeplug.forecasting.records import Record, foreseen
+from slopeplug.forecasting.records import Record
+from slopeplug.site.darts_series import as_issued
 
 ENCODED = "darts_enc_"
 """How the covariates begin that Darts' `add_encoders` makes."""
@@ -58,8 +60,8 @@ def members(
         names = network_columns(targets, station_grid(model.columns)[0])
     horizon, every = max(horizon, model.output_chunk_length), [name for some in names for name in some]
     if model.joint and len(set(every)) == len(every):
-        return _in_one_record(rows, every, horizon, placed=True)
-    return [_in_one_record([row], own, horizon, model.joint)[0] for row, own in zip(rows, names, strict=True)]
+        return _in_one_record(model, rows, every, horizon)
+    return [_in_one_record(model, [row], own, horizon)[0] for row, own in zip(rows, names, strict=True)]
 
 
 def record_of(model: SlopeModel, series: Any, past: Any = None, future: Any = None, horizon: int = 0) -> Record:
@@ -114,7 +116,7 @@ def _one_each(given: Any, count: int) -> list[Any]:
     return some * (count // len(some))
 
 
-def _in_one_record(rows: list[tuple], columns: list[str], horizon: int, placed: bool) -> list[Member]:
+def _in_one_record(model: SlopeModel, rows: list[tuple], columns: list[str], horizon: int) -> list[Member]:
     targets, (first, past, future, weights) = [row[0] for row in rows], rows[0]
     if any(row[1:3] != (past, future) for row in rows[1:]):
         raise ModelError("The stations of one network share their covariates. Pass one series that holds them all.")
@@ -125,8 +127,8 @@ def _in_one_record(rows: list[tuple], columns: list[str], horizon: int, placed: 
     readings_mm = np.hstack([_on_grid(one, times, first.freq) for one in targets])
     if np.isinf(readings_mm).any():
         raise ModelError("The series holds an infinite value. Mark missing readings with NaN.")
-    longer = times if future is None else generate_index(times[0], length=len(times) + horizon, freq=first.freq)
-    weather, known = _on_grid(past, times, first.freq), _on_grid(future, longer, first.freq)
+    weather = _on_grid(past, times, first.freq)
+    known, ahead = _foreseen(future, times, first.freq, horizon, dry=model.fills_horizon)
     record = Record(
         times=times,
         columns=tuple(columns),
@@ -135,14 +137,32 @@ def _in_one_record(rows: list[tuple], columns: list[str], horizon: int, placed: 
         weather=np.where(np.isfinite(weather), weather, np.nan),
         known_variables=() if future is None else tuple(future.components),
         weights=None if weights is None else np.hstack([_weights(row[3], row[0], times) for row in rows]),
-        coordinates_m=coordinates_m(targets) if placed else None,
-        **foreseen(np.where(np.isfinite(known), known, np.nan), len(times), horizon),
+        coordinates_m=coordinates_m(targets) if model.joint else None,
+        known=known,
+        ahead=ahead,
     )
     ends = np.cumsum([one.width for one in targets])
     return [
         Member(one, past, future, record, times.get_loc(one.start_time()), slice(end - one.width, end))
         for one, end in zip(targets, ends, strict=True)
     ]
+
+
+def _foreseen(
+    future: TimeSeries | None, times: pd.Index, step: Any, horizon: int, *, dry: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """A record's `known` and `ahead`, as `Record.from_site` gives them. Plain values are known from the start."""
+    if future is None:
+        return np.empty((len(times), 0)), np.empty((len(times), horizon, 0))
+    values = _on_grid(future, generate_index(times[0], length=len(times) + horizon, freq=step), step)
+    values[np.isinf(values)] = np.nan
+    known, ahead = values[: len(times)], sliding_window_view(values[1:], horizon, axis=0).swapaxes(1, 2).copy()
+    for at, name in enumerate(future.components):
+        if issued := as_issued(future, name, times, horizon):
+            known[:, at], ahead[..., at] = issued
+        if dry and name in (future.metadata or {}).get("totals", ()):
+            ahead[..., at] = np.nan_to_num(ahead[..., at])
+    return known, ahead
 
 
 def _weights(weights: TimeSeries, series: TimeSeries, times: pd.Index) -> np.ndarray:
