@@ -19,6 +19,7 @@ from darts.utils.serialization.torch import load_ckpt_safely
 
 from slopeplug.errors import ModelError, PluginError
 from slopeplug.forecasting.contract import SlopeModel
+from slopeplug.forecasting.darts_api.backtests import OutOfSample
 from slopeplug.forecasting.darts_api.datasets import ForecastWindows, TrainingWindows
 from slopeplug.forecasting.darts_api.explainers import mend_shap_times
 from slopeplug.forecasting.darts_api.module import HarnessModule
@@ -35,7 +36,7 @@ add_safe_globals([Layout, Recipe])
 NAMELESS = "These models match readings and covariates by name, which a Darts dataset lacks. Pass the series to {}()."
 
 
-class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
+class TorchModel(Viewable, OutOfSample, MixedCovariatesTorchModel, SlopeModel):
     """A `SlopeModel` that is a Darts `TorchForecastingModel`.
 
     Darts and Lightning train the network; Darts' forecasts come back through `SlopeModel.forecast`.
@@ -90,6 +91,7 @@ class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
         """Those of `fit_from_dataset`. What needs no gradient is learned here, from the training windows alone."""
         if self.model is None:
             self._learned = self._learn(train_dataset.examples.records)
+        self._note_training(train_dataset.examples.records)
         given = val_dataset and val_dataset.arranged(self).examples
         split = train_dataset.arranged(self).examples.split(given, self.recipe.holdout, self.output_chunk_length)
         training, validation = (replace(train_dataset, examples=examples) or None for examples in split)
@@ -208,4 +210,4 @@ class TorchModel(Viewable, MixedCovariatesTorchModel, SlopeModel):
         """As in Darts, without making a log folder that nothing will use."""
         if self.save_checkpoints:
             super().reset_model()
-        self.model = self.train_sample = self.layout = None
+        self.model = self.train_sample = self.layout = self.trained_until = None

@@ -15,6 +15,7 @@ from darts.utils.utils import generate_index
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import station_grid
 from slopeplug.forecasting.contract import SlopeModel, State
+from slopeplug.forecasting.darts_api.backtests import OutOfSample
 from slopeplug.forecasting.darts_api.series import Member, check_covariates, members, training_records
 from slopeplug.forecasting.records import Record
 from slopeplug.notebook import Viewable, model_view
@@ -22,7 +23,7 @@ from slopeplug.notebook import Viewable, model_view
 NAMES = ("columns", "variables", "known_variables")
 
 
-class WindowModel(Viewable, GlobalForecastingModel, SlopeModel):
+class WindowModel(Viewable, OutOfSample, GlobalForecastingModel, SlopeModel):
     """A global Darts model that is written on arrays: `forecast_windows`, and `learn` if there is anything to learn.
 
     A forecast is handed only the rows up to its origin. To be saved without a pickle, a model keeps what it
@@ -69,6 +70,8 @@ class WindowModel(Viewable, GlobalForecastingModel, SlopeModel):
         arranged = [record.arranged(self) for record in records]
         self.variables, self.facts, self.arrays, self.saw_weather = [], {}, {}, bool(first.variables)
         self.learn(arranged)
+        if (type(self).learn, type(self).fit_records) != (WindowModel.learn, WindowModel.fit_records):  # it learns
+            self._note_training(records)
         self._now_fitted()
 
     def export_state(self) -> State:
