@@ -18,7 +18,7 @@ from pydantic.fields import FieldInfo
 
 from slopeplug.cli.app import app
 from slopeplug.monitoring.plan import Subscription, Watch
-from slopeplug.site import settings
+from slopeplug.site import settings, sources
 from slopeplug.spelling import listed
 from slopeplug.warning.triggers.settings import Condition, Rule, WarningSettings
 
@@ -27,11 +27,11 @@ TUTORIAL = DOCS / "first-comparison.md"
 NOTICE = "<!-- Written by `make docs` from the source. Edit that, and not this page. -->"
 TABLES: dict[str, list[type[BaseModel]]] = {
     "The top of the file": [settings.Settings],
-    "Any source": [settings.Source],
-    "`[[displacement]]`": [settings.DisplacementSource],
-    "`[[covariates]]`": [settings.CovariateSource],
-    "`[[covariate_forecasts]]`": [settings.ForecastSource],
-    "`elapsed`": [settings.Elapsed],
+    "Any source": [sources.Source],
+    "`[[displacement]]`": [sources.DisplacementSource],
+    "`[[covariates]]`": [sources.CovariateSource],
+    "`[[covariate_forecasts]]`": [sources.ForecastSource],
+    "`elapsed`": [sources.Elapsed],
     "`[[events]]`": [settings.LoggedEvent],
     "`[warnings]`": [WarningSettings],
     "`[[warnings.rules]]`": [Rule, Condition],

@@ -15,8 +15,8 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from slopeplug.errors import SiteError
+from slopeplug.site.keys import Keys, Names, described
 from slopeplug.site.parsing.headings import station_key
-from slopeplug.site.settings import Keys, Names, described
 from slopeplug.warning.triggers.settings import Days, Level
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -13,14 +13,16 @@ from pydantic import ValidationError
 from slopeplug.errors import SiteError
 from slopeplug.site.assembly.assemble import Assembly, Lose, Use
 from slopeplug.site.faults import LoadLog
+from slopeplug.site.keys import described
 from slopeplug.site.parsing.clock import zone_name
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.frames import frame_table
 from slopeplug.site.parsing.headings import folded, without_brackets
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import CovariateSource, DisplacementSource, Settings, Source, described
+from slopeplug.site.settings import Settings
 from slopeplug.site.site import Site
+from slopeplug.site.sources import CovariateSource, DisplacementSource, Source
 
 WHERE = "Site.from_dataframe"
 BY_COVARIATE = ("totals", "running_totals", "directions", "units", "known_ahead")

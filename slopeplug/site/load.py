@@ -18,8 +18,9 @@ from slopeplug.site.parsing.files import Formats, find_files, sheets, site_files
 from slopeplug.site.parsing.matrices import matrix_files, read_matrix
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import Settings, Source, read_settings
+from slopeplug.site.settings import Settings, read_settings
 from slopeplug.site.site import Site
+from slopeplug.site.sources import Source
 
 
 def load_site(path: Path | str, *, as_of: pd.Timestamp | str | None = None, strict: bool = True) -> Site:

@@ -19,8 +19,8 @@ from slopeplug.site.parsing.files import PLAIN, Formats, sheets
 from slopeplug.site.parsing.headings import folded
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import CovariateSource
 from slopeplug.site.site import Site
+from slopeplug.site.sources import CovariateSource
 from slopeplug.spelling import listed
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from slopeplug.site import DataFile, Reader
-from slopeplug.site.settings import Source
+from slopeplug.site.sources import Source
 from slopeplug.testing.checks import NotApplicable, require
 
 PLAIN_TABLE = b"time,station,north,east,up\n2024-01-01 00:00,A,1.0,2.0,3.0\n2024-01-01 01:00,A,1.5,2.5,3.5\n"

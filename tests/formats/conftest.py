@@ -2,7 +2,7 @@ import pytest
 
 from slopeplug.site import load_site
 from slopeplug.site.parsing.files import Formats
-from slopeplug.site.settings import Source
+from slopeplug.site.sources import Source
 from slopeplug.testing import check_reader
 
 

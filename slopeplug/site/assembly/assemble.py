@@ -35,8 +35,9 @@ from slopeplug.site.parsing.clock import INSTANT, Moment
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.headings import folded, tidy
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import CovariateSource, DisplacementSource, ForecastSource, Settings, Source
+from slopeplug.site.settings import Settings
 from slopeplug.site.site import Site
+from slopeplug.site.sources import CovariateSource, DisplacementSource, ForecastSource, Source
 
 Use = Callable[[TableRecords, str | None], None]
 """Takes a table, and the station that its path names."""

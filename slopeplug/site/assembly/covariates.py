@@ -18,7 +18,7 @@ from slopeplug.site.parsing.clock import INSTANT
 from slopeplug.site.parsing.headings import folded, length_unit, without_brackets
 from slopeplug.site.parsing.quantities import is_direction, mm_per_amount, stated_unit, units_differ
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import CovariateSource
+from slopeplug.site.sources import CovariateSource
 
 OUTAGE_INTERVALS = 1.5
 AGGREGATES: dict[str, Aggregate] = {"level": "mean", "direction": "direction", "total": "sum", "running total": "sum"}

@@ -18,7 +18,7 @@ from slopeplug.site.parsing.clock import DAY, to_wall
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.headings import folded
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import ForecastSource
+from slopeplug.site.sources import ForecastSource
 
 LONGEST_SPREAD_ROWS = 1440
 """A value that stands for more rows than this is taken to stand for one."""

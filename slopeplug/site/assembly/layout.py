@@ -14,7 +14,7 @@ from slopeplug.site.assembly.positions import looks_earth_centred
 from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES, folded, split_unit, station_and_role
 from slopeplug.site.parsing.quantities import family, names_movement, names_other_quantity
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 PROJECTED = ("northing", "easting", "elevation")
 GEODETIC = ("latitude", "longitude", "elevation")

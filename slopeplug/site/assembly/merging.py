@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.faults import LoadLog
-from slopeplug.site.settings import Source
+from slopeplug.site.sources import Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from slopeplug.site.measurements import has_value
 from slopeplug.site.parsing.files import PLAIN
 from slopeplug.site.parsing.headings import ONE_AXIS, tidy
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 LEAST_POINT_COVER = 0.25
 INTERLEAVING_ROWS = 5000

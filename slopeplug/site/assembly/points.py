@@ -17,7 +17,7 @@ from slopeplug.site.parsing.headings import folded, tidy
 from slopeplug.site.parsing.point_rows import coordinate, height_column, horizontal_columns, narrow_points
 from slopeplug.site.parsing.reader import Table
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 SUMMARIES = ("total", "totals", "sum", "mean", "average", "min", "max")
 NO_HEADING = re.compile(r"column \d+|#.*|n/?a|nan|inf(inity)?", re.IGNORECASE)

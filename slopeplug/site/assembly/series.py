@@ -14,7 +14,7 @@ from slopeplug.site.faults import ALWAYS
 from slopeplug.site.parsing.headings import MM_PER_UNIT, ONE_AXIS, length_unit, odd_unit, split_unit
 from slopeplug.site.parsing.reader import Location
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

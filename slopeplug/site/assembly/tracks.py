@@ -19,7 +19,7 @@ from slopeplug.site.assembly.positions import Place, earth_centred, east_north_u
 from slopeplug.site.assembly.series import Mention, Piece
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 FURTHEST_DISPLACEMENT_MM = 1e6
 """A first reading beyond a kilometre is a position, whatever its heading."""

@@ -20,10 +20,11 @@ from pydantic import ValidationError
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.inspection.survey import Entry, survey
+from slopeplug.site.keys import described
 from slopeplug.site.parsing.clock import zone_name
 from slopeplug.site.parsing.files import Formats
 from slopeplug.site.parsing.headings import split_unit, tidy
-from slopeplug.site.settings import DisplacementSource, described
+from slopeplug.site.sources import DisplacementSource
 from slopeplug.spelling import listed
 
 DAY_S = 86400

@@ -28,7 +28,7 @@ from slopeplug.site.parsing.quantities import is_housekeeping, is_rain_amount, n
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.parsing.workbook import EVERY_SHEET
-from slopeplug.site.settings import CovariateSource, DisplacementSource
+from slopeplug.site.sources import CovariateSource, DisplacementSource
 
 COHERENCE = re.compile(r"(?<![a-z])coh", re.IGNORECASE)
 ANSWERS = {"date_order = ": 'date_order = "dmy"', "year_fraction = ": 'year_fraction = "month"'}

@@ -20,7 +20,7 @@ from slopeplug.site.parsing.quantities import (
     names_other_quantity,
 )
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 CODE = re.compile(r"[^\W\d_]{0,5}[\W_]?\d+[\w.-]{0,5}")
 """A name such as P7, BH-12 or 104."""

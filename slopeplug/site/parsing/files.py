@@ -16,7 +16,8 @@ from slopeplug.site.parsing.frames import PARQUET_SUFFIXES, read_parquet
 from slopeplug.site.parsing.matrices import matrix_files
 from slopeplug.site.parsing.reader import DataFile, Reader, Table
 from slopeplug.site.parsing.splitting import NOT_TEXT
-from slopeplug.site.settings import Settings, Source
+from slopeplug.site.settings import Settings
+from slopeplug.site.sources import Source
 
 PLAIN = "table"
 STATION = "{station}"

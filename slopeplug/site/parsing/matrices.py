@@ -12,12 +12,13 @@ from pydantic import ValidationError
 
 from slopeplug.errors import SiteError
 from slopeplug.site import limits
+from slopeplug.site.keys import described
 from slopeplug.site.parsing import workbook
 from slopeplug.site.parsing.cells import read_numbers
 from slopeplug.site.parsing.headings import tidy
 from slopeplug.site.parsing.reader import DataFile
 from slopeplug.site.parsing.splitting import NOT_TEXT, UNDECODED, split_line
-from slopeplug.site.settings import Source, described
+from slopeplug.site.sources import Source
 
 MATRIX_SETTINGS = ("adjacency", "distances", "correlations")
 SOURCE_KEYS = ("file", "sheet", "encoding", "decimal", "missing")

@@ -13,7 +13,7 @@ from slopeplug.site.faults import LoadLog
 from slopeplug.site.parsing.headings import MM_PER_UNIT, folded, split_unit
 from slopeplug.site.parsing.reader import DataFile, Table
 from slopeplug.site.parsing.records import TableRecords
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 PLANES = (("easting", "northing"), ("east", "north"), ("x", "y"))
 HEIGHTS = ("heightortho", "heightellipse", "heightwgs84", "hgt", "dem")

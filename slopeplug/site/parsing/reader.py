@@ -17,7 +17,7 @@ import pandas as pd
 from slopeplug.errors import SiteError
 from slopeplug.site.parsing.cells import BLANKS, is_data, read_numbers
 from slopeplug.site.parsing.splitting import UNDECODED, Splitter, split_line
-from slopeplug.site.settings import Source
+from slopeplug.site.sources import Source
 
 HEAD_CHARACTERS = 2**17
 MOST_HEAD_CHARACTERS = 2**22

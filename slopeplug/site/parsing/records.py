@@ -18,7 +18,7 @@ from slopeplug.site.parsing.reader import DataFile, Table
 from slopeplug.site.parsing.row_times import given_by_date, not_a_time, table_stamps
 from slopeplug.site.parsing.splitting import UNFINISHED
 from slopeplug.site.parsing.strays import eras, find_strays
-from slopeplug.site.settings import DisplacementSource
+from slopeplug.site.sources import DisplacementSource
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 LARGEST_READING = 1e15

@@ -11,7 +11,7 @@ from slopeplug.site.parsing.clock import DAY, EPOCH, CellError
 from slopeplug.site.parsing.columns import DAY_OF_YEAR, TableColumns
 from slopeplug.site.parsing.headings import folded, without_brackets
 from slopeplug.site.parsing.stamps import Stamps, read_stamps
-from slopeplug.site.settings import Elapsed, Source
+from slopeplug.site.sources import Elapsed, Source
 
 LONGEST_ELAPSED_MS = 3e14
 

@@ -11,10 +11,10 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from slopeplug.errors import SiteError
+from slopeplug.site.keys import Listed, Time
 from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.parsing.headings import station_key
 from slopeplug.site.parsing.quantities import mm_per_amount
-from slopeplug.site.settings import Listed, Time
 from slopeplug.site.site import Site
 from slopeplug.spelling import listed
 from slopeplug.warning.readings.record import step_days
