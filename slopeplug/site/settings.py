@@ -1,4 +1,5 @@
 """The site file as a whole, and reading it. The docstrings of its keys go into docs/site-keys.md."""
+# ruff: noqa: RUF012  # pydantic copies each default
 
 from __future__ import annotations
 

@@ -1,4 +1,5 @@
 """The site file's sources: which files to read, and how. The docstrings of their keys go into docs/site-keys.md."""
+# ruff: noqa: RUF012  # pydantic copies each default
 
 from __future__ import annotations
 
