@@ -1,20 +1,18 @@
-"""What is carried over from the last run's status.json: its stations, their readings and levels, and groups' names."""
+"""What is carried over from the last run: the alarms of stations that have lost readings, and the groups' names."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Annotated, Literal, NotRequired, Self
+from dataclasses import replace
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
-from typing_extensions import TypedDict
 
+from slopeplug.monitoring.last_status import GroupEntry, LastStatus
 from slopeplug.site.parsing.headings import station_key
 from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.batches import distinct
-from slopeplug.warning.levels.timeline import GREEN, LEVELS, UNKNOWN
+from slopeplug.warning.levels.timeline import GREEN, LEVELS, NOT_SET, UNKNOWN
 from slopeplug.warning.readings.health import HEALTH, NO_DATA, OK, RELOCATED, STALE
 from slopeplug.warning.readings.record import DAY
 from slopeplug.warning.status.site import SiteStatus, ordered_status
@@ -23,84 +21,9 @@ from slopeplug.warning.triggers.settings import ALARMS
 
 GONE = "It has gone from the files. If it was removed or renamed on purpose, delete status.json."
 HELD = " The last level is held."
-_Level = Literal["not set", "green", "unknown", "yellow", "orange", "red"]
-_Time = Annotated[
-    str, Field(pattern="Z$"), AfterValidator(lambda text: datetime.fromisoformat(text).replace(tzinfo=None))
-]
 
 
-class _Entry(TypedDict):
-    level: _Level
-    health: str
-    reason: str
-    action: str
-    last_reading: _Time | None
-
-
-class _Station(_Entry):
-    station: str
-    group: NotRequired[str | None]
-    point: NotRequired[bool]
-
-
-class _Group(_Entry):
-    group: str
-    onset: _Time | None
-
-
-class _Forecast(TypedDict):
-    state: str
-
-
-class _Status(TypedDict):
-    site: str
-    as_of: _Time
-    level: _Level
-    stations: list[_Station]
-    groups: NotRequired[list[_Group]]
-    forecast: NotRequired[_Forecast]
-    digest: NotRequired[str]
-
-
-_STATUS = TypeAdapter(_Status)
-
-
-@dataclass(frozen=True, eq=False)
-class Remembered:
-    """What a later run needs of status.json."""
-
-    site: str
-    as_of: pd.Timestamp
-    stations: pd.DataFrame
-    """station, level, health, action, last_reading, group and point."""
-    groups: dict[str, _Group]
-    forecast_digest: str | None
-    """`SiteStatus.digest`, if the run ended with a forecast."""
-
-    @classmethod
-    def parse(cls, text: bytes) -> Self | None:
-        """From the file's content; None if it is not a whole status."""
-        try:
-            content = _STATUS.validate_json(text)
-        except ValidationError:
-            return None
-        columns = ["station", "level", "health", "action", "last_reading", "group", "point"]
-        stations = pd.DataFrame(content["stations"], columns=columns, dtype=object).fillna(
-            {"group": "", "point": False}
-        )
-        stations = stations.astype({"last_reading": "datetime64[us]", "point": bool})
-        groups = {each["group"]: each for each in content.get("groups", ())}
-        done = content.get("forecast", {"state": ""})["state"] == "ok"
-        return cls(
-            content["site"], pd.Timestamp(content["as_of"]), stations, groups, content.get("digest") if done else None
-        )
-
-    def has_forecast_for(self, status: SiteStatus) -> bool:
-        """Whether that run gave the same warnings, and ended with a forecast."""
-        return self.forecast_digest == status.digest
-
-
-def recall(status: SiteStatus, previous: Remembered | None) -> SiteStatus:
+def recall(status: SiteStatus, previous: LastStatus | None) -> SiteStatus:
     """The status, in the light of the one before.
 
     A station that has lost readings is held at its alarm level, or is unknown; and so is its group. A group keeps
@@ -177,48 +100,45 @@ def _renamed(status: SiteStatus, before: pd.DataFrame) -> tuple[pd.DataFrame, li
             names[new] = old
             taken.add(old)
     for name in (group.name for group in status.groups if group.name not in names):
-        names[name] = next(
-            each for each in (name, *(f"{name} ({n})" for n in range(2, len(taken) + 2))) if each not in taken
-        )
+        numbered = (f"{name} ({number})" for number in count(2))
+        names[name] = next(each for each in chain([name], numbered) if each not in taken)
         taken.add(names[name])
     table = status.table.assign(group=status.table["group"].map(names).astype(object))
     return table, [replace(group, station=names[group.name]) for group in status.groups]
 
 
 def _held_groups(
-    status: SiteStatus, table: pd.DataFrame, groups: list[Group], lost: pd.DataFrame, previous: Remembered
+    status: SiteStatus, table: pd.DataFrame, groups: list[Group], lost: pd.DataFrame, previous: LastStatus
 ) -> list[Group]:
     """Each earlier group that has lost readings keeps its alarm and its onset, even if it is no longer found."""
     found, names = {group.name: group for group in groups}, table["group"].to_numpy().copy()
-    for name, own in lost[lost["group"].isin(list(previous.groups))].groupby("group"):
-        before, now = previous.groups[str(name)], found.get(str(name))
-        text = f"The newest readings of {len(own):,} of its stations are missing."
-        level = max(unconfirmed(before["level"]), unconfirmed(now.level if now else LEVELS[0]), key=LEVELS.index)
-        held = level in ALARMS and (not now or level != now.level)
-        actions = [before["action"]] if held and before["action"] else now.actions if now else []
-        free = own["row"].to_numpy()[names[own["row"]] == ""]
-        if not now and len(free) and (level in ALARMS or before["onset"]):
-            one = Stations(table, status.timeline)[int(free[0])]
-            now = Group(
-                station=str(name),
-                level=level,
-                health=NO_DATA,
-                reasons=[],
-                state=one.state,
-                point=one.point,
-                stations=(),
+    for key, own in lost[lost["group"].isin(list(previous.groups))].groupby("group"):
+        name, rows = str(key), own["row"].to_numpy()
+        before, ungrouped = previous.groups[name], rows[names[rows] == ""]
+        if name not in found:
+            if not len(ungrouped) or not (before["level"] in ALARMS or before["onset"]):
+                continue
+            one = Stations(table, status.timeline)[int(ungrouped[0])]
+            found[name] = Group(
+                station=name, level=NOT_SET, health=NO_DATA, reasons=[], state=one.state, point=one.point, stations=()
             )
-        if now:
-            names[free], blind = name, 2 * len(own) >= len(now.stations)
-            onset = pd.Timestamp(before["onset"]) if blind and not now.accelerating else now.state["onset"]
-            found[now.name] = replace(
-                now,
-                level=level,
-                health=STALE if now.health == OK and blind else now.health,
-                state={**now.state, "onset": onset},
-                reasons=[text + HELD * held, *now.reasons],
-                actions=actions,
-                stations=(*now.stations, *table["station"].iloc[free]),
-            )
+        group = _held_group(found[name], before, len(rows))
+        found[name] = replace(group, stations=(*group.stations, *table["station"].iloc[ungrouped]))
+        names[ungrouped] = name
     table["group"] = pd.Series(names, dtype=object)
     return list(found.values())
+
+
+def _held_group(now: Group, before: GroupEntry, lost_count: int) -> Group:
+    """A group at no less than its earlier level. With half of its stations lost it is stale, and keeps its onset."""
+    level = max(unconfirmed(before["level"]), unconfirmed(now.level), key=LEVELS.index)
+    held, blind = level in ALARMS and level != now.level, 2 * lost_count >= len(now.stations)
+    onset = pd.Timestamp(before["onset"]) if blind and not now.accelerating else now.state["onset"]
+    return replace(
+        now,
+        level=level,
+        health=STALE if now.health == OK and blind else now.health,
+        state={**now.state, "onset": onset},
+        reasons=[f"The newest readings of {lost_count:,} of its stations are missing.{HELD * held}", *now.reasons],
+        actions=[before["action"]] if held and before["action"] else now.actions,
+    )

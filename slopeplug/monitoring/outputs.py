@@ -14,7 +14,8 @@ import pandas as pd
 from filelock import FileLock
 
 from slopeplug.errors import described
-from slopeplug.monitoring.memory import Remembered, unconfirmed
+from slopeplug.monitoring.last_status import LastStatus
+from slopeplug.monitoring.memory import unconfirmed
 from slopeplug.output import write_csv, write_text
 from slopeplug.report.maps.geojson import groups_geojson, points_geojson
 from slopeplug.report.shift.report import FORECAST_COLUMNS, ForecastRun, Upkeep, notice, shift_report
@@ -39,9 +40,9 @@ class Outputs:
         """Whether a run that started later has written, after which this one does not."""
 
     @cached_property
-    def previous(self) -> Remembered | None:
+    def previous(self) -> LastStatus | None:
         """The status.json that stood when this was first asked, if it could be read."""
-        return Remembered.parse(self._stored_status())
+        return LastStatus.parse(self._stored_status())
 
     def publish_status(self, status: SiteStatus, run: ForecastRun) -> None:
         """Write status.json and, once the model has ended, forecast.csv."""
@@ -87,7 +88,7 @@ class Outputs:
             self._write_forecast(None)
             for name in GEOJSON:
                 self._withdraw_layer(name, cause)
-            if not Remembered.parse(text := self._stored_status()):
+            if not LastStatus.parse(text := self._stored_status()):
                 for name in ("status.json", "report.html"):
                     self._remove(name)
                 return
