@@ -60,7 +60,7 @@ def notebook(page: str) -> str:
 
 
 def commands() -> Iterator[str]:
-    yield "# Commands\n\n`slopeplug COMMAND --help` prints the same."
+    yield "# Commands\n\n`slopeplug COMMAND --help` prints the same, and `slopeplug --version` the version."
     group: Any = typer.main.get_command(app)
     for name, command in group.commands.items():
         arguments = [one for one in command.params if one.param_type_name == "argument"]

@@ -1,7 +1,8 @@
 """The `slopeplug` command. Command modules import what is slow only when they run."""
 
 import gc
-from typing import Any
+from importlib.metadata import version
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -21,7 +22,7 @@ from slopeplug.cli import (
     transfer,
     watch,
 )
-from slopeplug.cli.terminal import complain
+from slopeplug.cli.terminal import complain, say
 from slopeplug.errors import SlopeplugError
 
 
@@ -40,8 +41,16 @@ class Commands(TyperGroup):
 app = typer.Typer(cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"slopeplug {version('slopeplug')}")
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
+def main(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version, and exit.")] = False,
+) -> None:
     """Forecast slope displacement from GNSS and weather."""
     gc.set_threshold(100_000)  # imports make many objects and no garbage
 
