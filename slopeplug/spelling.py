@@ -1,4 +1,4 @@
-"""How times and lists of names are written, in every message and file."""
+"""How times, names and lists of names are written, in every message and file."""
 
 from __future__ import annotations
 
@@ -13,6 +13,15 @@ def iso_utc(time: datetime) -> str:
     '2024-03-31T14:00:00Z'
     """
     return f"{time.isoformat()}Z"
+
+
+def labelled(name: str, simulated: bool) -> str:
+    """A name or a title, marked if its data are simulated.
+
+    >>> labelled("East wall", simulated=True)
+    'East wall (simulated)'
+    """
+    return f"{name} (simulated)" if simulated else name
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

@@ -88,8 +88,7 @@ def _show_readings(site: Site, table: pd.DataFrame) -> None:
     import pandas as pd
 
     first, last = (_time(site, time) for time in site.times[[0, -1]])
-    label = " (simulated)" if site.simulated else ""
-    say(f"{site.name}{label}: {len(site.times):,} rows of {site.times.freqstr}, from {first} to {last} (UTC)")
+    say(f"{site.label}: {len(site.times):,} rows of {site.times.freqstr}, from {first} to {last} (UTC)")
     if len(table) > MOST_STATIONS_SHOWN:
         say(
             f"{len(table):,} stations. The median one has {table['rows read'].median():,.0f} rows read and moved "

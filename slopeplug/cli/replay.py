@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from slopeplug.cli.forecast import MOST_STATIONS_SHOWN
-from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, say, show_table
+from slopeplug.cli.terminal import DEFAULT_OUT, MOST_STATIONS_SHOWN, OutFolder, SiteFile, say, show_table
 from slopeplug.errors import SiteError
 
 From = Annotated[
@@ -40,7 +39,7 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
     write_csv(out / "timeline.csv", table)
     stations = write_replay_report(out / "report.html", timeline, table)[:MOST_STATIONS_SHOWN]
     show_table(
-        f"{loaded.name}{' (simulated)' if loaded.simulated else ''}",
+        loaded.label,
         ["station", "worst level", "onsets", "moved (mm)", "data ok"],
         [(s.station, s.worst, str(len(s.onsets)), amount(s.moved_mm), f"{s.healthy_share:.1%}") for s in stations],
         text_columns=2,

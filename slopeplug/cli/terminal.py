@@ -15,6 +15,7 @@ from rich.table import Table
 SiteFile = Annotated[Path, typer.Argument(metavar="SITE", help="The site file.", show_default=False)]
 OutFolder = Annotated[Path, typer.Option("--out", help="The folder to write to.")]
 DEFAULT_OUT = Path("slopeplug-out")
+MOST_STATIONS_SHOWN = 100
 
 
 class _Console(Console):

@@ -29,6 +29,6 @@ def thresholds(site: SiteFile, out: OutFolder = DEFAULT_OUT / "thresholds", wind
     draft = write_threshold_report(out, loaded, study)
     floors = study.noise.dropna().groupby("window", sort=False)["noise_floor"]
     rows = [(window, amount(own.median()), amount(own.max())) for window, own in floors]
-    say(f"{loaded.name}{' (simulated)' if loaded.simulated else ''}: noise floors in mm/day")
+    say(f"{loaded.label}: noise floors in mm/day")
     show_table("", ["window", "median station", "noisiest"], rows)
     say(f"\n{draft}\nWrote report.html, draft-rules.toml and their tables in {out}")

@@ -86,8 +86,7 @@ def _show(cycle: Cycle) -> None:
 
     if cycle.status:
         facts = "; ".join(f"{what}: {which}" for what, which in headline(cycle.status).items())
-        label = " (simulated)" * cycle.status.site.simulated
-        say(f"{cycle.status.site.name}{label}, as of {as_of_text(cycle.status)}: {cycle.status.level}. {facts}.")
+        say(f"{cycle.status.site.label}, as of {as_of_text(cycle.status)}: {cycle.status.level}. {facts}.")
     for problem in cycle.problems:
         complain(problem)
     for recipient, cause in cycle.undelivered.items():
@@ -101,7 +100,6 @@ def _send_tests(site: Path) -> int:
 
     from slopeplug.monitoring.alarm_log import Message
     from slopeplug.monitoring.delivery import send
-    from slopeplug.monitoring.messages import site_label
     from slopeplug.monitoring.plan import read_plan
     from slopeplug.site.settings import read_keys
 
@@ -111,7 +109,7 @@ def _send_tests(site: Path) -> int:
     if not plan.addresses:
         raise SiteError(f'{site} names nobody to tell. Add a [[notify]] table with url = "...".')
     addresses = plan.addresses | ({"the heartbeat": plan.watch.heartbeat} if plan.watch.heartbeat else {})
-    message = Message("", f"{site_label(plan)}: test message", "This is only a test. It says nothing of the slope.")
+    message = Message("", f"{plan.site}: test message", "This is only a test. It says nothing of the slope.")
     with ThreadPoolExecutor(len(addresses)) as pool:
         errors = list(pool.map(lambda address: send(address, message), addresses.values()))
     for recipient, error in zip(addresses, errors, strict=True):

@@ -1,4 +1,4 @@
-"""Which device networks train on. Apple's GPUs lack the float64 that levels need, so it is CUDA or the CPU."""
+"""Which device networks train on. Apple's GPUs lack the float64 that positions need, so it is CUDA or the CPU."""
 
 from __future__ import annotations
 

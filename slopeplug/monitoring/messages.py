@@ -131,13 +131,8 @@ def _compose(items: Sequence[Item], plan: Plan, time: str, footer: str) -> Messa
         "Escalated. " if any(item.escalated for item in items) else "Reminder. " * all(i.is_reminder for i in items)
     )
     more = f" (and {len(headings) - 1} more)" * (len(headings) > 1)
-    title = " ".join(f"{prefix}{site_label(plan)}. {headings[0]}{more}".split())
+    title = " ".join(f"{prefix}{plan.site}. {headings[0]}{more}".split())
     return Message(min(items, key=urgency).concern.severity, title, "\n\n".join([*body, footer]))
-
-
-def site_label(plan: Plan) -> str:
-    """The site's name, marked if its data are simulated."""
-    return plan.site + " (simulated)" * plan.simulated
 
 
 def _phrase(item: Item) -> str:

@@ -17,6 +17,7 @@ from pydantic import Field, ValidationError
 from slopeplug.errors import SiteError
 from slopeplug.site.keys import Keys, Names, described
 from slopeplug.site.parsing.headings import station_key
+from slopeplug.spelling import labelled
 from slopeplug.warning.triggers.settings import Days, Level
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -62,8 +63,7 @@ class Plan:
     """A site file's arrangements for telling people. A table that is wrong is left out, and listed in `problems`."""
 
     site: str = ""
-    timezone: str = "UTC"
-    simulated: bool = False
+    """The site's label, as messages show it."""
     watch: Watch = field(default_factory=Watch)
     subscriptions: tuple[Subscription, ...] = ()
     sectors: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -120,9 +120,7 @@ def read_plan(keys: Mapping[str, Any]) -> Plan:
         problems += [f"{where} there is no sector {n!r}." for n in each.sector if station_key(n) not in sectors]
         subscriptions.append(each)
     return Plan(
-        site=str(keys.get("name", "The site")),
-        timezone=str(keys.get("timezone", "UTC")),
-        simulated=keys.get("simulated") is True,
+        site=labelled(str(keys.get("name", "The site")), keys.get("simulated") is True),
         watch=watch,
         subscriptions=tuple(subscriptions),
         sectors=sectors,
@@ -139,9 +137,7 @@ def without_secrets(keys: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(table, dict) and table.keys() <= Subscription.model_fields.keys()
         if VARIABLE.fullmatch(str(table.get("url")))
     ]
-    return {name: keys[name] for name in ("name", "timezone", "simulated", "sectors") if name in keys} | {
-        "notify": safe
-    }
+    return {name: keys[name] for name in ("name", "simulated", "sectors") if name in keys} | {"notify": safe}
 
 
 def filled_in(address: str) -> str:

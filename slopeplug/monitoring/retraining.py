@@ -27,8 +27,10 @@ NOT_FOR_MODELS = ("name", "warnings", "sectors", "map", "notify", "watch")
 class KeptModel:
     """A saved model in `folder/model`, with a note of its last training in `folder/training.json`."""
 
-    def __init__(self, site_file: Path, folder: Path, name: str, as_of: str | None) -> None:
-        self.site_file, self.folder, self.name, self.as_of = site_file, folder, name, as_of
+    def __init__(self, site_file: Path, folder: Path, name: str) -> None:
+        self.site_file, self.folder, self.name = site_file, folder, name
+        self.as_of: str | None = None
+        """The as-of time of the cycle under way, for a training in another process."""
         self._trainer: BaseProcess | None = None
 
     def current(self, site: Site, retrain_days: float, *, wait: bool) -> Path | str | None:

@@ -18,7 +18,7 @@ from slopeplug.monitoring.alarm_log import LOG_NAME, AlarmLog, Message
 from slopeplug.monitoring.concerns import RED, concerns_of, site_concern
 from slopeplug.monitoring.delivery import Couriers, deliver, send
 from slopeplug.monitoring.job import add_forecast, judge
-from slopeplug.monitoring.messages import post_messages, site_label
+from slopeplug.monitoring.messages import post_messages
 from slopeplug.monitoring.outputs import Outputs
 from slopeplug.monitoring.plan import Plan, read_plan, without_secrets
 from slopeplug.monitoring.retraining import KeptModel
@@ -34,6 +34,7 @@ BEFORE_MODEL_SECONDS = 5.0
 """How long messages get to themselves, before the model runs."""
 BEFORE_EXIT_SECONDS = 30.0
 MISSED_CYCLES = 3
+"""After this many cycles without news, but at least `LEAST_FRESH_SECONDS`, the page says that it is old."""
 LEAST_FRESH_SECONDS, RELOAD_SECONDS = 300, 120
 
 
@@ -66,12 +67,12 @@ class Watcher:
 
     def __init__(self, site_file: Path, folder: Path, model: str, every_seconds: float, *, once: bool = False) -> None:
         self.site_file, self.folder, self.every_seconds, self.once = site_file, folder, every_seconds, once
-        self.model = KeptModel(site_file, folder, model, None)
+        self.model = KeptModel(site_file, folder, model)
         self._lock = FileLock(folder / ".watch.lock", timeout=0)
         self._couriers = Couriers()
         self._keys: Mapping[str, Any] | None = None
         self._stored: AlarmLog | None = None
-        self._spare = self._log = AlarmLog(None)
+        self._spare = self._log = AlarmLog(None)  # in memory, for when the file cannot be written
 
     def __enter__(self) -> Watcher:
         try:
@@ -208,7 +209,7 @@ class Watcher:
         with suppress(OSError):
             write_text(self.folder / "heartbeat.txt", iso_utc(current_time()) + "\n")
         if plan.watch.heartbeat:
-            message = Message("", f"{site_label(plan)}: heartbeat", f"{status.level}, as of {as_of_text(status)}.")
+            message = Message("", f"{plan.site}: heartbeat", f"{status.level}, as of {as_of_text(status)}.")
             self._couriers.start(None, partial(send, plan.watch.heartbeat, message))
 
 

@@ -29,7 +29,7 @@ from slopeplug.site.parsing.quantities import mm_per_amount
 from slopeplug.site.readings import Readings
 from slopeplug.site.references import LeftOut, correction_table
 from slopeplug.site.validation import checked_fields
-from slopeplug.spelling import listed
+from slopeplug.spelling import labelled, listed
 
 if TYPE_CHECKING:
     from darts import TimeSeries
@@ -289,6 +289,11 @@ class Site(Viewable):
             changes.get(name, getattr(self, name)) for name in ("displacement", "raw", "weather", "later_weather")
         )
         return replace(self, _derived=tables, **changes)
+
+    @property
+    def label(self) -> str:
+        """The name, marked if the data are simulated."""
+        return labelled(self.name, self.simulated)
 
     @property
     def times(self) -> pd.DatetimeIndex:

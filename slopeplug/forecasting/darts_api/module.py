@@ -72,25 +72,25 @@ class HarnessModule(PLForecastingModule):
         if stage not in self.batches:
             dataset = getattr(self.trainer.datamodule, f"{stage}_dataset")  # type: ignore[attr-defined]
             self.batches[stage] = PreparedWindows(partial(self._prepare, dataset), len(dataset))
-        inputs, level_mm, scale_mm, labels, factors, weights = self.batches[stage](positions)
+        inputs, last_mm, scale_mm, labels, factors, weights = self.batches[stage](positions)
         network = self._trained_by() if stage == "train" else self.harness
         path, seen = network(inputs, labels if self.sees_labels and stage == "train" else None), factors > 0
         output = PLModuleOutput(prediction=path * factors[..., None])
         loss = self._compute_loss(output, labels.nan_to_num() * factors, criterion, weights)
         loss = loss * (seen.numel() / seen.sum().clamp(min=1))
         if len(metrics):
-            both = (level_mm[..., None] + scale_mm[..., None] * part for part in (path, labels[..., None]))
+            both = (last_mm[..., None] + scale_mm[..., None] * part for part in (path, labels[..., None]))
             forecast_mm, target_mm = (part[seen.all(-1)][None] for part in both)
             self._update_metrics(PLModuleOutput(prediction=forecast_mm), target_mm[..., 0], metrics)
         return loss
 
     def _prepare(self, dataset: TrainingWindows, positions: np.ndarray) -> tuple:
-        """The input; its level and scale; the labels in that scale; each one's factor, 0 in a gap; its weight."""
+        """The input, its last reading and scale, the labels in that scale, their factors (0 in a gap) and weights."""
         harness, (windows, labels_mm, weights) = self.harness, dataset.cut(positions)
-        inputs, (_, _, level_mm, scale_mm) = harness.prepare(windows)
-        labels = (labels_mm - level_mm) / scale_mm
+        inputs, (_, _, last_mm, scale_mm) = harness.prepare(windows)
+        labels = (labels_mm - last_mm) / scale_mm
         factors = loss_weights(scale_mm, float(harness.step_mm)) * ~np.isnan(labels)
-        parts = map(harness.tensor, (level_mm, scale_mm, labels, factors))
+        parts = map(harness.tensor, (last_mm, scale_mm, labels, factors))
         return inputs, *parts, None if weights is None else harness.tensor(weights).nan_to_num()
 
     def _trained_by(self) -> Any:
