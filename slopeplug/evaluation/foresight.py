@@ -10,11 +10,13 @@ import pandas as pd
 from slopeplug.forecasting.intervals import calibration_origins, calibration_stride
 from slopeplug.forecasting.pooling import is_large, pool_origins
 from slopeplug.site import Site
-from slopeplug.site.foresight import ahead
+from slopeplug.site.foresight import ahead, recorded
 from slopeplug.spelling import iso_utc, listed
 
 LATE_INTERVALS = 2
 """A forecast is late once it is this many times as old as the usual interval between issues."""
+RANGE_MARGIN = 0.1
+"""Coming values are unprecedented once they pass the record's range by this share of it."""
 
 
 def deciding_origins(site: Site, origin: int) -> np.ndarray:
@@ -45,7 +47,13 @@ def untested_foresight(site: Site, known: Sequence[str], origins: np.ndarray) ->
             notes.append(f"The forecast of {name} is late: the newest by the last readings was issued at {late}.")
         if not issued or late or _short(reach):
             untested.append(name)
-        plans += [name] * bool(not issued and reach[-1])
+        if not issued and reach[-1]:
+            plans.append(name)
+        if _unprecedented(site, name):
+            notes.append(
+                f"The coming {name} goes beyond anything on record. The model has not seen how the slope answers "
+                "that, so the movement may lie far outside its interval."
+            )
     if plans:
         notes.append(
             f"The forecast takes the coming {listed(plans)} as given. How far those values may be off is unknown, so "
@@ -73,6 +81,17 @@ def stretched(lower_mm: np.ndarray, upper_mm: np.ndarray, shift_mm: np.ndarray) 
 def _reach(site: Site, name: str) -> np.ndarray:
     """The furthest lead at which each row knew the covariate."""
     return (np.isfinite(ahead(site, name, site.horizon)) * np.arange(1, site.horizon + 1)).max(axis=1)
+
+
+def _unprecedented(site: Site, name: str) -> bool:
+    """Whether a coming value lies well outside the record's range; for a total, also a sum over any run of rows."""
+    past, coming = pd.Series(recorded(site, name)), pd.Series(ahead(site, name, site.horizon)[-1])
+    for rows in range(1, site.horizon + 1) if name in site.totals else [1]:
+        seen, expected = past.rolling(rows).sum(), coming.rolling(rows).sum()
+        margin = RANGE_MARGIN * (seen.max() - seen.min())
+        if expected.max() > seen.max() + margin or (name not in site.totals and expected.min() < seen.min() - margin):
+            return True
+    return False
 
 
 def _short(reach: np.ndarray) -> bool:

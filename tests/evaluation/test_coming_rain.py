@@ -181,3 +181,12 @@ def test_a_scenario_stands_beside_the_plain_outputs_and_changes_none(tmp_path):
     table = pd.read_csv(tmp_path / "storm/scenario.csv")
     np.testing.assert_allclose(table["forecast"] - table["plain"], [76, 72, 68], atol=1e-3)
     assert "Orange likely" in storm.output and "Orange likely" not in plain.output
+
+
+@pytest.mark.parametrize(
+    ("coming", "beyond"), [([0, 0, 0], False), ([RAIN.max(), 0, 0], False), ([80, 0, 0], True), ([20, 20, 20], True)]
+)
+def test_rain_beyond_the_record_is_said_to_be(coming, beyond):
+    assert RAIN.max() > 20 and np.convolve(RAIN, [1, 1, 1]).max() < 50
+    notes = make_outlook(slope(np.append(RAIN[:600], coming), known_ahead=["rain"]), "sponge").notes
+    assert any("beyond anything on record" in note for note in notes) == beyond
