@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ import pandas as pd
 from slopeplug.errors import ModelError
 from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, create_slope_model, shared_components
 from slopeplug.threads import one_blas_thread
+from slopeplug.warning import failure_curves
 from slopeplug_auto.blend import STATES, blended_mm, held_out_mm, member_weights, weigh
 from slopeplug_auto.cases import Cases, by_case, describe, tracked_rows
 from slopeplug_auto.coming import known_climate
 from slopeplug_auto.drivers import choose_drivers
 from slopeplug_auto.extras import held_out_moves_mm, parts_for
-from slopeplug_auto.failing import follow_failures, least_survived
 from slopeplug_auto.filters import interpolation
 from slopeplug_auto.members import NAMES, Members
 from slopeplug_auto.partners import PARTNERS, QUANTILES, Partners, pretrained
@@ -86,6 +86,10 @@ class AutoModel(WindowModel):
         return QUANTILES if self._partnered else (0.5,)
 
     @property
+    def find_failures(self) -> Callable[..., Any] | None:  # type: ignore[override]
+        return failure_curves if self._partnered else None
+
+    @property
     def window_length(self) -> int:
         others = [*self.extras.values(), *([pretrained(self.output_chunk_length)] if self._partnered else [])]
         return max([self._own_length, *(other.window_length for other in others)])
@@ -118,7 +122,6 @@ class AutoModel(WindowModel):
             "axes": _axes(self.columns),
             "drivers": choose_drivers(records),
         }
-        self.facts["survived_mm_per_day"] = least_survived(records, self.facts["axes"])
         self.arrays = {
             "knots": knots,
             **_scales(records),
@@ -157,17 +160,13 @@ class AutoModel(WindowModel):
             found_mm = by_case(extra.forecast(windows)[..., list(extra.quantiles).index(0.5)])
             moved_mm = moved_mm + taken * np.nan_to_num(found_mm - cases.last_mm[:, None] - moved_mm)
         moves_mm = moved_mm[..., None] + around_mm
-        if self._partnered:
-            follow_failures(moves_mm, windows, cases, self.facts["axes"], self.facts["survived_mm_per_day"])
         moves_mm += cases.last_mm[:, None, None]
         forecasts_mm = moves_mm.reshape(len(windows), len(self.columns), *moves_mm.shape[1:]).swapaxes(1, 2)
         return forecasts_mm if self._partnered else forecasts_mm[..., 0]
 
     def rescale(self, records: Sequence[Record]) -> None:
-        """Take the weather's scales, the usual step and the speed survived from another site's `records`."""
-        arranged = [record.arranged(self) for record in records]
-        self.arrays |= _scales(arranged)
-        self.facts = self.facts | {"survived_mm_per_day": least_survived(arranged, self.facts["axes"])}
+        """Take the weather's scales and the usual step from another site's `records`."""
+        self.arrays |= _scales([record.arranged(self) for record in records])
         for extra in self.extras.values():
             extra.rescale(parts_for(extra, records))
 

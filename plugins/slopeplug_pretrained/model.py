@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from slopeplug.forecasting import WindowModel, Windows
+from slopeplug.forecasting import Record, WindowModel, Windows
 from slopeplug.threads import one_blas_thread
+from slopeplug.warning import failure_curves
 from slopeplug_pretrained.forecast import forecast_moves_mm, stride_for
 from slopeplug_pretrained.inputs import ROWS
 from slopeplug_pretrained.network import QUANTILES
 
 CYCLE_DAYS = (1, 365.25)
+DESIGN = 2
+"""A saved model that names no design gives the network's forecast as it is."""
 
 
 class PretrainedModel(WindowModel):
@@ -29,8 +35,15 @@ class PretrainedModel(WindowModel):
     quantiles = QUANTILES
 
     @property
+    def find_failures(self) -> Callable[..., Any] | None:  # type: ignore[override]
+        return failure_curves if self.facts.get("design", 1) > 1 else None
+
+    @property
     def window_length(self) -> int:
         return ROWS * stride_for(self.output_chunk_length)
+
+    def learn(self, records: Sequence[Record]) -> None:
+        self.facts = {"design": DESIGN}
 
     @one_blas_thread()
     def forecast_windows(self, windows: Windows) -> np.ndarray:

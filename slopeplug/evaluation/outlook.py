@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.track_record import track_record
 from slopeplug.forecasting.calibration import CalibratedForecaster
 from slopeplug.forecasting.creation import KNOWN, find_model, resolve_name, untrained
+from slopeplug.forecasting.failing import FailureCurves
 from slopeplug.forecasting.intervals import Bounds, calibration_stride, check_coverage, median_of
 from slopeplug.forecasting.pooling import (
     is_large,
@@ -59,6 +60,7 @@ def make_outlook(
     level: float = 0.9,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    status: Any = None,
 ) -> Outlook:
     """Forecast from the site's last row, with a saved model or with a named one trained on the site as it stands.
 
@@ -74,6 +76,9 @@ def make_outlook(
         The address of a Dask scheduler, on which a large site's blocks of stations are forecast.
     progress
         Called after each such block with the number done, the number in all, and a label.
+    status
+        What `slopeplug.warning.assess` made of this site, if it is at hand. A model that follows failure windows then
+        need not find them again.
 
     Returns
     -------
@@ -87,7 +92,7 @@ def make_outlook(
     site = without_foresight(site, [name for name in known if name not in (*site.weather, *site.foreseen)])
     origins = deciding_origins(site, len(site.times) - 1)
     untested, foresight_notes = untested_foresight(site, known, origins)
-    job = _Job(trained.name, trained.forecaster, level, untested)
+    job = _Job(trained.name, trained.forecaster, level, untested, status)
     if is_large(site):
         table, record, notes = job.pooled(site, origins, BlockRunner(scheduler, progress))
     else:
@@ -158,15 +163,18 @@ class _Job(NamedTuple):
     forecaster: CalibratedForecaster
     coverage: float
     untested: list[str]
+    status: Any
+    """That of `make_outlook`."""
 
     def station_by_station(self, site: Site, origins: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         """Each column is backtested, and calibrates its own band."""
         band = partial(site_bounds, site, origins=origins, coverage=self.coverage, lean=self.forecaster.lean)
-        quantiles_mm = self._tested_mm(site, origins)
+        failures = self._failures(site, origins)
+        quantiles_mm = self._tested_mm(site, origins, failures)
         bounds = band(quantiles_mm)
         record = track_record(site, origins, self.model, quantiles_mm, bounds, band)
         stride = calibration_stride(site.displacement.shape[1], site.horizon)
-        return self._table(site, quantiles_mm, bounds, stride), record, []
+        return self._table(site, quantiles_mm, bounds, stride, failures), record, []
 
     def pooled(
         self, site: Site, origins: np.ndarray, runner: BlockRunner
@@ -180,13 +188,15 @@ class _Job(NamedTuple):
             factors = pooled_factors(quantiles_mm, origins, readings_mm, self.coverage)
             return pooled_bounds(quantiles_mm, origins, readings_mm, factors, self.coverage)
 
-        tested_mm = self._tested_mm(site, origins)[:, :, columns] if joint else self._tested_mm(pool, origins)
+        tested = site if joint else pool
+        tested_mm = self._tested_mm(tested, origins, self._failures(tested, origins))
+        tested_mm = tested_mm[:, :, columns] if joint else tested_mm
         own_factors = pooled_factors(tested_mm, origins, readings_mm, self.coverage)
         bounds = pooled_bounds(tested_mm, origins, readings_mm, own_factors, self.coverage)
         record = track_record(pool, origins, self.model, tested_mm, bounds, band)
         size = len(stations) if joint else max(1, COLUMNS_A_BLOCK * len(stations) // site.displacement.shape[1])
         tables = runner.map(
-            partial(self._block_table, own_factors[-1:]),
+            partial(self._replace(status=None)._block_table, own_factors[-1:], self._failures(site, origins[-1:])),
             lambda block: site.select(stations[block * size :][:size]),
             -(-len(stations) // size),
             "forecasts",
@@ -194,18 +204,24 @@ class _Job(NamedTuple):
         note = f"The intervals and the track record rest on {len(pool.stations)} of the {len(stations):,} stations."
         return pd.concat(tables), record, [note]
 
-    def _block_table(self, factors: np.ndarray, block: Site) -> pd.DataFrame:
+    def _block_table(self, factors: np.ndarray, failures: FailureCurves | None, block: Site) -> pd.DataFrame:
         origins = np.arange(len(block.times))[-2:]  # the one before shows whether the last reading is a surprise
-        quantiles_mm = self._tested_mm(block, origins)
+        quantiles_mm = self._tested_mm(block, origins, failures)
         bounds = pooled_bounds(quantiles_mm, origins, block.displacement.to_numpy(), factors, self.coverage)
-        return self._table(block, quantiles_mm, bounds, stride=1)
+        return self._table(block, quantiles_mm, bounds, 1, failures)
 
-    def _tested_mm(self, site: Site, origins: np.ndarray) -> np.ndarray:
-        return self.forecaster.quantiles(without_foresight(site, self.untested), origins)
+    def _failures(self, site: Site, origins: np.ndarray) -> FailureCurves | None:
+        find = self.forecaster.final.find_failures
+        return find(site, origins, status=self.status) if find else None
 
-    def _table(self, site: Site, quantiles_mm: np.ndarray, bounds: Bounds, stride: int) -> pd.DataFrame:
+    def _tested_mm(self, site: Site, origins: np.ndarray, failures: FailureCurves | None) -> np.ndarray:
+        return self.forecaster.quantiles(without_foresight(site, self.untested), origins, failures)
+
+    def _table(
+        self, site: Site, quantiles_mm: np.ndarray, bounds: Bounds, stride: int, failures: FailureCurves | None
+    ) -> pd.DataFrame:
         now, tested_mm = np.array([len(site.times) - 1]), median_of(quantiles_mm[-1:])
-        now_mm = self.forecaster.forecast(site, now) if self.untested else tested_mm
+        now_mm = self.forecaster.forecast(site, now, failures) if self.untested else tested_mm
         lower_mm, upper_mm, calibrated = (part[-1:] for part in bounds)
         lower_mm, upper_mm = stretched(lower_mm, upper_mm, now_mm - tested_mm)
         band = {"lower": lower_mm, "upper": upper_mm}

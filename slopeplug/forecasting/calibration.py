@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.forecasting.columns import take
+from slopeplug.forecasting.failing import FailureCurves
 from slopeplug.forecasting.forecaster import SiteForecaster
 from slopeplug.forecasting.intervals import LEAN, calibration_origins, median_of
 from slopeplug.site import Site
@@ -40,12 +41,14 @@ class CalibratedForecaster:
                 return cls(final, SiteForecaster.fit(site.head(first + 1), model, validate_from=split, **options))
         return cls(final)
 
-    def forecast(self, site: Site, origins: np.ndarray) -> np.ndarray:
+    def forecast(self, site: Site, origins: np.ndarray, failures: FailureCurves | None = None) -> np.ndarray:
         """Forecasts in mm from these rising rows, (origin, lead, column). NaN where both fits have seen the future."""
-        return median_of(self.quantiles(site, origins))
+        return median_of(self.quantiles(site, origins, failures))
 
-    def quantiles(self, site: Site, origins: np.ndarray) -> np.ndarray:
-        """As `forecast`, with the last axis of `SiteForecaster.quantiles`."""
+    def quantiles(self, site: Site, origins: np.ndarray, failures: FailureCurves | None = None) -> np.ndarray:
+        """As `forecast`, with the `failures` and the last axis of `SiteForecaster.quantiles`."""
+        if failures is None and self.final.find_failures and len(origins):
+            failures = self.final.find_failures(site, origins)
         times = site.times[origins]
         end = times.searchsorted(self.final.trained_until)
         start = end if self.calibration is None else times[:end].searchsorted(self.calibration.trained_until)
@@ -54,7 +57,7 @@ class CalibratedForecaster:
         )
         for forecaster, span in ((self.calibration, slice(start, end)), (self.final, slice(end, None))):
             if forecaster is not None and len(origins[span]):
-                forecasts_mm[span] = forecaster.quantiles(site, origins[span])
+                forecasts_mm[span] = forecaster.quantiles(site, origins[span], failures)
         return forecasts_mm
 
     @property
@@ -80,7 +83,7 @@ class RecordedForecasts:
     def trained_until(self) -> pd.Timestamp:
         return self.times[0]
 
-    def quantiles(self, site: Site, origins: np.ndarray) -> np.ndarray:
+    def quantiles(self, site: Site, origins: np.ndarray, failures: FailureCurves | None = None) -> np.ndarray:
         moves_mm = take(self.moves_mm, self.columns.get_indexer(site.displacement.columns), axis=-1)
         held_mm = site.displacement.ffill().to_numpy()[origins, None]
         return (held_mm + take(moves_mm, self.times.get_indexer(site.times[origins])))[..., None]

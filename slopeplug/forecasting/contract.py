@@ -12,6 +12,7 @@ import pandas as pd
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import shared_components
+from slopeplug.forecasting.failing import FindFailures, curves_of_grid, follow_failures
 from slopeplug.forecasting.intervals import median_of
 from slopeplug.forecasting.records import Record, Windows
 from slopeplug.notebook import full_signature
@@ -83,6 +84,8 @@ class SlopeModel(ABC):
     """Whether it fills gaps in those. A total that is not known is then given as 0, lest the last storm be repeated."""
     quantiles: Sequence[float] = (0.5,)
     """The levels of the quantiles that it forecasts, rising."""
+    find_failures: FindFailures | None = None
+    """`slopeplug.warning.failure_curves`, if its forecast is to follow the failure windows that the warnings give."""
     columns: Sequence[str] = ()
     """The readings that it was fitted on."""
     variables: Sequence[str] = ()
@@ -219,7 +222,8 @@ class SlopeModel(ABC):
         """Forecasts in mm from these rows, (origin, lead, column, quantile). Windows are cut a batch at a time.
 
         The last axis holds the 5, 50 and 95% quantiles, or the median alone if the model has none on both sides of it.
-        Where it has other levels, the nearest are stretched as a normal distribution's would be.
+        Where it has other levels, the nearest are stretched as a normal distribution's would be. A model with
+        `find_failures` follows Fukuzono's curve wherever a failure window stands.
 
         Parameters
         ----------
@@ -237,6 +241,11 @@ class SlopeModel(ABC):
         for first in range(0, len(origins), size):
             windows = record.windows(origins[first : first + size], self.window_length)
             forecasts_mm[first : first + size] = np.tensordot(self.forecast(windows), weights, 1)
+        if self.find_failures and len(origins):
+            curves = record.failures
+            if curves is None:
+                curves = curves_of_grid(self.find_failures, record.times, record.columns, record.readings_mm, origins)
+            follow_failures(forecasts_mm, curves, record.times[origins], record.columns, record.held_mm[origins])
         return forecasts_mm
 
 

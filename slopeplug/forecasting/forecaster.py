@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.contract import Insight, SlopeModel
 from slopeplug.forecasting.creation import untrained
+from slopeplug.forecasting.failing import FailureCurves, FindFailures
 from slopeplug.forecasting.intervals import median_of
 from slopeplug.forecasting.records import Record
 from slopeplug.site import Site
@@ -105,7 +106,12 @@ class SiteForecaster:
         """3 if the models have quantiles on both sides of the median, and otherwise 1."""
         return 3 if any(one.quantiles[0] < 0.5 < one.quantiles[-1] for one in self.models.values()) else 1
 
-    def quantiles(self, site: Site, origins: np.ndarray) -> np.ndarray:
+    @property
+    def find_failures(self) -> FindFailures | None:
+        """What gives the failure curves that the models follow, if they follow any."""
+        return next((one.find_failures for one in self.models.values() if one.find_failures), None)
+
+    def quantiles(self, site: Site, origins: np.ndarray, failures: FailureCurves | None = None) -> np.ndarray:
         """As `forecast`, with a last axis of the median alone, or of the model's own 5, 50 and 95% quantiles.
 
         Parameters
@@ -114,14 +120,19 @@ class SiteForecaster:
             The site.
         origins
             Rising row numbers of the grid.
+        failures
+            What `find_failures` gives for these origins, if that is already known.
         """
+        if failures is None and self.find_failures and len(origins):
+            failures = self.find_failures(site, origins)
         read = site.displacement.notna().to_numpy()
         begun = np.logical_or.accumulate(read)[origins, None, :, None]
         forecasts_mm = np.full((len(origins), site.horizon, read.shape[1], self.quantile_count), np.nan)
         for model, columns in self._served(site):
             if model.output_chunk_length < site.horizon:
                 raise ModelError(f"The model forecasts {model.output_chunk_length} steps, and not {site.horizon}.")
-            found_mm = model.forecast_quantiles(_record(model, site, columns), origins)[:, : site.horizon]
+            record = replace(_record(model, site, columns), failures=failures)
+            found_mm = model.forecast_quantiles(record, origins)[:, : site.horizon]
             if (skipped := ~np.isfinite(median_of(found_mm)).all(axis=1) & read[origins][:, columns]).any():
                 stations = site.displacement.columns[columns[skipped.any(axis=0)]].unique("station")
                 first = site.times[origins[skipped.any(axis=1)][0]]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import Labelled, shared_components, take
+from slopeplug.forecasting.failing import FailureCurves
 from slopeplug.site.foresight import ahead, recorded
 from slopeplug.site.spikes import find_spikes
 
@@ -108,6 +109,8 @@ class Record(Labelled):
     """How much each reading counts as a label in training."""
     coordinates_m: np.ndarray | None = None
     """Local east, north and up of each column's station, (3, column)."""
+    failures: FailureCurves | None = None
+    """The curves that its site's warnings give at the origins to be forecast. None if only the record is known."""
     ARRAYS: ClassVar = {
         "columns": ("readings_mm", "weights", "coordinates_m"),
         "variables": ("weather",),

@@ -49,7 +49,7 @@ def add_forecast(
             return status, ForecastRun(name)
         from slopeplug.evaluation.outlook import make_outlook
 
-        outlook = make_outlook(status.site, chosen, scheduler=runner.scheduler, progress=runner.progress)
+        outlook = make_outlook(status.site, chosen, scheduler=runner.scheduler, progress=runner.progress, status=status)
         run = ForecastRun(outlook.model, outlook.table, outlook.track_record, outlook.notes, inspect_site(status.site))
         status = status.with_forecast(outlook.table)
     except Exception as error:

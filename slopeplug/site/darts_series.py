@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections import OrderedDict
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,37 @@ if TYPE_CHECKING:
 INSTANT = "datetime64[us]"
 
 
+class SiteMetadata(dict[str, Any]):
+    """A series' metadata that also holds its site, with the events and the readings between rows that a grid lacks.
+
+    Darts passes it on to every slice of the series. A pickle or JSON keeps the entries alone.
+    """
+
+    site: Site | None = None
+
+    @classmethod
+    def of(cls, site: Site | None, **entries: Any) -> Self:
+        metadata = cls(entries)
+        metadata.site = site
+        return metadata
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.of(self.site, **self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OrderedDict, (list(self.items()),)  # unlike dict, a name that Darts' safe loading allows
+
+
 def time_series(table: pd.DataFrame, **extras: Any) -> TimeSeries:
     """A table on the grid as a series, a component a column. `extras` are arguments of `TimeSeries`."""
     from darts import TimeSeries
 
     return TimeSeries(table.index, table.to_numpy(float), components=list(table.columns), **extras)
+
+
+def station_series(site: Site, station: str) -> TimeSeries:
+    """One station's components."""
+    return time_series(site.readings(station), metadata=SiteMetadata.of(site, station=station, unit="mm"))
 
 
 def network_series(site: Site) -> TimeSeries:
@@ -32,7 +59,7 @@ def network_series(site: Site) -> TimeSeries:
     if site.coordinates is not None:
         places = site.coordinates.reindex(columns.get_level_values("station")).set_axis(names)
     table = site.displacement.set_axis(names, axis="columns")
-    return time_series(table, static_covariates=places, metadata={"unit": "mm"})
+    return time_series(table, static_covariates=places, metadata=SiteMetadata.of(site, unit="mm"))
 
 
 def future_series(site: Site) -> TimeSeries:

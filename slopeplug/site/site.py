@@ -16,7 +16,7 @@ from slopeplug.notebook import Viewable, site_view
 from slopeplug.site.as_of import NOW, current_time, resolve
 from slopeplug.site.columns import StationColumns
 from slopeplug.site.cutting import stamp_ends, tables_known_by, without_later_log
-from slopeplug.site.darts_series import future_series, network_series, time_series
+from slopeplug.site.darts_series import future_series, network_series, station_series, time_series
 from slopeplug.site.events import ALL_POINTS, Event, edit_table
 from slopeplug.site.faults import Fault
 from slopeplug.site.foresight import Foresight
@@ -354,7 +354,7 @@ class Site(Viewable):
         station
             Its name, as in `stations`.
         """
-        return time_series(self.readings(station), metadata={"station": station, "unit": "mm"})
+        return station_series(self, station)
 
     def network(self) -> TimeSeries:
         """All stations as one Darts series. Components read "UTK1/north"; x, y, z are static covariates."""

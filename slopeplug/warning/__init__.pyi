@@ -1,10 +1,9 @@
 from .areas.groups import Group as Group
 from .assessment import assess as assess
+from .forecast_curves import failure_curves as failure_curves
 from .levels.advisories import Advisory as Advisory
 from .levels.timeline import LEVELS as LEVELS
 from .levels.timeline import replay as replay
-from .onsets.windows import fit_failures as fit_failures
-from .onsets.windows import survived_speed as survived_speed
 from .readings.health import HEALTH as HEALTH
 from .status.site import SiteStatus as SiteStatus
 from .status.station import StationStatus as StationStatus

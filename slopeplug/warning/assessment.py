@@ -61,7 +61,8 @@ def assess(
             f"{site.name} has no reading by {instant} UTC. Its first is at {pd.Timestamp(known.min())} UTC."
         )
     timeline = Timeline(site.known_by(instant), runner=BlockRunner(scheduler, progress))
-    states = timeline.at(np.array([instant], "datetime64[us]"), [*COLUMNS, "faulty_axes"], grouped=True)
+    names = [*COLUMNS, "faulty_axes", "last_failure_window"]
+    states = timeline.at(np.array([instant], "datetime64[us]"), names, grouped=True)
     count = len(timeline.names)
     columns = {name: values[:, 0] for name, values in states.columns.items()}
     columns |= {"station": timeline.names.to_numpy(), "number": np.arange(count), "point": timeline.points}

@@ -15,8 +15,9 @@ from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import station_grid, take
 from slopeplug.forecasting.contract import SlopeModel
 from slopeplug.forecasting.darts_api.stations import coordinates_m, network_columns
+from slopeplug.forecasting.failing import FailureCurves, FindFailures
 from slopeplug.forecasting.records import Record
-from slopeplug.site.darts_series import as_issued
+from slopeplug.site.darts_series import SiteMetadata, as_issued
 
 ENCODED = "darts_enc_"
 """How the covariates begin that Darts' `add_encoders` makes."""
@@ -44,6 +45,27 @@ class Member(NamedTuple):
                     f"them from {first} to {end}. Pass covariates that reach it, with NaN where they are missing."
                 )
         return np.asarray(rows) + self.first_row
+
+    def failures(self, find: FindFailures, rows: Any) -> FailureCurves | None:
+        """The curves that the series' own site gives at these rising rows.
+
+        None unless the series came from `Site.series` or `Site.network`, and is unchanged up to the last of them.
+        """
+        if not isinstance(metadata := self.series.metadata, SiteMetadata) or metadata.site is None:
+            return None
+        site, station = metadata.site, metadata.get("station")
+        table = site.readings(station) if station else site.displacement
+        names = pd.Index(table.columns if station else map("/".join, table.columns))
+        at_rows = site.times.get_indexer(self.series.time_index[: rows[-1] + 1])
+        at_columns = names.get_indexer(self.series.components)
+        if self.series.freq != site.times.freq or min(at_rows.min(), at_columns.min()) < 0:
+            return None
+        site_mm = table.to_numpy()[np.ix_(at_rows, at_columns)].astype(self.series.dtype)
+        if not np.array_equal(site_mm, self.series.values(copy=False)[: len(at_rows)], equal_nan=True):
+            return None
+        curves = find(site, at_rows[rows], [station] if station else None)
+        named = (f"{station}/{name}" if station else name for name in self.series.components)
+        return curves.renamed(dict(zip(named, self.record.columns[self.columns], strict=True)))
 
 
 def members(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -125,7 +126,10 @@ class WindowModel(Viewable, OutOfSample, GlobalForecastingModel, SlopeModel):
         return members(self, series, past, future)
 
     def _values(self, member: Member, rows: Any) -> np.ndarray:
-        forecasts_mm = self.forecast_origins(member.record, member.origins(self, rows))
+        record = member.record
+        if self.find_failures:
+            record = replace(record, failures=member.failures(self.find_failures, rows))
+        forecasts_mm = self.forecast_origins(record, member.origins(self, rows))
         return forecasts_mm[..., member.columns].astype(member.series.dtype, copy=False)
 
     def _as_series(self, member: Member, rows: Any, n: int) -> list[TimeSeries]:

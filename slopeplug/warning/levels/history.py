@@ -110,7 +110,7 @@ class History:
         """(station, instant) arrays: the named `COLUMNS`, and health, last_reading, age_days and imminent.
 
         The name faulty_axes gives a bit for each axis that has the fault; and last_usable, how many readings the
-        station had up to its newest usable one.
+        station had up to its newest usable one. The name last_failure_window gives the latest time at which one stood.
         """
         rows, newest = self.rows_at(instants), latest_rows(self.readings.bounds, self.readings.known, instants)
         taken, age = take(self.readings.times, newest, NO_TIME), instants - take(self.readings.known, newest, NO_TIME)
@@ -132,11 +132,20 @@ class History:
         if "last_usable" in names:
             own = take(self.measures.record.rows, rows, -1) - self.readings.bounds[:-1, None]
             state["last_usable"] = np.where(rows < 0, 0, own + 1)
+        if "last_failure_window" in names:
+            state["last_failure_window"] = self._last_failure_window(instants)
         now = taken + age  # on the readings' own clock, which for dates stands at midnight all day
         imminent = state["failure_estimate"] <= now
         # A time that has passed with no newer reading means "now".
         state |= {edge: np.where(state[edge] < now, now, state[edge]) for edge in FAILURE}
         return state | {"health": health, "last_reading": taken, "age_days": age / DAY, "imminent": imminent}
+
+    def _last_failure_window(self, instants: np.ndarray) -> np.ndarray:
+        bounds, dated = self.measures.record.bounds, np.isfinite(self.measures.episodes.days_left[1])
+        rows = latest_rows(bounds, self._known, instants)
+        last = take(np.maximum.accumulate(np.where(dated, np.arange(len(dated)), -1)), rows, -1)
+        ended = take(self._known, np.minimum(last + 1, rows), NO_TIME)
+        return np.where(last < bounds[:-1, None], NO_TIME, np.where(last == rows, instants, ended))
 
     def table(self, station: str, start: pd.Timestamp) -> pd.DataFrame:
         """One station's velocity and failure window at each reading from `start` on."""
