@@ -13,8 +13,9 @@ from importlib.util import find_spec
 
 import slopeplug
 from slopeplug.evaluation.comparison import run_plan
-from slopeplug.evaluation.presets import LADDER, PRESETS
+from slopeplug.evaluation.presets import ABLATIONS, PRESETS
 from slopeplug.evaluation.protocol import Split
+from slopeplug.evaluation.significance import corrected
 from slopeplug.evaluation.trial import Plan
 from slopeplug.evaluation.workers import Workers
 
@@ -43,7 +44,7 @@ COLUMNS = ["model", "mae", "mae_sd", "rmse", "parameters", "training_steps", "fi
 
 def contests():
     """By name: the preset, its models as (name, settings) by label, and whom the others are tested against."""
-    vgcat = [*PRESETS["vgcat-paper"].entrants[:-1], *LADDER]
+    vgcat = [*PRESETS["vgcat-paper"].entrants[:-1], *ABLATIONS]
     graph = [name for name in PRESETS["graph-paper"].entrants if name != "informer" or find_spec("neuralforecast")]
     mends = {
         f"{network}: {label}": (network + form, settings)
@@ -76,11 +77,14 @@ def hold(name, models, arguments):
 
 
 def p_values(comparison, against):
-    """Of each model's paired test against one label or, if `against` is a label's end, against its own network's."""
-    pairs = {frozenset((row.model, row.rival)): row.p_value for row in comparison.pairs.itertuples()}
+    """Of each model's paired test against one label or, if `against` is a label's end, against its own network's.
+
+    They are corrected for the number of these tests.
+    """
+    pairs = {frozenset((row.model, row.rival)): row.p_uncorrected for row in comparison.pairs.itertuples()}
     labels = comparison.scores["model"]
     rivals = [label.partition(":")[0] + against if against.startswith(":") else against for label in labels]
-    return [pairs.get(frozenset(pair)) for pair in zip(labels, rivals, strict=True)]
+    return corrected([pairs.get(frozenset(pair)) for pair in zip(labels, rivals, strict=True)])
 
 
 if __name__ == "__main__":

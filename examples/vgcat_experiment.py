@@ -8,7 +8,7 @@ reference, others = site.select(["SIM01"]), site.select(["SIM02", "SIM03"])
 rivals = ["rf", "lstm", "gru", "transformer"]
 ladder = ["vgcat-g", "vgcat-gv", "vgcat-gvc", "vgcat"]
 comparison = slopeplug.compare(reference, rivals + ladder)
-print("Simulated data", comparison.scores[["model", "mae", "rmse", "r2", "skill"]], sep="\n")
+print("Simulated data", comparison.scores[["model", "mae", "rmse", "skill", "verdict"]], sep="\n")
 slopeplug.write_comparison(comparison, "slopeplug-out/vgcat")
 
 transferred = slopeplug.transfer(reference, others, ["vgcat"])

@@ -17,6 +17,6 @@ class ModelError(SlopeplugError):
     """A model cannot be built, fitted, loaded or used on these data."""
 
 
-def described(error: Exception) -> str:
+def described(error: BaseException) -> str:
     """An error in words: its message if it was written for the user, and its type as well if not."""
     return str(error) if isinstance(error, SlopeplugError | OSError) else f"{type(error).__name__}: {error}"

@@ -37,9 +37,11 @@ def stock_class(name: str) -> type:
 
 
 def check_settings(name: str, settings: Mapping[str, Any]) -> None:
-    """Refuse at once a class that cannot be had, and the one setting that LightGBM would silently ignore."""
+    """Refuse at once a class that cannot be had, and settings that would be silently ignored."""
     if not issubclass(stock_class(name), TorchForecastingModel) and "n_epochs" in settings:
         raise ModelError(f"{name} does not train in epochs, so it takes no n_epochs.")
+    if settings.get("use_static_covariates"):
+        raise ModelError("A stock model is given no static covariates. Leave out use_static_covariates.")
 
 
 def build_stock(

@@ -31,6 +31,7 @@ def register_models(register: Register) -> None:
     register("tide", STOCK, "Darts' TiDE", model="TiDEModel", temporal_width_past=0)
     boosting = {"objective": "l1", "num_leaves": 15, "max_bin": 63, "colsample_bytree": 0.5, "verbose": -1}
     boosting["n_jobs"] = 0  # as many threads as OpenMP is allowed, where the default takes every core
+    boosting |= {"deterministic": True, "force_col_wise": True}  # by default a timing test picks the order of its sums
     register("lightgbm", STOCK, "Darts' LightGBM (an extra)", optional=True, model="LightGBMModel", **boosting)
     informer = {"model": "Informer", "model_kwargs": {"hidden_size": 32, "n_head": 2, "conv_hidden_size": 64}}
     register(

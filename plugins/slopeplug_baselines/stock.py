@@ -8,22 +8,42 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from darts import TimeSeries
 from darts.models.forecasting.forecasting_model import ForecastingModel, GlobalForecastingModel
 from darts.models.forecasting.torch_forecasting_model import TorchForecastingModel
 from darts.utils.serialization import add_safe_globals
+from darts.utils.ts_utils import series2seq
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Examples, Recipe, Record, Scaling, State, WindowModel, Windows, trainer_settings
+from slopeplug.forecasting import (
+    Examples,
+    Recipe,
+    Record,
+    Scaling,
+    State,
+    WindowModel,
+    Windows,
+    record_of,
+    trainer_settings,
+)
+from slopeplug.spelling import listed
 from slopeplug_baselines.catalogue import build_stock, check_settings
 from slopeplug_baselines.normalised import Normaliser
 
 add_safe_globals([Normaliser, Scaling])
 SAMPLES = 101
 """A probabilistic model's forecast is the median of this many draws."""
+
+
+class Reach(NamedTuple):
+    """The steps that a global model reads before the origin, forecasts at once, and skips between the two."""
+
+    back: int
+    ahead: int
+    shift: int
 
 
 class StockModel(WindowModel):
@@ -71,6 +91,8 @@ class StockModel(WindowModel):
         self.model, self.settings = model, {**(arguments or {}), **settings}
         if isinstance(model, str):
             check_settings(model, self.settings)
+        elif unused := [*self.settings, *["context"] * bool(context)]:
+            raise ModelError(f"A Darts instance keeps its own settings, so it takes no {listed(unused)}. Build it so.")
         self.context, self.training_windows = context, training_windows
         self.known_covariates = [known_covariates] if isinstance(known_covariates, str) else list(known_covariates)
         self.stock: Any = None
@@ -78,6 +100,21 @@ class StockModel(WindowModel):
     @property
     def window_length(self) -> int:
         return self.normaliser.lookback
+
+    def fit(self, series: Any, past_covariates: Any = None, future_covariates: Any = None, verbose: Any = None) -> Self:
+        """As in Darts. Static covariates that tell the series apart are refused, if the stock model would read them.
+
+        A window does not say which series it is from. Those that all series share could teach a model nothing.
+        """
+        tables = [one.static_covariates for one in series2seq(series) if one.has_static_covariates]
+        if any(not np.array_equal(table, tables[0]) and not table.equals(tables[0]) for table in tables):
+            stock, _ = self._untrained([record_of(self, series2seq(series)[0])])
+            if stock.supports_static_covariates and stock.considers_static_covariates:
+                raise ModelError(
+                    "The series differ in their static covariates, which a stock model is not given. Build it with "
+                    "use_static_covariates=False, or fit one model to each series."
+                )
+        return super().fit(series, past_covariates, future_covariates, verbose)
 
     def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
         super().fit_records(records)
@@ -87,17 +124,20 @@ class StockModel(WindowModel):
         if self._is_local or not self.stock.supports_future_covariates:
             self.known_variables, self._uses_future_covariates = [], False
         records, validation = ([record.arranged(self) for record in span] for span in (records, validation))
-        lags = self.stock.extreme_lags
-        lookback = self.input_chunk_length if self._is_local else -min(lag or -1 for lag in lags[:5:2])
+        lookback = self.input_chunk_length if self._is_local else self._reach.back
         self.normaliser = Normaliser(lookback, Scaling.of(records), bool(self.variables), bool(self.stock.add_encoders))
-        if self._is_local:
-            return
-        if lags[6]:
+        if not self._is_local:
+            self._fit_stock(records, validation, recipe)
+
+    def _fit_stock(self, records: Sequence[Record], validation: Sequence[Record], recipe: Recipe) -> None:
+        """Fit a global model on a short series for each window."""
+        lookback, chunk, shift = self._reach
+        if shift:
             raise ModelError("A model with an output_chunk_shift skips the first leads, so it cannot be scored.")
         packed = "stride" in inspect.signature(self.stock.fit).parameters and not self.normaliser.dated
         # RNNModel learns from stretches of its own length, a step at a time.
         least = getattr(self.stock, "training_length", 0) + 1 if packed else self.stock.min_train_series_length
-        ahead = max(lags[1] + 1, least - lookback)
+        ahead = max(chunk, least - lookback)
         spans = {"": Examples.of(records, lookback, ahead)}
         if isinstance(self.stock, TorchForecastingModel):
             given = Examples.of(validation, lookback, ahead) if validation else None
@@ -174,6 +214,11 @@ class StockModel(WindowModel):
     def _is_local(self) -> bool:
         return not (isinstance(self.stock, GlobalForecastingModel) and getattr(self.stock, "is_global_ensemble", True))
 
+    @property
+    def _reach(self) -> Reach:
+        first_target, last_target, first_past, _, first_future, _, shift, *_ = self.stock.extreme_lags
+        return Reach(-min(lag or -1 for lag in (first_target, first_past, first_future)), last_target + 1, shift)
+
     def _untrained(self, records: Sequence[Record]) -> tuple[Any, Recipe]:
         if isinstance(self.model, str):
             lookback, horizon = self.input_chunk_length, self.output_chunk_length
@@ -189,7 +234,7 @@ class StockModel(WindowModel):
         return stock, recipe
 
     def _forecast_chunk(self, windows: Windows) -> np.ndarray:
-        steps = self.output_chunk_length if self._is_local else self.stock.extreme_lags[1] + 1
+        steps = self.output_chunk_length if self._is_local else self._reach.ahead
         inputs = self.normaliser.inputs(windows, steps)
         if not self._is_local:
             samples = 1 if self.stock.likelihood is None else SAMPLES

@@ -24,7 +24,7 @@ class Attention(nn.MultiheadAttention):
         return self(flat, remembered, remembered, need_weights=False)[0].view(queries.shape)
 
 
-class Absorb(nn.Module):
+class FeedForwardBlock(nn.Module):
     """The block after each attention: add and normalise, then a two-layer perceptron, added and normalised."""
 
     def __init__(self, hidden: int, width: int, dropout: float) -> None:
@@ -47,7 +47,7 @@ class TwoStageAttention(nn.Module):
     def __init__(self, segments: int, hidden: int, heads: int, width: int, routers: int, dropout: float) -> None:
         super().__init__()
         self.across_time, self.gather, self.hand_back = (Attention(hidden, heads) for _ in range(3))
-        self.after_time, self.after_series = (Absorb(hidden, width, dropout) for _ in range(2))
+        self.after_time, self.after_series = (FeedForwardBlock(hidden, width, dropout) for _ in range(2))
         self.routers = nn.Parameter(torch.randn(segments, routers, hidden))
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ class DecoderLayer(nn.Module):
     def __init__(self, segments: int, hidden: int, heads: int, width: int, routers: int, dropout: float) -> None:
         super().__init__()
         self.among = TwoStageAttention(segments, hidden, heads, width, routers, dropout)
-        self.to_encoder, self.after = Attention(hidden, heads), Absorb(hidden, hidden, dropout)
+        self.to_encoder, self.after = Attention(hidden, heads), FeedForwardBlock(hidden, hidden, dropout)
 
     def forward(self, tokens: Tensor, encoded: Tensor) -> Tensor:
         tokens = self.among(tokens)

@@ -28,7 +28,7 @@ def denoise(windows: ArrayLike, wavelet: str = "haar", levels: int = 4) -> np.nd
     windows
         (..., time), with no gaps.
     wavelet, levels : default "haar", 4
-        As in `modwt`.
+        As in `modwt`, less the levels that are longer than the window. A lone level has the weight 1, and is kept.
 
     Returns
     -------
@@ -57,7 +57,7 @@ def denoise_windows(windows: Tensor, wavelet: str, levels: int) -> Tensor:
     trend = _robust_trend(windows)
     residual = windows - trend
     *details, smooth = analyse(torch.cat([residual, residual.flip(-1)], dim=-1), wavelet, levels)
-    flat = FLAT_SHARE * (windows.amax(-1, keepdim=True) - windows.amin(-1, keepdim=True)) + 1e-12
+    flat = _rounding(windows)
     noise = _median(details[0][..., 1:length].abs()) / MAD_OF_NORMAL + flat
     kept = []
     for level, (detail, weight) in enumerate(zip(details, level_weights(details, flat), strict=True)):
@@ -71,8 +71,7 @@ def denoise_windows(windows: Tensor, wavelet: str, levels: int) -> Tensor:
 def denoise_as_printed(windows: Tensor, wavelet: str, levels: int) -> Tensor:
     """Equations 1 to 3 as printed: the periodic transform, each detail level times its weight, and the inverse."""
     *details, smooth = analyse(windows, wavelet, levels)
-    flat = FLAT_SHARE * (windows.amax(-1, keepdim=True) - windows.amin(-1, keepdim=True)) + 1e-12
-    return synthesise([*(level_weights(details, flat) * torch.stack(details)), smooth], wavelet)
+    return synthesise([*(level_weights(details, _rounding(windows)) * torch.stack(details)), smooth], wavelet)
 
 
 def level_weights(details: list[Tensor], flat: Tensor | float) -> Tensor:
@@ -86,6 +85,11 @@ def level_weights(details: list[Tensor], flat: Tensor | float) -> Tensor:
         squares /= squares.mean(-1, keepdim=True) + flat**2
         kurtoses.append(squares.square_().mean(-1, keepdim=True) - 3)
     return torch.stack(kurtoses).softmax(dim=0)
+
+
+def _rounding(windows: Tensor) -> Tensor:
+    """The size below which a window's detail counts as flat."""
+    return FLAT_SHARE * (windows.amax(-1, keepdim=True) - windows.amin(-1, keepdim=True)) + 1e-12
 
 
 def _robust_trend(windows: Tensor) -> Tensor:

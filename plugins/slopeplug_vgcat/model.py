@@ -65,7 +65,7 @@ class VGCATNetModel(NetworkModel):
         The time of day is a feature if training spans this many days. A daily cycle changes with the season, so
         one that was learned by the clock in summer misleads in autumn; the window itself shows the current one.
     use_vmd, use_cross_attention, use_transformer : default True
-        The paper's three ablations. Without cross-attention, the weather is not read at all.
+        The paper's three ablations. Without cross-attention, past weather is not read; `known_covariates` still are.
     transform, transform_settings : default "vmd"
         The decomposition: any window transform, with settings such as `{"modes": 3}`.
     known_covariates
@@ -153,7 +153,15 @@ class VGCATNetModel(NetworkModel):
     def build_network(self, layout: Layout) -> VGCATNet:
         return VGCATNet(layout, *self.sizes)
 
+    def prime_network(self, network: torch.nn.Module, records: Sequence[Record]) -> None:
+        """Refuse settings that an ablation would ignore. A model that was saved with them still opens."""
+        asked = self.model_params.get("transform", "vmd")
+        if self.transform is None and (asked not in ("vmd", None) or self.transform_settings):
+            raise ModelError("Without use_vmd there is no transform. Leave out transform and transform_settings.")
+
     def select_weather(self, records: Sequence[Record]) -> Sequence[str]:
+        if self.weather_variables < 0:
+            raise ModelError(f"weather_variables must be 0 or more, not {self.weather_variables}.")
         if self.weather_variables:
             self.screening = weather_relevance(records, self.output_chunk_length).T.to_dict("list")
         return list(self.screening)[: self.weather_variables]

@@ -40,15 +40,17 @@ def weather_relevance(records: Sequence[Record], horizon: int) -> pd.DataFrame:
         `mutual_information` is in nats. `pearson_signed` and `spearman_signed` keep the sign, with each component
         turned to point along its own trend: above zero, more of the variable comes before faster movement.
     """
-    columns = [(record, column) for record in records for column in range(len(record.columns))]
-    rows = [
-        row
-        for record, column in columns[:: -(-len(columns) // MOST_COLUMNS)]
-        for row in _measures(record, column, horizon)
-    ]
+    rows = [row for record, column in _sampled_columns(records) for row in _measures(record, column, horizon)]
     table = pd.DataFrame(rows, columns=["variable", *MEASURES, *SIGNED]).groupby("variable", sort=False).mean()
     ranks = table[MEASURES].rank(ascending=False)
     return table.iloc[np.lexsort([ranks.mean(axis=1), ranks.max(axis=1)])]
+
+
+def _sampled_columns(records: Sequence[Record]) -> list[tuple[Record, int]]:
+    """Those of a few records, spread evenly. Each is taken whole, so that no direction is passed over."""
+    count = min(len(records), max(1, MOST_COLUMNS // len(records[0].columns)))
+    chosen = (records[at] for at in np.linspace(0, len(records) - 1, count).round().astype(int))
+    return [(record, column) for record in chosen for column in range(len(record.columns))]
 
 
 def _measures(record: Record, column: int, horizon: int) -> Iterator[tuple]:

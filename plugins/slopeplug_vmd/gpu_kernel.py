@@ -64,7 +64,7 @@ def _iterate(  # type: ignore[no-untyped-def]
     window, j = tl.program_id(0).to(tl.int64), tl.arange(0, block)
     signal = tl.load(signals + window * length + j, mask=j < length, other=0.0)
     deviation = tl.sqrt(tl.sum(tl.where(j > 0, signal * signal, 0.0)) / 2) / length
-    flat = deviation <= 4.8e-7 * tl.sum(tl.where(j == 0, tl.abs(signal), 0.0)) / length
+    flat = deviation <= 4.8e-7 * tl.sum(tl.where(j == 0, tl.abs(signal), 0.0)) / length  # 4 float32 epsilons
     deviation = tl.where(flat, 1.0, deviation)
     frequency = j * (root_alpha / (2 * length))
     residual = signal / deviation

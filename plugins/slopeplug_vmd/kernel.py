@@ -53,7 +53,7 @@ def vmd(windows: ArrayLike, modes: int = 5, alpha: float = 2000, tol: float = 1e
     windows = np.asarray(windows)
     if windows.dtype != np.float32:
         windows = windows.astype(float, copy=False)
-    if modes < 1 or alpha <= 0 or not windows.ndim or not windows.shape[-1]:
+    if modes < 1 or not alpha > 0 or not windows.ndim or not windows.shape[-1]:
         raise ModelError("VMD needs at least one mode, a positive alpha and windows of at least one sample.")
     if not np.isfinite(windows).all():
         raise ModelError("VMD cannot take NaN or infinite samples. Fill each window's gaps, or use CausalVMD.")

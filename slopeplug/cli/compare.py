@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import typer
 
 import slopeplug
-from slopeplug.cli.contest import Device, Jobs, PaperFigures, SaveForecasts, Scheduler, Seeds, hold_contest, names
+from slopeplug.cli.contest import (
+    Device,
+    Jobs,
+    PaperFigures,
+    SaveForecasts,
+    Scheduler,
+    Seeds,
+    Threads,
+    hold_contest,
+    names,
+)
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile
 
 
@@ -24,11 +34,12 @@ def compare(
     ] = None,
     seeds: Seeds = 1,
     jobs: Jobs = None,
+    threads: Threads = 1,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Train models, and score them on the last part of the record beside persistence and drift."""
     loaded = slopeplug.load_site(site)
-    options: Any = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
+    options: Any = {"seeds": seeds, "jobs": jobs, "threads": threads, "device": device, "scheduler": scheduler}
     run = partial(slopeplug.compare, loaded, names(models) or None, preset=preset, refit_every=refit_every, **options)
     hold_contest(run, out, save_forecasts=save_forecasts, paper_figures=paper_figures)

@@ -15,9 +15,10 @@ Seeds = Annotated[int, typer.Option(min=1, help="Train each model with this many
 SaveForecasts = Annotated[bool, typer.Option("--save-forecasts", help="Also write forecasts.csv.")]
 PaperFigures = Annotated[bool, typer.Option("--paper-figures", help="Write every figure as SVG and PDF.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Local processes. By default, one a core.")]
+Threads = Annotated[int, typer.Option(min=1, help="Threads of each process. More change a network's rounding.")]
 Device = Annotated[str, typer.Option(help="auto (a GPU if there is one), cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-COLUMNS = {"mae": ".3f", "rmse": ".3f", "r2": ".3f", "smape": ".1f", "skill": ".3f", "coverage": ".1%", "n": "d"}
+COLUMNS = {"mae": ".3f", "rmse": ".3f", "skill": ".3f", "coverage": ".1%", "n": "d"}
 SHORT = {"parameters": "params", "training_steps": "steps"}
 """Headings that keep the table within 80 columns."""
 
@@ -33,7 +34,6 @@ def hold_contest(
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     from slopeplug.report.comparison.files import write_comparison
-    from slopeplug.report.page import number
 
     out.mkdir(parents=True, exist_ok=True)
     text = TextColumn("{task.description}", markup=False)
@@ -46,21 +46,7 @@ def hold_contest(
 
         comparison = run(cache=out / "trials", progress=advance)
     report = write_comparison(comparison, out, forecasts=save_forecasts, paper_figures=paper_figures)
-
-    site, scores = comparison.plan.site, comparison.scores.dropna(subset="mae").sort_values("mae", kind="stable")
-    shown = COLUMNS | dict.fromkeys(comparison.effort, ",d")
-    rows = [
-        [comparison.shown(row["model"]), *(number(row[name], spec) for name, spec in shown.items())]
-        for _, row in scores.iterrows()
-    ]
-    header = ["model", *(SHORT.get(name, name) for name in shown)]
-    show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", header, rows)
-    scored, skipped = comparison.origin_counts.sum()
-    say(f"Gaps left {skipped:,} of {scored + skipped:,} origins unscored, counting each station's apart.")
-    if refits := comparison.manifest["refits"]:
-        say(f"Each model was fitted anew {refits:,} time{'s' * (refits > 1)} over the test span.")
-    for model, note in comparison.notes.items():
-        say(f"{model}: {note}")
+    _print_scores(comparison)
     if reused := sum(task["reused"] for task in comparison.manifest["tasks"]):
         say(f"Reused {reused} finished trial{'s' * (reused > 1)} from {out / 'trials'}.")
     say(f"Wrote {out / 'scores.csv'} and {report}")
@@ -68,3 +54,23 @@ def hold_contest(
         complain(f"{model} failed: {reason}")
     if comparison.failures:
         raise typer.Exit(1)
+
+
+def _print_scores(comparison: "Comparison") -> None:
+    from slopeplug.report.page import number
+
+    site, scores = comparison.plan.site, comparison.scores.dropna(subset="mae").sort_values("mae", kind="stable")
+    shown = COLUMNS | dict.fromkeys(comparison.effort, ",d")
+    rows = [
+        [comparison.shown(row["model"]), row["verdict"], *(number(row[name], spec) for name, spec in shown.items())]
+        for _, row in scores.iterrows()
+    ]
+    header = ["model", "verdict", *(SHORT.get(name, name) for name in shown)]
+    show_table(f"{site.name}{' (simulated data)' * site.simulated}: test scores, in mm", header, rows, text_columns=2)
+    say(f"A verdict is against both persistence and drift. {comparison.conclusion}")
+    scored, skipped = comparison.origin_counts.sum()
+    say(f"Gaps left {skipped:,} of {scored + skipped:,} origins unscored, counting each station's apart.")
+    if refits := comparison.manifest["refits"]:
+        say(f"Each model was fitted anew {refits:,} time{'s' * (refits > 1)} over the test span.")
+    for model, note in comparison.notes.items():
+        say(f"{model}: {note}")

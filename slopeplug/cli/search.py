@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import slopeplug
-from slopeplug.cli.contest import Device, Jobs, Scheduler, Seeds, names
+from slopeplug.cli.contest import Device, Jobs, Scheduler, Seeds, Threads, names
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile, complain, console, say, show_table
 from slopeplug.errors import ModelError
 
@@ -28,6 +28,7 @@ def search(
     out: OutFolder = DEFAULT_OUT / "search",
     seeds: Seeds = 1,
     jobs: Jobs = None,
+    threads: Threads = 1,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -42,7 +43,7 @@ def search(
 
     space, loaded = _space(trials) if trials else None, slopeplug.load_site(site)
     out.mkdir(parents=True, exist_ok=True)
-    options: Any = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
+    options: Any = {"seeds": seeds, "jobs": jobs, "threads": threads, "device": device, "scheduler": scheduler}
     found = search_settings(loaded, model, space, metric=metric, cache=out / "trials", progress=_progress, **options)
     write_csv(out / "search.csv", found.scores)
 

@@ -7,7 +7,17 @@ from typing import Annotated, Any
 import typer
 
 import slopeplug
-from slopeplug.cli.contest import Device, Jobs, PaperFigures, SaveForecasts, Scheduler, Seeds, hold_contest, names
+from slopeplug.cli.contest import (
+    Device,
+    Jobs,
+    PaperFigures,
+    SaveForecasts,
+    Scheduler,
+    Seeds,
+    Threads,
+    hold_contest,
+    names,
+)
 from slopeplug.cli.terminal import DEFAULT_OUT, OutFolder, SiteFile
 from slopeplug.errors import SiteError
 
@@ -23,6 +33,7 @@ def transfer(
     paper_figures: PaperFigures = False,
     seeds: Seeds = 1,
     jobs: Jobs = None,
+    threads: Threads = 1,
     device: Device = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -33,6 +44,6 @@ def transfer(
     if target is None and not others:
         raise SiteError("Name a second site file to score on, or leave some stations out of --stations.")
     scored = whole.select(others) if target is None else slopeplug.load_site(target)
-    options: Any = {"seeds": seeds, "jobs": jobs, "device": device, "scheduler": scheduler}
+    options: Any = {"seeds": seeds, "jobs": jobs, "threads": threads, "device": device, "scheduler": scheduler}
     run = partial(slopeplug.transfer, source, scored, names(models), calibration_steps=calibration_steps, **options)
     hold_contest(run, out, save_forecasts=save_forecasts, paper_figures=paper_figures)

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from slopeplug.evaluation.results import Comparison
 
 BREAKDOWNS = ("station", "component", "lead", "regime", "seed")
-AVERAGED = ("mae", "rmse", "r2")
+AVERAGED = ("mae", "rmse", "r2", "skill")
+"""The scores that also have a mean over directions, as `avg_mae` and so on."""
 
 
 def sums_table(comparison: Comparison, *, by_lead: bool, by_regime: bool) -> pd.DataFrame:

@@ -36,6 +36,7 @@ def compare(
     refit_every: int | None = None,
     seeds: int | Sequence[int] = 1,
     jobs: int | None = None,
+    threads: int = 1,
     device: str = "auto",
     scheduler: str | None = None,
     cache: str | PathLike | None = None,
@@ -48,7 +49,7 @@ def compare(
     site
         Its `lookback`, `horizon` and `split` set the protocol.
     models
-        Names, Darts models and (name, settings) pairs, or a mapping from labels to them; by default, the preset's.
+        Names, Darts models and (either, settings) pairs, or a mapping from labels to them; by default, the preset's.
         Persistence and drift always take part.
     preset
         The name of a paper's protocol and models.
@@ -59,6 +60,8 @@ def compare(
         How many seeds each model is trained with, or a list of them.
     jobs
         Local processes; by default, one a core.
+    threads
+        Those of each process. More train a large network sooner, and change its rounding.
     device
         "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
     scheduler
@@ -86,7 +89,8 @@ def compare(
     site = chosen.applied_to(site, [name for name in named if isinstance(name, str)])
     split = Split.of(site)
     validate_from = split.training_end if chosen.validation_span else None
-    plan = Plan(site, site.head(split.validation_end), validate_from, refit_every=refit_every and int(refit_every))
+    training = site.head(split.validation_end)
+    plan = Plan(site, training, validate_from, refit_every=refit_every and int(refit_every), threads=threads)
     if (refits := len(plan.refit_origins)) > MOST_REFITS:
         raise SlopeplugError(f"That is {refits:,} refits, and the most is {MOST_REFITS:,}. Refit less often.")
     return run_plan(plan, models, seeds, Workers(jobs, device, scheduler), cache, progress)
@@ -103,7 +107,8 @@ def run_plan(
     """Run every model with every seed. The arguments are as in `compare`."""
     if np.isnan(scored_readings(plan.site, plan.test_origins)).all():
         raise SiteError(f"The test span of {plan.site.name} has no reading within a horizon of another to score.")
-    tasks = _tasks(plan.training, models, list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)))
+    each_seed = dict.fromkeys(map(int, seeds)) if isinstance(seeds, Iterable) else range(seeds)
+    tasks = _tasks(plan.training, models, list(each_seed))
     software = versions()
     shared = plan_key(plan, software)
     keys = {task: task_key(plan, task) for task in tasks[len(NAIVE_MODELS) :]} if cache else {}
@@ -145,7 +150,7 @@ def _tasks(site: Site, models: Models, seeds: list[int]) -> list[Task]:
                 for seed in seeds
             ]
         elif hasattr(model, "untrained_model"):
-            tasks += [Task(label, _seeded(model, seed, len(seeds)), seed) for seed in seeds]
+            tasks += [Task(label, _seeded(with_settings(model, settings), seed, len(seeds)), seed) for seed in seeds]
         else:
             raise ModelError(f"{model!r} is neither a model name nor a Darts model.")
     if any(resolve_name(site, name) != (name, {}) for name in NAIVE_MODELS):
@@ -167,12 +172,20 @@ def _labelled(models: Models) -> Mapping[str, Any]:
     return labelled
 
 
+def with_settings(model: Any, settings: Mapping[str, Any]) -> Any:
+    """A Darts model built anew with these settings over its own; the model itself if there are none."""
+    try:
+        return type(model)(**{**model.model_params, **settings}) if settings else model
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{type(model).__name__} cannot be built with {dict(settings)}: {error}") from error
+
+
 def _seeded(model: Any, seed: int, seeds: int) -> Any:
     """An unfitted copy. It keeps a seed of its own, unless several are asked for."""
     own = model.model_params
     seedable = "random_state" in own or hasattr(model, "trainer_params")
     if seedable and (seeds > 1 or own.get("random_state") is None):
-        model = type(model)(**{**own, "random_state": seed})
+        model = with_settings(model, {"random_state": seed})
     return model.untrained_model()
 
 
@@ -187,6 +200,7 @@ def _manifest(plan: Plan, trials: Mapping[Task, Trial], reused: set[Task], softw
         "trained_until": iso_utc(plan.training.times[-1]),
         "refit_every": plan.refit_every,
         "refits": len(plan.refit_origins),
+        "threads": plan.threads,
         "lookback": site.lookback,
         "horizon": site.horizon,
         "split": site.split,

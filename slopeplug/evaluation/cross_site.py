@@ -24,6 +24,7 @@ def transfer(
     calibration_steps: int | None = None,
     seeds: int | Sequence[int] = 1,
     jobs: int | None = None,
+    threads: int = 1,
     device: str = "auto",
     scheduler: str | None = None,
     cache: str | PathLike | None = None,
@@ -41,7 +42,7 @@ def transfer(
         As in `compare`.
     calibration_steps
         The rows before the test span that set the target's scales; by default, two lookbacks.
-    seeds, jobs, device, scheduler, cache, progress
+    seeds, jobs, threads, device, scheduler, cache, progress
         As in `compare`.
 
     Returns
@@ -60,5 +61,5 @@ def transfer(
     span = slice(max(0, end - steps), end)
     scales_from = replace(target, displacement=target.displacement.iloc[span], weather=target.weather.iloc[span])
     training = replace(source.head(rows), lookback=target.lookback, horizon=target.horizon)
-    plan = Plan(target, training, scales_from=scales_from)
+    plan = Plan(target, training, scales_from=scales_from, threads=threads)
     return run_plan(plan, models, seeds, Workers(jobs, device, scheduler), cache, progress)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.evaluation.breakdowns import AVERAGED
 from slopeplug.evaluation.results import Comparison
-from slopeplug.figures.labels import HEADINGS
+from slopeplug.figures.labels import HEADINGS, metrics_of
 from slopeplug.spelling import listed
 
-VARIABILITY = ["observed_sd", "observed_range", *AVERAGED, "mae_over_sd", "rmse_over_sd", "mae_over_range"]
+PAPER_SCORES = ("mae", "rmse", "r2")
+VARIABILITY = ["observed_sd", "observed_range", *PAPER_SCORES, "mae_over_sd", "rmse_over_sd", "mae_over_range"]
 
 
-def direction_table(comparison: Comparison, station: str | None = None) -> pd.DataFrame:
+def direction_table(
+    comparison: Comparison, station: str | None = None, *, metrics: Sequence[str] = PAPER_SCORES
+) -> pd.DataFrame:
     """Each model's MAE, RMSE and R2 by component, and their mean: table 4 of the VGCAT-Net paper.
 
     Parameters
@@ -22,6 +27,8 @@ def direction_table(comparison: Comparison, station: str | None = None) -> pd.Da
         From `compare` or `transfer`.
     station
         The station to score; by default, all are pooled.
+    metrics
+        Any of "mae", "rmse", "r2" and "skill"; by default, the paper's three.
 
     Returns
     -------
@@ -29,7 +36,7 @@ def direction_table(comparison: Comparison, station: str | None = None) -> pd.Da
         A row a model, and columns (component, score). Errors are in mm. "average" is equation 22.
     """
     parts, means = _of_station(comparison, station, "component"), _of_station(comparison, station)
-    return _by_direction(parts, means, "model").rename(index=comparison.shown)
+    return _by_direction(parts, means, "model", metrics_of(metrics, AVERAGED)).rename(index=comparison.shown)
 
 
 def station_table(comparison: Comparison, model: str | None = None) -> pd.DataFrame:
@@ -51,7 +58,7 @@ def station_table(comparison: Comparison, model: str | None = None) -> pd.DataFr
     parts, means = (
         one[one["model"] == label] for one in (comparison.by("station", "component"), comparison.by("station"))
     )
-    return _by_direction(parts, means, "station").rename_axis(comparison.shown(label))
+    return _by_direction(parts, means, "station", PAPER_SCORES).rename_axis(comparison.shown(label))
 
 
 def variability_table(comparison: Comparison, model: str | None = None, station: str | None = None) -> pd.DataFrame:
@@ -111,9 +118,9 @@ def _of_station(comparison: Comparison, station: str | None, *names: str) -> pd.
     return table[table["station"] == station]
 
 
-def _by_direction(parts: pd.DataFrame, means: pd.DataFrame, rows: str) -> pd.DataFrame:
-    average = means[[rows]].assign(component="average", **{name: means[f"avg_{name}"] for name in AVERAGED})
-    table = pd.concat([parts, average]).set_index([rows, "component"])[list(AVERAGED)]
+def _by_direction(parts: pd.DataFrame, means: pd.DataFrame, rows: str, metrics: Sequence[str]) -> pd.DataFrame:
+    average = means[[rows]].assign(component="average", **{name: means[f"avg_{name}"] for name in metrics})
+    table = pd.concat([parts, average]).set_index([rows, "component"])[list(metrics)]
     return _side_by_side(table.rename(columns=HEADINGS))
 
 

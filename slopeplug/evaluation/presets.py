@@ -100,7 +100,7 @@ def _trains_in_epochs(site: Site, name: str) -> bool:
     return True
 
 
-LADDER: dict[str, dict[str, Any]] = {
+ABLATIONS: dict[str, dict[str, Any]] = {
     "vgcat-g": {"base": "vgcat-paper", "use_vmd": False, "use_cross_attention": False, "use_transformer": False},
     "vgcat-gv": {"base": "vgcat-paper", "use_cross_attention": False, "use_transformer": False},
     "vgcat-gvc": {"base": "vgcat-paper", "use_transformer": False},
@@ -116,7 +116,7 @@ VGCAT_PAPER = Preset(
         "lstm": {"n_rnn_layers": 2, "hidden_dim": 208},
         "gru": {"n_rnn_layers": 2, "hidden_dim": 240},
         "transformer": {"num_encoder_layers": 2, "d_model": 128, "nhead": 4, "dim_feedforward": 368, "dropout": 0.1},
-        **LADDER,
+        **ABLATIONS,
     },
     training={"learning_rate": 3e-4, "weight_decay": 0, "batch_size": 32, "n_epochs": 200, "patience": 30},
 )
@@ -148,8 +148,8 @@ GRAPH_PAPER = Preset(
 )
 PRESETS = {
     "default": Preset(("auto",)),
-    "ablation": Preset(tuple(LADDER)),
-    "ablation-paper": replace(VGCAT_PAPER, models=tuple(LADDER)),
+    "ablation": Preset(tuple(ABLATIONS)),
+    "ablation-paper": replace(VGCAT_PAPER, models=tuple(ABLATIONS)),
     "vgcat-paper": VGCAT_PAPER,
     "graph-paper": GRAPH_PAPER,
 }

@@ -45,7 +45,7 @@ def versions() -> dict[str, str]:
 def plan_key(plan: Plan, software: dict[str, str]) -> str:
     sites = [site and site_hash(site) for site in (plan.site, plan.training, plan.scales_from)]
     protocol = plan.site.lookback, plan.site.horizon, plan.site.split, plan.validate_from, plan.calibrated
-    return joblib.hash((sites, protocol, plan.refit_every, software))
+    return joblib.hash((sites, protocol, plan.refit_every, plan.threads, software))
 
 
 def task_key(plan: Plan, task: Task) -> str | None:
@@ -73,8 +73,10 @@ def _own_packages() -> list[str]:
 
 
 def _source_hash(package: str) -> str:
+    """Of a package's code and of the files that it ships, such as pretrained weights."""
     spec = find_spec(package)
     folders = (spec and spec.submodule_search_locations) or []
-    files = [file for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
+    paths = [path for folder in folders for path in sorted(Path(folder).rglob("*"))]
+    files = [path for path in paths if path.is_file() and "__pycache__" not in path.parts]
     files = files or ([Path(spec.origin)] if spec and spec.origin else [])
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -15,7 +15,7 @@ from slopeplug import figures
 from slopeplug.errors import SlopeplugError
 from slopeplug.evaluation.breakdowns import BREAKDOWNS, grouped_scores, sums_table
 from slopeplug.evaluation.protocol import NAIVE_MODELS, scored_readings
-from slopeplug.evaluation.significance import paired_p_value
+from slopeplug.evaluation.significance import SIGNIFICANCE, PairedTests, corrected
 from slopeplug.evaluation.tables import forecast_table
 from slopeplug.evaluation.trial import PERFECT, Plan, Task, Trial
 from slopeplug.evaluation.waveforms import Waveforms, waveforms_of
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from slopeplug.figures.drawing import AxesLike
 
 EFFORT = ("parameters", "training_steps")
+MOST_RANKED_ROWS = 500
 
 
 class Band(NamedTuple):
@@ -136,12 +137,12 @@ class Comparison(Viewable):
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """One row a model, in the order given. `mae_sd` is over seeds, and `p_persistence` is the paired test's."""
+        """One row a model, in the order given. Its p-values are corrected for the number of models."""
         seeds = self._by(["seed"]).groupby("model", sort=False)
         labels = list(dict.fromkeys(task.label for task in self.trials))
         table = seeds.mean().drop(columns="seed").assign(mae_sd=seeds["mae"].std(), seeds=seeds.size())
-        table["p_persistence"] = [self._p_value(label, "persistence") for label in table.index]
-        table = table.assign(**self.origin_counts.sum()).reindex(labels)
+        table = table.join(self._tests.against_references()).assign(**self.origin_counts.sum())
+        table = table.reindex(labels).fillna({"verdict": ""})
         for name, remarks in {"failure": self.failures, "note": self.notes}.items():
             table[name] = [remarks.get(label, "") for label in labels]
         counts = ["n", "seeds", *EFFORT, *self.origin_counts]
@@ -154,12 +155,28 @@ class Comparison(Viewable):
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """For every two models, the first one's MAE less the second's, and the chance of such a gap by luck."""
+        """For every two models, the first one's MAE less the second's, and the chance of such a gap by luck.
+
+        `p_value` is corrected for the number of pairs, and `p_uncorrected` is that of the pair alone.
+        """
         mae = self.scores.set_index("model")["mae"].dropna()
-        rows = [(a, b, mae[a] - mae[b], self._p_value(a, b)) for a, b in itertools.combinations(mae.index, 2)]
-        return self._noted(
-            pd.DataFrame(rows, columns=["model", "rival", "mae_difference", "p_value"]), "model", "rival"
-        )
+        pairs = list(itertools.combinations(mae.index, 2))
+        table = pd.DataFrame([(a, b, mae[a] - mae[b]) for a, b in pairs], columns=["model", "rival", "mae_difference"])
+        p_values = self._tests.p_values(pairs)
+        return self._noted(table.assign(p_value=corrected(p_values), p_uncorrected=p_values), "model", "rival")
+
+    @property
+    def conclusion(self) -> str:
+        """A sentence that names the model with the least MAE, and the rivals that it may lead by luck alone."""
+        best = self.scores["model"][self.scores["mae"].idxmin()]
+        own = self.pairs[(self.pairs["model"] == best) | (self.pairs["rival"] == best)]
+        rivals = own["rival"].where(own["model"] == best, own["model"])
+        opening = f"{self.shown(best)} has the least MAE"
+        if own["p_value"].isna().all():
+            return f"{opening}, but the test span is too short to tell that from luck."
+        if close := [self.shown(rival) for rival in rivals[own["p_value"] >= SIGNIFICANCE]]:
+            return f"{opening}, but its lead over {listed(close)} could be luck."
+        return f"{opening}, and leads every other model by more than luck."
 
     @property
     def insights(self) -> dict[str, Sequence[Insight]]:
@@ -250,9 +267,9 @@ class Comparison(Viewable):
     def moved_mm(self) -> pd.Series:
         """How far each scored series moved over the test span, spikes and cycles aside, the furthest first."""
         readings = self.plan.site.displacement.iloc[self.plan.test_origins[0] :]
-        step = 1 + len(readings) // 500
-        smooth_mm = readings.iloc[::step].rolling(1 + len(readings) // step // 4, min_periods=1).median()
-        smooth_mm = smooth_mm.iloc[len(smooth_mm) // 10 :]
+        sampled = readings.iloc[:: 1 + len(readings) // MOST_RANKED_ROWS]
+        # A running median over a quarter of the span. In the first tenth it has too few readings to resist a spike.
+        smooth_mm = sampled.rolling(1 + len(sampled) // 4, min_periods=1).median().iloc[len(sampled) // 10 :]
         moved_mm = (smooth_mm.max() - smooth_mm.min())[np.isfinite(self.observed).any(axis=(0, 1))]
         return moved_mm.sort_values(ascending=False, kind="stable")
 
@@ -270,13 +287,9 @@ class Comparison(Viewable):
         return table.join(self.origin_counts, on="station") if names == ["station"] else table
 
     @cached_property
-    def _losses_mm(self) -> dict[str, np.ndarray]:
-        """Each model's absolute error summed at each origin, averaged over seeds."""
+    def _tests(self) -> PairedTests:
+        """The tests of each model's absolute error, summed at each origin."""
         losses: dict[str, list[np.ndarray]] = {}
         for task, band in self.bands.items():
             losses.setdefault(task.label, []).append(np.nansum(np.abs(band.forecast - self.observed), axis=(1, 2)))
-        return {label: np.mean(seeds, axis=0) for label, seeds in losses.items()}
-
-    def _p_value(self, model: str, rival: str) -> float:
-        differences = self._losses_mm[model] - self._losses_mm[rival]
-        return np.nan if model == rival else paired_p_value(differences, self.plan.site.horizon)
+        return PairedTests({label: np.array(seeds) for label, seeds in losses.items()}, self.plan.site.horizon)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from slopeplug.blocks import Progress
 from slopeplug.errors import ModelError, SiteError
-from slopeplug.evaluation.comparison import run_plan
+from slopeplug.evaluation.comparison import run_plan, with_settings
 from slopeplug.evaluation.protocol import Split, scored_readings
 from slopeplug.evaluation.trial import Plan
 from slopeplug.evaluation.workers import Workers
@@ -51,6 +51,7 @@ def search_settings(
     metric: str = "mae",
     seeds: int | Sequence[int] = 1,
     jobs: int | None = None,
+    threads: int = 1,
     device: str = "auto",
     scheduler: str | None = None,
     cache: str | PathLike | None = None,
@@ -68,7 +69,7 @@ def search_settings(
         The values to try, by setting; by default, the model's `search_space`.
     metric
         What to choose by: "mae" or "rmse".
-    seeds, jobs, device, scheduler, cache, progress
+    seeds, jobs, threads, device, scheduler, cache, progress
         As in `compare`.
 
     Returns
@@ -83,7 +84,7 @@ def search_settings(
     """
     if metric not in METRICS:
         raise ModelError(f"Settings are chosen by {' or '.join(METRICS)}, not by '{metric}'.")
-    plan = _validation_plan(site)
+    plan = replace(_validation_plan(site), threads=threads)
     candidates = _combinations(untrained(site, model).search_space if space is None else space)
     entries = {label: _variant(site, model, settings) for label, settings in candidates.items()}
     scores = run_plan(plan, entries, seeds, Workers(jobs, device, scheduler), cache, progress).scores
@@ -126,7 +127,4 @@ def _variant(site: Site, model: Any, settings: Mapping[str, Any]) -> Any:
     if isinstance(model, str):
         untrained(site, model, settings=settings)
         return model, settings
-    try:
-        return type(model)(**{**model.model_params, **settings})
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"{type(model).__name__} cannot be built with {dict(settings)}: {error}") from error
+    return with_settings(model, settings)

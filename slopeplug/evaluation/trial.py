@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from slopeplug.errors import ModelError, SlopeplugError
+from slopeplug.errors import ModelError, described
 from slopeplug.evaluation.foresight import lacking_foresight, stretched
 from slopeplug.evaluation.protocol import Split
 from slopeplug.forecasting.calibration import CalibratedForecaster
@@ -50,6 +50,8 @@ class Plan:
     """Whether the forecasts get intervals, which takes a second fit."""
     refit_every: int | None = None
     """The steps between fits over the test span. None keeps the first fit throughout."""
+    threads: int = 1
+    """The threads of each task. They set the order of a network's sums, so they never follow the machine's cores."""
 
     @property
     def test_origins(self) -> np.ndarray:
@@ -112,7 +114,7 @@ def run_trial(plan: Plan, task: Task) -> Trial:
         extras = _effort(first) | _unforeseen(plan, fits, known, forecasts_mm)
         return Trial(forecasts_mm, *seconds, first.insights(plan.site), " ".join(notes), **extras)
     except (Exception, SystemExit) as error:
-        return Trial(failure=str(error) if isinstance(error, SlopeplugError) else f"{type(error).__name__}: {error}")
+        return Trial(failure=described(error))
 
 
 def _first_fit(plan: Plan, task: Task) -> CalibratedForecaster:

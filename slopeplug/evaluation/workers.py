@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import multiprocessing
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
+from threadpoolctl import threadpool_limits
 
 from slopeplug.blocks import dask_backend
 from slopeplug.errors import SlopeplugError
 from slopeplug.evaluation.trial import Plan, Task, Trial, run_trial
+from slopeplug.forecasting.creation import untrained
 from slopeplug.forecasting.device import devices_for, using_device
 
 
@@ -29,8 +32,11 @@ class Workers:
 
     def run(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[tuple[Task, Trial]]:
         """Yield each trial as it finishes."""
-        if self.jobs is not None and self.jobs < 1:
-            raise SlopeplugError(f"The number of jobs must be at least 1, not {self.jobs}.")
+        for name, count in {"jobs": self.jobs, "threads": plan.threads}.items():
+            if count is not None and count < 1:
+                raise SlopeplugError(f"The number of {name} must be at least 1, not {count}.")
+        if self.jobs and self.scheduler:
+            raise SlopeplugError("A cluster has its own processes. Give jobs or a scheduler, and not both.")
         if tasks:
             results = self._on_cluster(plan, tasks) if self.scheduler else self._locally(plan, tasks)
             yield from ((tasks[number], trial) for number, trial in results)
@@ -41,7 +47,8 @@ class Workers:
 
     def _locally(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[tuple[int, Trial]]:
         devices = devices_for(self.device)
-        jobs = min(len(tasks), self.jobs or joblib.cpu_count(), len(tasks) if devices == ["cpu"] else len(devices))
+        jobs = self.jobs or max(1, joblib.cpu_count() // plan.threads)
+        jobs = min(jobs, len(tasks), len(tasks) if devices == ["cpu"] else len(devices))
         waiting = dict(enumerate(tasks))
         with ExitStack() as stack:
             free: Any = devices[0]
@@ -82,4 +89,18 @@ def _work(plan: Plan, number: int, task: Task, free: Any) -> tuple[int, Trial]:
             device = free.get()
             stack.callback(free.put, device)
         stack.enter_context(using_device(device))
+        with suppress(Exception, SystemExit):  # the trial reports it
+            untrained(plan.training, task.model, settings=task.settings)  # loads the libraries that are to be limited
+        stack.enter_context(_using_threads(plan.threads))
         return number, run_trial(plan, task)
+
+
+@contextmanager
+def _using_threads(count: int) -> Iterator[None]:
+    """Inside this block, torch, BLAS and OpenMP compute on that many threads, if they have been loaded."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(count)
+        stack.enter_context(threadpool_limits(count))
+        yield

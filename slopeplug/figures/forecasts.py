@@ -88,7 +88,8 @@ def forecast_chart(
         scatter = Panel("lines", pairs, one.component, "Reading (mm)", "Forecast (mm)", [dots, GUIDE])
         panels += [_against_time(comparison, one, labels)._replace(title=one.component), scatter]
     title = f"Forecasts of {comparison.shown(labels[0])} against {series[0].station}, at lead {series[0].lead}"
-    return Chart(title, panels, _caption(series[0]), 2, comparison.plan.site.simulated)
+    caption = f"{_caption(series[0])} On a moving slope, even persistence lies close to the line y = x."
+    return Chart(title, panels, caption, 2, comparison.plan.site.simulated)
 
 
 def waveform_chart(

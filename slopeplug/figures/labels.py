@@ -28,6 +28,7 @@ HEADINGS = {
     "avg_mae": "Average MAE (mm)",
     "avg_rmse": "Average RMSE (mm)",
     "avg_r2": "Average R2",
+    "avg_skill": "Average skill",
     "observed_sd": "Observed SD (mm)",
     "observed_range": "Observed range (mm)",
     "mae_over_sd": "MAE / SD (%)",

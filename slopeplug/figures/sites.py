@@ -129,6 +129,5 @@ def with_stations_to_draw(site: Site, stations: Names, most: int) -> tuple[Site,
     if (count := len(site.stations)) <= most:
         return site, ""
     spans_mm = (site.displacement.max() - site.displacement.min()).groupby("station", sort=False).max()
-    return site.select(
-        list(spans_mm.fillna(0).nlargest(most).index)
-    ), f": the {most} of {count:,} stations that span most"
+    widest = list(spans_mm.fillna(0).nlargest(most).index)
+    return site.select(widest), f": the {most} of {count:,} stations that span most"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from slopeplug.warning import SiteStatus
 
 NAME_CHARACTERS = 60
-SCORES = ["model", "mae", "rmse", "r2", "skill", "p_persistence", "coverage", "pinball", "parameters", "training_steps"]
+SCORES = ["model", "mae", "rmse", "skill", "verdict", "coverage", "pinball", "parameters", "training_steps"]
 
 
 def site_view(site: Site) -> View:
@@ -53,7 +53,8 @@ def comparison_view(comparison: Comparison) -> View:
 
     def notes() -> list[str]:
         failures = [f"{label} failed: {reason}" for label, reason in comparison.failures.items()]
-        return [*failures, *(f"{label}: {note}" for label, note in comparison.notes.items()), "Errors are in mm."]
+        remarks = [f"{label}: {note}" for label, note in comparison.notes.items()]
+        return [*failures, *remarks, f"Errors are in mm. {comparison.conclusion}"]
 
     plan, labels = comparison.plan, list(dict.fromkeys(task.label for task in comparison.trials))
     models = listed((comparison.shown(label) + " (failed)" * (label in comparison.failures) for label in labels), 8)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from darts import TimeSeries
 from darts.models import BlockRNNModel, LinearRegressionModel, NaiveDrift, NaiveEnsembleModel, NaiveSeasonal, RNNModel
@@ -96,3 +97,18 @@ def test_a_long_context_shrinks_to_a_short_record(rows, read):
     model = create_model("darts:GlobalNaiveDrift", input_chunk_length=8, output_chunk_length=5, context=256).fit(series)
     assert model.window_length == read
     np.testing.assert_allclose(model.predict(5).values().ravel(), rows + np.arange(5), atol=1e-3)
+
+
+def test_static_covariates_that_a_stock_model_would_read_are_refused():
+    rock, soil = (HELD["up"][:60].with_static_covariates(pd.DataFrame({"soil": [one]})) for one in (0.0, 1.0))
+    with pytest.raises(ModelError, match="use_static_covariates=False"):
+        create_model("linear", **CHUNKS).fit([rock, soil])
+    with pytest.raises(ModelError, match="no static covariates"):
+        create_model("linear", **CHUNKS, use_static_covariates=True)
+    declined = create_model("linear", **CHUNKS, use_static_covariates=False).fit([rock, soil])
+    assert declined.predict(5, rock) == create_model("linear", **CHUNKS).fit([rock, rock]).predict(5, rock)
+
+
+def test_settings_beside_a_stock_instance_are_refused():
+    with pytest.raises(ModelError, match="no n_epochs, context"):
+        StockModel(20, 5, LinearRegressionModel(lags=6), n_epochs=3, context=40)

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -54,6 +55,10 @@ def test_compare_writes_tables_that_agree_and_keeps_names_as_text(run, site_file
 
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<img src=x" not in page
+    assert "has the least MAE" in page and "has the least MAE" in result.output
+    scripts = re.findall(r"<script.*?</script>", page, re.DOTALL)
+    shown = page.replace(max(scripts, key=len), "") + result.output
+    assert not re.search(r"\b(R2|r2|sMAPE|smape)\b|R²", shown)
     for heading in (
         "Simulated data",
         "Error by lead",

@@ -4,7 +4,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from darts.models import LinearRegressionModel
+from threadpoolctl import threadpool_info
 
 from slopeplug import compare, simulate_site, transfer, write_comparison
 from slopeplug.errors import ModelError, PluginError, SiteError, SlopeplugError
@@ -201,3 +203,27 @@ def test_a_model_offers_its_own_figures_and_tables_and_a_kept_trial_keeps_them(t
     trial = list(comparison.trials.values())[-1]
     keep_trial(tmp_path / "trial.npz", trial)
     pd.testing.assert_frame_equal(recall_trial(tmp_path / "trial.npz").insights[0].table, trial.insights[0].table)
+
+
+def test_a_task_takes_the_threads_that_were_asked_for_whatever_the_machine_offers():
+    class Counting(PersistenceModel):
+        def learn(self, records):
+            counts.add((torch.get_num_threads(), *{pool["num_threads"] for pool in threadpool_info()}))
+
+    counts, before = set(), torch.get_num_threads()
+    try:
+        torch.set_num_threads(2)
+        assert compare(SITE, [Counting(24, 4)], **HERE).manifest["threads"] == 1
+        assert counts == {(1, 1)} and torch.get_num_threads() == 2
+        compare(SITE, [Counting(24, 4)], threads=2, **HERE)
+        assert {count[0] for count in counts} == {1, 2}
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_settings_beside_an_instance_are_honoured_and_jobs_beside_a_cluster_refused():
+    models = {"instance": (MedianModel(24, 4), {"span": 3}), "name": ("median", {"span": 3}), "plain": "median"}
+    instance, name, plain = compare(SITE, models, seeds=np.int64(1), **HERE).scores["mae"][2:]
+    assert instance == name != plain
+    with pytest.raises(SlopeplugError, match="not both"):
+        compare(SITE, ["median"], jobs=2, scheduler="unused")

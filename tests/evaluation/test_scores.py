@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 from slopeplug import Site, compare, simulate_site
 from slopeplug.errors import SiteError
 from slopeplug.evaluation import Split, paired_p_value, pooled_scores
+from slopeplug.evaluation.significance import PairedTests, corrected
 
 
 def crack(readings, **keys):
@@ -89,3 +91,44 @@ def test_the_paired_test_keeps_its_size_when_horizons_overlap():
     assert np.mean([paired_p_value(row, horizon) < 0.05 for row in differences]) == pytest.approx(0.05, abs=0.025)
     assert np.mean([paired_p_value(row + 0.25, horizon) < 0.05 for row in differences]) > 0.9
     assert np.isnan(paired_p_value(differences[0, :60], horizon))
+
+
+def test_the_correction_of_a_worked_case():
+    expected = [1 - 0.97**2, np.nan, 1 - 0.99**3, 1 - 0.97**2]
+    np.testing.assert_allclose(corrected([0.04, np.nan, 0.01, 0.03]), expected)
+
+
+def test_luck_seldom_earns_a_verdict_among_many_models_and_a_real_gain_does():
+    rng, labels = np.random.default_rng(0), ["persistence", "drift", *"abcdefghijkl"]
+    lucky, uncorrected = [], []
+    for _ in range(60):
+        losses = dict(zip(labels, rng.normal(10, 1, (len(labels), 1, 200)), strict=True))
+        tests = PairedTests(losses, horizon=1)
+        lucky.append((tests.against_references()["p_persistence"] < 0.05).any())
+        uncorrected.append((tests.p_values([(label, "persistence") for label in labels]) < 0.05).any())
+    assert np.mean(lucky) <= 0.1 and np.mean(uncorrected) > 0.25
+    planted = {"a": losses["a"] - 1, "b": losses["b"] + 1}
+    assert PairedTests(losses | planted, 1).against_references()["verdict"][:4].tolist() == ["", "", "better", "worse"]
+
+
+def test_a_gap_within_the_spread_over_seeds_is_not_significant():
+    first, second = np.array([5.9, 7.7, 6.4]), np.array([5.8, 7.3, 6.0, 6.1])
+    steady = np.full(400, first.mean() - second.mean())
+    assert paired_p_value(steady, 4) < 1e-9
+    assert paired_p_value(steady, 4, [first, second]) == pytest.approx(
+        stats.ttest_ind(first, second, equal_var=False)[1]
+    )
+
+
+def test_a_high_r2_and_skill_earn_no_verdict_over_drift():
+    readings = 5.0 * np.arange(800) + np.random.default_rng(0).normal(size=800)
+    comparison = compare(
+        crack(readings, lookback=24, horizon=4), {"short": ("drift", {"input_chunk_length": 3})}, jobs=1
+    )
+    row = comparison.scores.iloc[-1]
+    assert row["r2"] > 0.99 and row["skill"] > 0.5 and row["p_persistence"] < 0.001
+    assert row["verdict"] == "worse"
+    assert comparison.conclusion == "drift has the least MAE, and leads every other model by more than luck."
+    twins = compare(comparison.plan.site, {"twin": ("drift", {})}, jobs=1)
+    assert twins.conclusion == "drift has the least MAE, but its lead over twin could be luck."
+    assert "too short" in compare(crack(readings[:60], lookback=24, horizon=4), []).conclusion

@@ -85,12 +85,14 @@ def test_shap_values_add_up_to_the_forecast_and_name_the_covariate_that_is_read(
     from darts.explainability import ShapExplainer
 
     series, weather = WHOLE.series("SIM01")["north"], WHOLE.covariates[["pressure", "temperature"]]
-    model = brief(weather_variables=1).fit(series, past_covariates=weather)
+    model = brief(weather_variables=1, clock_days=1).fit(series, past_covariates=weather)
+    assert any(model.layout.cycles)
     explainer = ShapExplainer(model, series[:40], weather[:40], background_num_samples=3)
     result = explainer.explain(series[:13], weather[:13], horizons=[2])
-    shares, base = result.get_explanation(2), result.get_shap_explanation_object(2).base_values[-1]
+    shares, base = result.get_explanation(2), result.get_shap_explanation_object(2).base_values
     assert shares.end_time() == series.time_index[13]
-    assert base + shares.last_values().sum() == pytest.approx(model.predict(2, series[:13]).last_value(), abs=1e-3)
+    forecasts = [model.predict(2, series[:end]).last_value() for end in (12, 13)]
+    assert base + shares.values().sum(axis=1) == pytest.approx(forecasts, abs=1e-4)
     sizes = shares.to_dataframe().abs().filter(like="pastcov").max().groupby(lambda name: name.split("_")[0]).max()
     assert sizes.min() < sizes[model.variables[0]] / 100
 

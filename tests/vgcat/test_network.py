@@ -160,3 +160,18 @@ def test_the_gru_drops_values_between_its_layers_in_training_only():
     gru, inputs = GRU(4, 6, 2, 0.5), torch.randn(2, 5, 4)
     assert not torch.equal(gru(inputs), gru(inputs))
     assert torch.equal(gru.eval()(inputs), gru(inputs))
+
+
+def test_screening_of_many_stations_reads_every_direction():
+    rng = np.random.default_rng(0)
+    weather = TimeSeries.from_values(rng.normal(size=(200, 2)), columns=["other", "rain"])
+    steps = rng.normal(size=(200, 3)) + np.outer(np.roll(weather.values()[:, 1], 1), [0, 5, 0])
+    station = TimeSeries.from_values(steps.cumsum(axis=0), columns=["north", "east", "up"])
+    table = weather_relevance([record_of(VGCATNetModel(6, 1), station, weather)] * 10, horizon=1)
+    assert table.loc["rain", "pearson"] == pytest.approx(1 / 3, abs=0.07)
+
+
+@pytest.mark.parametrize("settings", [{"use_vmd": False, "transform": "modwt"}, {"weather_variables": -1}])
+def test_settings_that_would_be_ignored_or_misread_are_refused(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        VGCATNetModel(6, 1, **settings).fit(TimeSeries.from_values(np.arange(40.0)))

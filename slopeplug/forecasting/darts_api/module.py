@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -34,6 +33,8 @@ class HarnessModule(PLForecastingModule):
     """What is being forecast. Darts' batches carry neither names nor the model."""
     starts: Any
     """The first forecast time of each window in the batch at hand. An explainer gives None."""
+    explained_time: Any = None
+    """That time for all of an explainer's windows, as an index of one."""
     mc_dropout = False
     pred_num_samples: Any
     optimizer_cls: Any
@@ -107,7 +108,8 @@ class HarnessModule(PLForecastingModule):
 
         Samples that would all be alike, as the 500 that Darts' conformal models ask for, are forecast once.
         """
-        self.starts, asked = batch.pred_time, self.pred_num_samples
+        self.starts = batch.pred_time if self.explained_time is None else self.explained_time
+        asked = self.pred_num_samples
         copies = 1 if self.likelihood or self.mc_dropout else asked
         self.pred_num_samples = asked // copies
         forecasts, schemas, starts = super().predict_step(batch, batch_idx, dataloader_idx)
@@ -126,8 +128,6 @@ class HarnessModule(PLForecastingModule):
         rolled, times = x_in.state or 0, pd.RangeIndex(count)
         if self.starts is not None:
             times = pd.Index(list(self.starts) * (count // len(self.starts))) + (rolled - 1) * template.step
-        elif any(self.harness.layout.cycles):
-            warnings.warn("Darts' explainers pass no times, so the calendar is held at its mean.", stacklevel=2)
         known = None if x_in.future_covariates is None else x_in.concatenate_future_along_time()
         weather, known = (
             np.empty((count, rows, 0)) if part is None else part.double().numpy(force=True)

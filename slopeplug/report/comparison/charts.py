@@ -19,12 +19,13 @@ from slopeplug.figures.spectra import spectral_chart
 MOST_STATIONS_SHOWN = 4
 MOST_MODELS_SHOWN = 3
 FEWEST_FOR_BOXES = 3
-STATION_METRICS = ("mae", "rmse", "smape")
+METRICS = ("mae", "rmse", "skill")
+"""What the report shows. Unlike R2 and sMAPE, none of these is improved by a trend or by moving the datum."""
 
 
 def main_charts(comparison: Comparison) -> dict[str, Chart]:
     """Error by lead, its spread, and the best models on the series that moved most, one a station."""
-    charts = {"lead": lead_chart(comparison, ("mae", "rmse", "r2")), "errors": error_chart(comparison)}
+    charts = {"lead": lead_chart(comparison, METRICS), "errors": error_chart(comparison)}
     columns = comparison.moved_mm.groupby("station", sort=False).head(1).index[:MOST_STATIONS_SHOWN]
     for number, (station, component) in enumerate(columns, start=1):
         chart = waveform_chart(comparison, station, component, models=_best(comparison))
@@ -33,19 +34,24 @@ def main_charts(comparison: Comparison) -> dict[str, Chart]:
     return charts
 
 
-def paper_charts(comparison: Comparison, *, every_metric: bool) -> dict[str, Chart]:
-    """The papers' other figures, as far as the site has the stations, components and unbroken readings for them."""
-    site, charts = comparison.plan.site, {"agreement": forecast_chart(comparison)}
+def detail_charts(comparison: Comparison) -> dict[str, Chart]:
+    """Spectra, and scores by component and by station, as far as the site has the readings for them."""
+    charts = {}
     with contextlib.suppress(SiteError):
         charts["spectra"] = spectral_chart(comparison, models=_best(comparison))
-    if len(site.displacement.columns.unique("component")) > 1:
-        charts |= {"components": component_chart(comparison), "variability": variability_chart(comparison)}
-    for metric in STATION_METRICS if every_metric else STATION_METRICS[:1]:
-        if len(site.stations) > 1:
-            charts[f"stations-{metric}"] = station_chart(comparison, metric)
-        if len(site.stations) >= FEWEST_FOR_BOXES:
-            charts[f"boxes-{metric}"] = box_chart(comparison, metric)
-    return charts | ({"station-means": station_means_chart(comparison)} if every_metric else {})
+    if _has_directions(comparison):
+        charts["components"] = component_chart(comparison, METRICS)
+    return charts | _station_charts(comparison, "mae")
+
+
+def paper_charts(comparison: Comparison) -> dict[str, Chart]:
+    """The papers' other figures, drawn only on request: most make even persistence look good on a moving slope."""
+    charts = {"agreement": forecast_chart(comparison), "station-means": station_means_chart(comparison)}
+    charts["lead-r2"] = lead_chart(comparison)._replace(title="R2 and error by lead")
+    if _has_directions(comparison):
+        charts["components-r2"] = component_chart(comparison)._replace(title="R2 and error by component")
+        charts["variability"] = variability_chart(comparison)
+    return charts | _station_charts(comparison, "rmse") | _station_charts(comparison, "smape")
 
 
 def model_charts(comparison: Comparison) -> dict[str, Chart]:
@@ -62,3 +68,16 @@ def model_charts(comparison: Comparison) -> dict[str, Chart]:
 def _best(comparison: Comparison) -> list[str]:
     best = {"persistence", *comparison.scores.nsmallest(MOST_MODELS_SHOWN, "mae")["model"]}
     return [label for label in comparison.chosen() if label in best]
+
+
+def _station_charts(comparison: Comparison, metric: str) -> dict[str, Chart]:
+    charts, stations = {}, len(comparison.plan.site.stations)
+    if stations > 1:
+        charts[f"stations-{metric}"] = station_chart(comparison, metric)
+    if stations >= FEWEST_FOR_BOXES:
+        charts[f"boxes-{metric}"] = box_chart(comparison, metric)
+    return charts
+
+
+def _has_directions(comparison: Comparison) -> bool:
+    return len(comparison.plan.site.displacement.columns.unique("component")) > 1

@@ -14,13 +14,13 @@ from slopeplug.evaluation.layouts import direction_table, mean_error_table, stat
 from slopeplug.evaluation.results import Comparison
 from slopeplug.figures.labels import HEADINGS
 from slopeplug.output import write_csv, write_text
-from slopeplug.report.comparison.charts import main_charts, model_charts, paper_charts
+from slopeplug.report.comparison.charts import METRICS, detail_charts, main_charts, model_charts, paper_charts
 from slopeplug.report.comparison.network import network_figures
 from slopeplug.report.comparison.traces import plotly_spec
 from slopeplug.report.comparison.vector import write_vector
 from slopeplug.report.page import write_page
 
-LATEX_SCORES = ["mae", "rmse", "r2", "smape", "skill", "coverage", "width", "interval_score", "n"]
+LATEX_SCORES = ["mae", "rmse", "skill", "coverage", "width", "interval_score", "n"]
 LAYOUTS: dict[str, Callable[[Comparison], pd.DataFrame]] = {
     "directions": direction_table,
     "variability": variability_table,
@@ -43,7 +43,7 @@ def write_comparison(
     forecasts
         Also write every forecast, as forecasts.csv.
     paper_figures
-        Also write the papers' other figures as SVG and PDF, which takes some seconds more.
+        Also draw the papers' other figures, those of R2 and sMAPE among them, and write all as SVG and PDF.
 
     Returns
     -------
@@ -52,7 +52,6 @@ def write_comparison(
     """
     folder, site = Path(folder), comparison.plan.site
     breakdowns = {name: comparison.by(name) for name in BREAKDOWNS}
-    layouts = {name: lay_out(comparison) for name, lay_out in LAYOUTS.items()}
     write_csv(folder / "scores.csv", comparison.scores)
     write_csv(folder / "paired_tests.csv", comparison.pairs)
     write_csv(folder / "scores_by_station_and_component.csv", comparison.by("station", "component"))
@@ -62,16 +61,16 @@ def write_comparison(
         write_csv(folder / f"scores_by_{name}.csv", table)
         labels = ["model", name, *["note"] * ("note" in table)]
         write_text(folder / "latex" / f"scores_by_{name}.tex", _latex_scores(table, labels, []))
-    for name, table in layouts.items():
-        write_text(folder / "latex" / f"{name}.tex", _latex(table.reset_index()))
+    for name, lay_out in LAYOUTS.items():
+        write_text(folder / "latex" / f"{name}.tex", _latex(lay_out(comparison).reset_index()))
     if forecasts:
         write_csv(folder / "forecasts.csv", comparison.forecasts)
     write_text(folder / "manifest.json", json.dumps(comparison.manifest, indent=1, default=repr) + "\n")
 
     main, own = main_charts(comparison), model_charts(comparison)
-    papers = paper_charts(comparison, every_metric=paper_figures)
-    own = {name + "-own" * (name in main | papers): chart for name, chart in own.items()}
-    for name, chart in (main | own | (papers if paper_figures else {})).items():
+    details = detail_charts(comparison) | (paper_charts(comparison) if paper_figures else {})
+    own = {name + "-own" * (name in main | details): chart for name, chart in own.items()}
+    for name, chart in (main | own | (details if paper_figures else {})).items():
         write_vector(folder / "figures" / name, chart)
     graph_model, graphs = _graphs(comparison)
     write_page(
@@ -82,8 +81,8 @@ def write_comparison(
         manifest=comparison.manifest,
         scores=comparison.scores.dropna(subset="mae").sort_values("mae", kind="stable"),
         breakdowns=breakdowns,
-        directions=layouts["directions"],
-        charts=[(name, chart, plotly_spec(chart)) for name, chart in (main | papers | own).items()],
+        directions=direction_table(comparison, metrics=METRICS),
+        charts=[(name, chart, plotly_spec(chart)) for name, chart in (main | details | own).items()],
         graph_model=comparison.shown(graph_model),
         network=network_figures(site, graphs),
     )
