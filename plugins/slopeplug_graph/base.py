@@ -16,8 +16,18 @@ from darts.utils.serialization import add_safe_globals
 from torch import Tensor, nn
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Insight, Layout, NetworkModel, Record, Windows, WindowTransform, apply_transform
+from slopeplug.forecasting import (
+    Insight,
+    Layout,
+    NetworkModel,
+    Record,
+    State,
+    Windows,
+    WindowTransform,
+    apply_transform,
+)
 from slopeplug.signal import fill_gaps
+from slopeplug.spelling import listed
 from slopeplug_graph.features import NodeFeatures
 from slopeplug_graph.given import GivenGraph, Matrix, StationMatrix
 from slopeplug_graph.kernels import relative_distances
@@ -148,6 +158,9 @@ class GraphModel(NetworkModel):
         )
 
     def prime_network(self, network: Any, records: Sequence[Record]) -> None:
+        tuned = [name for name, default in vars(Solver()).items() if self.model_params.get(name, default) != default]
+        if tuned and self.solver is None:  # not in the constructor, since a saved model must open with its settings
+            raise ModelError(f"A static graph has no use for {listed(tuned)}. Leave it out, or set dynamic_graph=True.")
         layout, places, given = network.layout, records[0].coordinates_m, network.graph.given.distances
         if places is not None:
             by_station = pd.DataFrame(places.T).groupby(np.arange(places.shape[1]) // layout.components).first()
@@ -191,6 +204,15 @@ class GraphModel(NetworkModel):
             caption = "Learned as weights in training, and used beside the station graph at every origin."
             found.append(Insight("learned-graph", "Learned adjacency", learned, "heatmap", caption))
         return found
+
+    def export_state(self) -> State:
+        facts, arrays = super().export_state()
+        return State({**facts, "always_matched": bool(self.solver and self.solver.always_matched)}, arrays)
+
+    def restore_state(self, state: State) -> None:
+        if self.solver is not None:
+            self.solver = replace(self.solver, always_matched=state.facts.get("always_matched", True))
+        super().restore_state(state)
 
     def _graph(self, window: Windows) -> pd.DataFrame:
         """The station graph of a window. Covariates do not affect it, so blank ones are passed."""

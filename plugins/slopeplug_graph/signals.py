@@ -11,6 +11,8 @@ from torch.nn.functional import avg_pool1d
 MEAN_STEPS = 15
 """The width of the running mean about which a station is smoothed."""
 MOST_INCREMENT_STEPS = 12
+MATCH_SHARE = 0.25
+"""Beyond its noise, a station's match may differ from it by this share of its variance: half of its movement."""
 TINY = 1e-30
 
 
@@ -33,6 +35,11 @@ class Signals(NamedTuple):
         mean = avg_pool1d(values.flatten(0, 1), MEAN_STEPS, 1, padding, count_include_pad=False)
         return cls(values, seen, (values - mean.view_as(values)) * seen)
 
+    @property
+    def noise(self) -> Tensor:
+        """Each station's variance about its running mean, summed over components, (batch, station)."""
+        return self.departure.square().sum((1, 3)) / self.seen.sum((1, 3)).clamp(min=1)
+
 
 def correlations(values: Tensor, seen: Tensor) -> Tensor:
     """Pearson's r of the stations' increments over several steps, as (batch, station, station).
@@ -47,16 +54,21 @@ def correlations(values: Tensor, seen: Tensor) -> Tensor:
     return (covariance / (variance * variance.mT).sqrt()).clamp(-1, 1).where(enough, 0)
 
 
-def separations(values: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
+def separations(values: Tensor, seen: Tensor, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Delta of Algorithm 1, free of units, and which pairs share enough readings to have one.
 
     It is the variance of two stations' difference, over the geometric mean of that to each one's closest match.
     Stations that move together score near 1, however noisy the site and however long the window.
+
+    A station may move like no other. Given the stations' `noise`, a closest match therefore counts as no further
+    than a true one can be: the noise of two stations, and `MATCH_SHARE` of the station's own variance.
     """
     variance, covariance, enough = _shared_moments(values, seen)
     distance = (variance + variance.mT - 2 * covariance).clamp(min=0)
     enough = enough & ~torch.eye(distance.shape[-1], dtype=torch.bool, device=distance.device)
     closest = distance.where(enough, torch.inf).amin(-1, keepdim=True).nan_to_num(posinf=0)
+    if noise is not None:
+        closest = closest.minimum((2 * noise + MATCH_SHARE * variance.diagonal(dim1=-2, dim2=-1))[..., None])
     closest = closest + 1e-6 * variance.amax(-1, keepdim=True) + TINY
     return distance / (closest * closest.mT).sqrt(), enough
 

@@ -19,8 +19,10 @@ from slopeplug_graph.signals import Signals, separations
 
 FIRST_STEP_SIZE = 0.5
 EXACT_SVD_STATIONS = 64
-OVERSAMPLING = 8
+OVERSAMPLING, POWER_ITERATIONS = 8, 4
+"""Of the randomised SVD: its test vectors beyond the rank, and its passes."""
 TIE_TAPER = 10
+"""A singular value is kept up to this many times its distance from the largest one dropped."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Solver:
     """The most singular values that a change from the previous graph keeps."""
     neighbours: int = 16
     """An edge stays if it is among this many strongest of either of its stations."""
+    always_matched: bool = False
+    """Whether each station keeps an edge to its closest match, however unlike. Saved models may be from such a fit."""
 
     def __post_init__(self) -> None:
         lambdas, counts = (self.lambda1, self.lambda2, self.lambda3), (self.rank, self.neighbours)
@@ -77,7 +81,8 @@ class Solver:
         size
             The step size.
         """
-        delta, informed = separations(self.smooth(signals, adjacency), signals.seen)
+        noise = None if self.always_matched else signals.noise
+        delta, informed = separations(self.smooth(signals, adjacency), signals.seen, noise)
         # The lambda2 term is stepped implicitly: its curvature, 1 / K, has no bound.
         stiffness = 2 * size * self.lambda2
         descended = (adjacency + stiffness - size * self.lambda1 * delta / 2) * kernel / (kernel + stiffness)
@@ -112,7 +117,7 @@ def shrink(change: Tensor, threshold: float, rank: int) -> Tensor:
         values, vectors = torch.linalg.eigh(change)
     else:
         basis = _probes(stations, rank + OVERSAMPLING, change.device)
-        for _ in range(4):
+        for _ in range(POWER_ITERATIONS):
             basis = torch.linalg.qr(change @ basis).Q
         values, vectors = torch.linalg.eigh(basis.mT @ change @ basis)
         vectors = basis @ vectors

@@ -151,3 +151,11 @@ def test_edges_drive_a_pytorch_geometric_layer(plant):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(ModelError, match=message):
         optimize_graph(**{"signals": np.zeros((3, 9)), **arguments})
+
+
+@pytest.mark.parametrize(
+    ("rates", "linked"), [((1, -1), False), ((1, 0), False), ((1, 1.3), True), ((0, 0), True)], ids=str
+)
+def test_a_lone_pair_is_linked_only_if_it_moves_alike(rates, linked):
+    readings = np.outer(rates, np.linspace(0, 20, 120)) + np.random.default_rng(7).normal(size=(2, 120))
+    assert optimize_graph(readings).adjacency[0, 1] == pytest.approx(2 / 3 * linked, abs=0.01)

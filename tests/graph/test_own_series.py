@@ -8,6 +8,7 @@ from darts import TimeSeries
 
 import slopeplug
 from slopeplug.errors import ModelError
+from slopeplug.forecasting import State
 
 SITE = slopeplug.simulate_site(stations=4, days=6)
 NETWORK, PLACES = SITE.network(), SITE.network().static_covariates
@@ -45,6 +46,21 @@ def test_a_list_of_stations_is_one_network_and_comes_back_as_a_list(named, expec
     rolling = {"start": 130, "forecast_horizon": 2, "retrain": False}
     backtest = np.hstack([one.values() for one in model.historical_forecasts(stations, **rolling)])
     np.testing.assert_allclose(backtest, expected.historical_forecasts(NETWORK, **rolling).values(), atol=1e-5)
+    with pytest.raises(ModelError, match="apply_globally"):
+        model.historical_forecasts(stations, **rolling, enable_optimization=False)
+
+
+def test_a_restored_model_keeps_the_solver_of_its_fit(expected):
+    restored, (facts, arrays) = expected.untrained_model(), expected.export_state()
+    restored.restore_state(State(facts, arrays))
+    assert restored.network.graph.solver == expected.solver and not expected.solver.always_matched
+    restored.restore_state(State({"layout": facts["layout"]}, arrays))
+    assert restored.network.graph.solver.always_matched
+
+
+def test_a_static_graph_refuses_the_solver_s_settings():
+    with pytest.raises(ModelError, match="no use for lambda1"):
+        slopeplug.create_model("dcrnn-static", input_chunk_length=12, output_chunk_length=3, lambda1=3).fit(NETWORK)
 
 
 def test_a_station_that_ends_early_is_forecast_without_its_neighbours_later_readings():

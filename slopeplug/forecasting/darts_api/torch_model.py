@@ -126,6 +126,15 @@ class TorchModel(Viewable, OutOfSample, MixedCovariatesTorchModel, SlopeModel):
         self.model.request = ForecastWindows(self, found, rows)
         return self.model.request
 
+    def _historical_forecasts_sanity_checks(self, *args: Any, **kwargs: Any) -> None:
+        """Refuse a backtest whose loop would hand a joint model its stations one at a time."""
+        super()._historical_forecasts_sanity_checks(*args, **kwargs)
+        optimised = kwargs["enable_optimization"] and self._check_optimizable_historical_forecasts(kwargs["retrain"])
+        if self.joint and not (optimised or kwargs["apply_globally"]):
+            found = members(self, args[0], None, None)
+            if len(found) > 1 and found[0].record is found[1].record:
+                raise ModelError("This backtest would take one station at a time. Pass apply_globally=True.")
+
     def predict_from_dataset(self, n: int, dataset: Any, trainer: Any = None, **kwargs: Any) -> Any:
         """As in Darts, on one device: spread over several, each process would return only its share."""
         if not isinstance(dataset, ForecastWindows):
