@@ -48,4 +48,4 @@ if __name__ == "__main__":
         for cell in nbformat.read(NOTEBOOK, 4).cells:
             if cell.cell_type == "code":
                 exec(cell.source, names)
-    print(names["comparison"].scores[["model", "mae", "skill", "p_persistence", "coverage"]])
+    print(names["comparison"].scores[["model", "mae", "skill", "verdict", "coverage"]])
