@@ -90,7 +90,7 @@ def _work(plan: Plan, number: int, task: Task, free: Any) -> tuple[int, Trial]:
             stack.callback(free.put, device)
         stack.enter_context(using_device(device))
         with suppress(Exception, SystemExit):  # the trial reports it
-            untrained(plan.training, task.model, settings=task.settings)  # loads the libraries that are to be limited
+            untrained(plan.training, task.model, settings=task.settings)  # loads the libraries to be limited
         stack.enter_context(_using_threads(plan.threads))
         return number, run_trial(plan, task)
 

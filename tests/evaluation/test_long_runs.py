@@ -14,6 +14,7 @@ from distributed import LocalCluster
 from slopeplug import compare, simulate_site
 from slopeplug.errors import ModelError
 from slopeplug.evaluation import provenance, workers
+from slopeplug.evaluation.trial import Plan, Task
 from slopeplug.forecasting import device
 from slopeplug.site import write_site
 from slopeplug_baselines import PersistenceModel
@@ -119,7 +120,7 @@ def test_a_task_holds_one_gpu_and_hands_it_back(monkeypatch):
     free = queue.Queue()
     free.put("cuda:1")
     monkeypatch.setattr(workers, "run_trial", lambda plan, task: (device.current_device(), free.empty()))
-    assert workers._work(None, 0, None, free) == (0, ("cuda:1", True))
+    assert workers._work(Plan(SITE, SITE), 0, Task("drift", "drift"), free) == (0, ("cuda:1", True))
     assert free.get_nowait() == "cuda:1"
     with pytest.raises(ModelError, match="sees 2 GPUs"):
         device.devices_for("cuda:2")
