@@ -21,7 +21,7 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
     from slopeplug.report.replay import write_replay_report
     from slopeplug.site import load_site
     from slopeplug.site.parsing.clock import Moment
-    from slopeplug.warning.levels.timeline import Timeline, replay_table
+    from slopeplug.warning.levels.timeline import TIMELINE, Timeline, replay_table
     from slopeplug.warning.wording import amount
 
     since, until = (text and Moment.parse(text) for text in (start, end))
@@ -36,7 +36,7 @@ def replay(site: SiteFile, out: OutFolder = DEFAULT_OUT / "replay", start: From 
     loaded = loaded.known_by(last).head(rows) if until else loaded
     timeline = Timeline(loaded, batches_kept=0)
     table = replay_table(timeline, first)
-    write_csv(out / "timeline.csv", table)
+    write_csv(out / "timeline.csv", table[TIMELINE])
     stations = write_replay_report(out / "report.html", timeline, table)[:MOST_STATIONS_SHOWN]
     show_table(
         loaded.label,

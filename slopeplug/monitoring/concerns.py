@@ -18,8 +18,8 @@ from slopeplug.warning.triggers.settings import ALARMS
 
 SITE = ""
 """Stands in the place of a station's name."""
-LEVEL, FAILURE, ONSET, SLIP, DATA, REFERENCES, FILES, JOB, MODEL = KINDS = (
-    "level", "failure window", "onset", "slip", "data", "references", "files", "job", "model",
+LEVEL, CONFIRMATION, FAILURE, ONSET, SLIP, DATA, REFERENCES, FILES, JOB, MODEL = KINDS = (
+    "level", "confirmation", "failure window", "onset", "slip", "data", "references", "files", "job", "model",
 )  # fmt: skip
 CLEAR, LOST_MOVING = "clear", "lost while moving"
 YELLOW, ORANGE, RED = ALARMS
@@ -130,6 +130,11 @@ def _station_concerns(
 
     severity = station.level if alarmed else YELLOW * (station.level == UNKNOWN)
     yield Concern(name, LEVEL, station.level, severity, why, action, alarmed)
+
+    # Whoever was told that an alarm is unconfirmed is told when later readings bear it out.
+    held = alarmed and LEVELS.index(station.level) >= LEVELS.index(before.get((name, LEVEL), NOT_SET))
+    confirmed = "confirmed" if held and stood(CONFIRMATION) else None
+    yield concern(CONFIRMATION, "unconfirmed" if station.unconfirmed else confirmed, YELLOW)
 
     # What cannot be measured any more has not ended.
     blind = station.health in (health.NO_DATA, health.STALE)

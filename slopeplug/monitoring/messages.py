@@ -119,7 +119,7 @@ def _compose(items: Sequence[Item], plan: Plan, time: str, footer: str) -> Messa
             days = _days(min(waiting), time)
             said.append(f"Not acknowledged for {duration(days)}." if days else "Please acknowledge.")
         lines = "\n".join(filter(None, dict.fromkeys(said)))
-        paragraphs[", ".join(map(_phrase, own)), lines, station == SITE].append(station or "Site")
+        paragraphs[", ".join(filter(None, map(_phrase, own))), lines, station == SITE].append(station or "Site")
 
     headings = [f"{listed(names, most=5)}: {phrases}" for (phrases, _, _), names in paragraphs.items()]
     body = [
@@ -143,6 +143,8 @@ def _phrase(item: Item) -> str:
             return "still " * item.is_reminder + concern.state.upper()
         rose = concern.state in ALARMS and LEVELS.index(concern.state) > LEVELS.index(before)
         return f"{concern.state.upper()} ({'up from' if rose else 'down from' if before in ALARMS else 'was'} {before})"
+    if concern.kind == concerns.CONFIRMATION:
+        return concern.state if concern.state != CLEAR else "not borne out" * (item.heard == "unconfirmed")
     if concern.kind == concerns.DATA and concern.station != SITE and concern.state not in (CLEAR, *concerns.SILENT):
         return concern.state
     return PHRASES[concern.kind][concern.state == CLEAR]

@@ -48,6 +48,9 @@ class StationReplay:
     worst: str
     """The worst alarm; failing that, green if the station was ever known to be."""
     alarms: list[Spell]
+    """Those that were not withdrawn as spikes."""
+    spike_alarms: int
+    """How many unconfirmed alarms were withdrawn as spikes. They count in nothing else."""
     onsets: list[Spell]
     days_at: dict[str, float]
     """By level."""
@@ -58,9 +61,11 @@ class StationReplay:
 
     @classmethod
     def of(cls, site: Site, station: str, timeline: pd.DataFrame) -> StationReplay:
-        """From the station's rows of a `replay` table."""
+        """From the station's rows of a `replay_table`."""
         times, onset, velocity = (timeline[name].to_numpy() for name in ("time", "onset", "velocity"))
-        level, dated = timeline["level"].array.codes, ~np.isnat(timeline["failure_estimate"].to_numpy())
+        level, dated = timeline["level_without_spikes"].array.codes, ~np.isnat(timeline["failure_estimate"].to_numpy())
+        withdrawn = timeline["level"].array.codes > level
+        velocity = np.where(withdrawn, np.nan, velocity)
 
         def spells(labels: np.ndarray) -> list[Spell]:
             return [
@@ -81,6 +86,7 @@ class StationReplay:
             station=station,
             worst=GREEN if calm else LEVELS[level.max()],
             alarms=spells(level >= FIRST_ALARM),
+            spike_alarms=len(spells(withdrawn)),
             onsets=spells(np.where(np.isnat(onset), 0, onset.view(np.int64) | 1)),
             days_at=dict(zip(LEVELS, counts * step_days(site), strict=True)),
             healthy_share=float(np.mean(timeline["health"].array.codes == HEALTH.index(OK))),
@@ -90,10 +96,11 @@ class StationReplay:
 
 
 def write_replay_report(path: Path, source: Timeline, timeline: pd.DataFrame) -> list[StationReplay]:
-    """Write the report of a `slopeplug.warning.replay` table, and return its worst stations, worst first."""
+    """Write the report of a `replay_table`, and return its worst stations, worst first."""
     site, names = source.site, source.names
     level, raised = (
-        each.reshape(-1, len(names)) for each in (timeline["level"].array.codes, timeline["onset"].notna().to_numpy())
+        each.reshape(-1, len(names))
+        for each in (timeline["level_without_spikes"].array.codes, timeline["onset"].notna().to_numpy())
     )
     alarm = np.where(level.max(axis=0) >= FIRST_ALARM, level.max(axis=0), 0)
     worst = np.sort(np.lexsort((-level.max(axis=0), -raised.sum(axis=0), -alarm))[:MOST_STATIONS])
@@ -140,7 +147,7 @@ def _figure(
     panels.add_displacement(stack, site.observations.table(station.station).loc[start - site.times.freq :])
     panels.add_velocity(stack, timeline["velocity"], "Velocity, mm/day")
     if station.alarms:
-        heights = timeline["level"].array.codes - FIRST_ALARM + 1
+        heights = timeline["level_without_spikes"].array.codes - FIRST_ALARM + 1
         stack.panel("Level", 54, tickvals=[1, 2, 3], ticktext=ALARMS, range=[0, 3.1])
         for height, level in reversed(list(enumerate(ALARMS[: heights.max()], start=1))):
             colour = LEVEL_COLOURS[level]

@@ -12,6 +12,9 @@ and has no such limit.
 
 The noise is the median distance of a reading from the chord through its neighbours. Stretches that do not
 change at all are left out of it, so the noise of a quantised instrument at rest is its own flicker.
+
+A new instrument, or one that has stood quite still, has too few changes to give a noise. The warnings judge those too:
+the first against its largest change so far, and the second against its resolution.
 """
 
 from __future__ import annotations
@@ -20,19 +23,25 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.signal.medians import ranked
-from slopeplug.signal.noise import off_chord
+from slopeplug.signal.noise import NEGLIGIBLE_MM, off_chord
 
 # Neither is a ratio of small counts, so that rounding cannot tip the verdict on quantised readings.
 NOISE_MULTIPLE = 6.93
 RETURN_SHARE = 0.473
 RATE_REACH = 5.5
+LONGEST_SPIKE = 2
 FEWEST_CHANGES = 8
 TRAILING_READINGS = 96
 
 
 @compiled()
 def mark_spikes(
-    bounds: np.ndarray, row_times: np.ndarray, series: np.ndarray, trailing: int, waits: np.ndarray
+    bounds: np.ndarray,
+    row_times: np.ndarray,
+    series: np.ndarray,
+    trailing: int,
+    waits: np.ndarray,
+    without_noise: bool = False,
 ) -> None:
     """Judge every run of readings once the next reading is in.
 
@@ -48,6 +57,8 @@ def mark_spikes(
         How many readings, up to the one that comes back, give the noise; or 0 for all of the station's.
     waits
         Zeros shaped as `series`. Each spike is given the number of rows after which it was known to be one.
+    without_noise
+        Whether to judge new and still instruments too.
     """
     length = len(row_times)
     rows, times, values = np.empty(length, np.int64), np.empty(length), np.empty(length)
@@ -63,12 +74,20 @@ def mark_spikes(
                 still = values[at - 1] == values[at] == values[at + 1]
                 roughness[at] = -1.0 if still else abs(off_chord(times, values, at - 1, at, at + 1))
             limit = 0.0 if trailing else NOISE_MULTIPLE * _noise(roughness[1 : max(1, count - 1)], scratch)
-            last_return = 0
+            last_return, resolution = 0, np.inf
             for after in range(2, count):
-                for before in range(after - 2, max(after - 3, last_return) - 1, -1):
+                settled = after - 1 - LONGEST_SPIKE
+                if settled > 0 and not (waits[number, rows[settled]] or waits[number, rows[settled - 1]]):
+                    change = abs(values[settled] - values[settled - 1])
+                    resolution = change if NEGLIGIBLE_MM < change < resolution else resolution
+                for before in range(after - 2, max(after - 1 - LONGEST_SPIKE, last_return) - 1, -1):
                     size = _excursion(times, values, before, after, limit, RATE_REACH if trailing else np.inf)
                     if size > 0 and (
-                        not trailing or _stands_out(size, roughness[max(1, after - trailing + 2) : after])
+                        not trailing
+                        or _stands_out(size, roughness[max(1, after - trailing + 2) : after])
+                        or (
+                            without_noise and size > NOISE_MULTIPLE * _stand_in_noise(values, before, after, resolution)
+                        )
                     ):
                         for at in range(before + 1, after):
                             waits[number, rows[at]] = rows[after] - rows[at]
@@ -91,6 +110,19 @@ def _excursion(times: np.ndarray, values: np.ndarray, before: int, after: int, l
     carried = reach * (values[before] - values[earlier]) if reach < furthest else 0.0
     missed = min(abs(moved), abs(moved - carried))
     return size if (above or below) and missed < RETURN_SHARE * size else 0.0
+
+
+@compiled(inline="always")
+def _stand_in_noise(values: np.ndarray, before: int, after: int, resolution: float) -> float:
+    """What a run is judged against on a new or still instrument; infinite on any other."""
+    if before >= 2 and values[before] == values[before - 1] == values[before - 2]:
+        return resolution if resolution < np.inf else 0.0
+    if before >= FEWEST_CHANGES:
+        return np.inf
+    largest = abs(values[after] - values[before])
+    for at in range(before):
+        largest = max(largest, abs(values[at + 1] - values[at]))
+    return largest
 
 
 @compiled()

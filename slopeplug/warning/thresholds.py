@@ -139,12 +139,12 @@ def study_thresholds(site: Site, windows: Sequence[str] = ()) -> ThresholdStudy:
 def _noise(history: History, window: str) -> pd.DataFrame:
     """Each station's noise floor, median and highest velocity for one window.
 
-    A floor is `FLOOR_SIGMAS` times the velocity's stated error, or its scatter from window to window if more.
+    A floor is `FLOOR_SIGMAS` times the velocity's error along its direction, or its scatter between windows if more.
     """
     speed, bounds = history.measures.speed(length_days(window)), history.measures.record.bounds
     values = np.where(speed.covered, speed.value, np.nan)
     table = pd.DataFrame(
-        {"value": values, "error": speed.error + 0 * values, "change": abs(values - values[speed.first])}
+        {"value": values, "error": speed.error_along + 0 * values, "change": abs(values - values[speed.first])}
     )
     groups = table.groupby(np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)))
     medians = groups.median()

@@ -71,9 +71,9 @@ def test_an_alarm_repeats_and_escalates_until_acknowledged_and_its_end_is_told(m
     cycle(pit, 110, 111)
     # The jump is told a reading later, and to those who hear of orange while the station is orange.
     assert shift.titles == [
-        "Q1: ORANGE (up from green)",
+        "Q1: ORANGE (up from green), unconfirmed",
         "Q1: jumped",
-        "Reminder. Q1: still ORANGE",
+        "Q1: confirmed, still ORANGE",
         "Reminder. Q1: still ORANGE",
         "Q1: GREEN (down from orange)",
     ]
@@ -85,6 +85,18 @@ def test_an_alarm_repeats_and_escalates_until_acknowledged_and_its_end_is_told(m
     assert log.query("entry == 'acknowledgement'")[["station", "who"]].to_numpy().tolist() == [["Q1", "Night shift"]]
     assert log.query("entry == 'message'")["what"].str.startswith("delivered").tolist() == [True] * 7
     assert "level: green to orange" in run("log", "--out", pit.out).output
+
+
+def test_a_spike_is_told_as_unconfirmed_and_then_withdrawn(make_pit, hook, cycle):
+    rule = {"level": "red", "quantity": "displacement", "window": "10h", "enter": 50}
+    pit = make_pit(notify=[{"url": hook.url}], warnings={"rules": [rule]})
+    pit.tables["Q1"].iloc[100] += 60
+    pit.write()
+    cycle(pit, 99, 100)
+    assert "rests on one unconfirmed reading" in pit.page()
+    cycle(pit, 101)
+    assert hook.titles == ["Q1: RED (up from green), unconfirmed", "Q1: GREEN (down from red), not borne out"]
+    assert "rests on one unconfirmed reading" in hook.received[0]["message"]
 
 
 def test_a_rise_needs_a_new_acknowledgement(make_pit, hook, cycle, run):

@@ -54,6 +54,21 @@ def test_a_slide_that_slows_to_rest_is_green_again(site_of):
     assert (timeline["level"][100], timeline["level"].iloc[-1], timeline["health"].iloc[-1]) == ("red", "green", "ok")
 
 
+@pytest.mark.parametrize("marks_a_reading", [0.3, 3])
+@pytest.mark.parametrize(("slowing_readings", "frozen"), [(100, False), (400, False), (1, True)])
+def test_a_coarse_instrument_is_frozen_only_if_it_stops_dead(site_of, marks_a_reading, slowing_readings, frozen):
+    speeds = marks_a_reading * np.clip((1000 - np.arange(3000)) / slowing_readings, 0, 1)
+    site = site_of(np.round(speeds.cumsum()), rules=[FAST | {"enter": 500}])
+    assert ("frozen" in set(replay(site)["health"])) == frozen
+    [station] = now(site).stations
+    assert station.level == ("unknown" if frozen else "green")
+    assert ("unless the slope has stopped dead" in station.reasons[0]) == frozen
+
+
+def test_creep_of_far_less_than_a_mark_a_reading_is_not_frozen(site_of):
+    assert set(replay(site_of(np.round(0.004 * np.arange(12000))))["health"][24:]) == {"ok"}
+
+
 @pytest.mark.parametrize(("start_mm", "mm_per_unit"), [(100, 1000), (100, 25.4), (100, 10), (0, 1000)])
 def test_a_change_to_a_larger_unit_is_never_green(site_of, rng, start_mm, mm_per_unit):
     moved = start_mm + rng.normal(0, 0.5, 400)

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from scipy.stats import linregress
 
-from slopeplug.warning import replay
+from slopeplug.warning import assess, replay
 from slopeplug.warning.motion.velocity import acceleration, speed
 from slopeplug.warning.onsets.ladder import empty_ladder, fill_ladder
 from slopeplug.warning.readings.record import build_record
@@ -49,6 +50,49 @@ def test_the_error_is_that_of_white_noise(site_of, rng, hours, error_mm_per_day)
     estimate = speed(record_of(site_of(20 * np.arange(3000) + rng.normal(0, 2, 3000))), hours / 24)
     assert np.nanstd(estimate.value[50:]) == pytest.approx(error_mm_per_day, rel=0.15)
     assert np.nanmedian(estimate.error) == pytest.approx(error_mm_per_day, rel=0.15)
+
+
+def flicker(white):
+    frequencies = np.arange(1, len(white) // 2 + 2)[:, None]
+    return np.fft.irfft(np.fft.rfft(white, axis=0) / np.sqrt(frequencies), axis=0)
+
+
+NOISES = {
+    "white": lambda white: white,
+    "flicker": flicker,
+    "random walk": lambda white: white[::-1] + 0.3 * white.cumsum(axis=0),
+    "autoregressive": lambda white: lfilter([1], [1, -0.9], white, axis=0),
+}
+
+
+@pytest.mark.parametrize("kind", NOISES)
+@pytest.mark.parametrize(("axes", "mm_per_day"), [(1, 200), (3, 0)], ids=["moving", "three axes at rest"])
+def test_the_truth_is_within_two_stated_errors_on_any_noise(site_of, rng, kind, axes, mm_per_day):
+    moved = NOISES[kind](rng.normal(size=(8000, axes))) + mm_per_day * np.arange(8000)[:, None] / 24
+    record = record_of(site_of(moved))
+    estimate = speed(record, 1)
+    gain = acceleration(record, estimate)
+    misses, errors = (estimate.value - mm_per_day)[240:], estimate.error[240:]
+    assert np.mean(abs(misses) < 2 * errors) > 0.92
+    assert np.median(errors) == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.25)
+    assert np.mean(abs(gain.value[240:]) < 2 * gain.error[240:]) > 0.9
+
+
+def test_slips_and_acceleration_are_not_taken_for_noise(site_of, rng):
+    hours = np.arange(1000)
+    moved = 0.002 * hours**2 + 100 * (hours // 300) + rng.normal(0, 2, 1000)
+    assert np.median(speed(record_of(site_of(moved)), 1).error[-70:]) == pytest.approx(1.3, rel=0.3)
+
+
+@pytest.mark.parametrize("window", [{"window": "12h"}, {"window": "24h"}, {}], ids=["12h", "24h", "no window"])
+def test_a_daily_cycle_sets_no_displacement_rule_once_it_is_learnt(site_of, rng, window):
+    hours = np.arange(300)
+    moved = 8 * np.cos(2 * np.pi * hours / 24) + rng.normal(0, 0.2, 300) + 6 * (hours >= 280)
+    site = site_of(moved, rules=[{"level": "red", "quantity": "displacement", "enter": 5, **window}])
+    level = replay(site)["level"]
+    assert (set(level[73:280]), level[280]) == ({"green"}, "red")
+    if window != {"window": "24h"}:
+        assert "too new for its daily cycle" in assess(site, site.times[36]).stations[0].reasons[-1]
 
 
 def test_a_parabola_gives_its_acceleration(site_of):

@@ -158,7 +158,7 @@ def _continued(history: History, forecast: pd.DataFrame) -> list[Measures]:
             "read": np.isfinite(path_mm),
             "mm": np.nan_to_num(path_mm - taken_out_mm),
             "cycle_mm": taken_out_mm,
-            **dict.fromkeys(("spike_mm", "spike_waits", "doubtful", "logged"), 0),
+            **dict.fromkeys(("spike_mm", "spike_waits", "unconfirmed", "disproved", "doubtful", "logged"), 0),
         }
         arrays = {
             name: np.ascontiguousarray(np.insert(values, last + 1, further.get(name, values[..., last]), axis=-1))

@@ -29,7 +29,7 @@ from slopeplug.warning.wording import Clock
 NOT_SET, UNKNOWN, GREEN = "not set", "unknown", "green"
 LEVELS = (NOT_SET, GREEN, UNKNOWN, *ALARMS)
 """From the least to the most pressing."""
-TIMELINE = ["time", "station", "level", "health", "velocity", "onset", *FAILURE]
+TIMELINE = ["time", "station", "level", "health", "velocity", "onset", *FAILURE, "unconfirmed"]
 READINGS_A_BATCH = 2**16
 BATCHES_KEPT, STATIONS_KEPT = 32, 200
 """A site within both keeps its batches, since the report draws all of its stations."""
@@ -40,7 +40,8 @@ class States(NamedTuple):
 
     columns: dict[str, np.ndarray]
     """Those of `History.at`; and, as positions in `LEVELS`, the level, and the highest that a rule on the station's
-    own readings sets (measured_level) and that one on covariates alone sets (covariate_level)."""
+    own readings sets (measured_level) and that one on covariates alone sets (covariate_level). Also `unconfirmed`, as
+    in `RuleState`, of the level; and in hindsight the level_without_spikes."""
     rules: list[RuleState]
     """For each of the site's rules. At a station that it does not cover, a rule is never active and never applies."""
     conditions: list[list[RuleState]]
@@ -171,19 +172,30 @@ class Timeline:
     def _levels(self, columns: dict[str, np.ndarray], states: Sequence[RuleState]) -> dict[str, np.ndarray]:
         """The highest rule that is set. Green needs healthy data, and every rule that applies judged."""
         health = columns["health"]
-        alarms, watched = np.zeros((2, *health.shape), np.int8), np.zeros(health.shape, bool)
+        measured, of_covariates, confirmed, lasting, unconfirmed = np.zeros((5, *health.shape), np.int8)
+        watched = np.zeros(health.shape, bool)
         green = (health == HEALTH.index(OK)) & ~columns["offset_unseen"] & (self.maybe_meant == "")[:, None]
         for rule, state in zip(self.settings.rules, states, strict=True):
-            alarm = alarms[int(all(each.covariate for each in rule.conditions))]
-            np.maximum(alarm, state.active * np.int8(LEVELS.index(rule.level)), out=alarm)
+            alarm = state.active * np.int8(LEVELS.index(rule.level))
+            highest = of_covariates if all(each.covariate for each in rule.conditions) else measured
+            np.maximum(highest, alarm, out=highest)
+            np.maximum(confirmed, alarm * (state.unconfirmed == 0), out=confirmed)
+            np.maximum(lasting, alarm * ~state.spurious, out=lasting)
+            np.maximum(unconfirmed, state.unconfirmed * state.active, out=unconfirmed)
             green &= state.judged | ~state.applies
             watched |= state.applies
         covered = np.any([np.zeros(len(health), bool), *self.covered], axis=0)[:, None]
         calm = np.where(green & watched, np.int8(LEVELS.index(GREEN)), np.int8(LEVELS.index(UNKNOWN)))
         # Where an instrument was moved the spot is no longer watched, and the station that follows it starts afresh.
         calm = np.where(covered & (health != HEALTH.index(RELOCATED)), calm, LEVELS.index(NOT_SET))
-        level = np.maximum(alarms.max(axis=0), calm)
-        return {"level": level, "measured_level": alarms[0], "covariate_level": alarms[1]}
+        alarm = np.maximum(measured, of_covariates)
+        return {
+            "level": np.maximum(alarm, calm),
+            "measured_level": measured,
+            "covariate_level": of_covariates,
+            "unconfirmed": unconfirmed * (alarm > confirmed),
+            "level_without_spikes": np.maximum(lasting, calm),
+        }
 
     def _cut(self, numbers: np.ndarray) -> Batch:
         log, followed = self._log.select(numbers), ~self.points[numbers]
@@ -206,7 +218,8 @@ def replay(site: Site, start: pd.Timestamp | None = None) -> pd.DataFrame:
     Returns
     -------
     A row for each time and station, with the columns time, station, level, health, velocity (mm/day), onset,
-    failure_earliest, failure_estimate and failure_latest. Times are UTC.
+    failure_earliest, failure_estimate, failure_latest and unconfirmed (whether the level rests on a jump that may yet
+    prove to be a spike). Times are UTC.
 
     Examples
     --------
@@ -216,22 +229,26 @@ def replay(site: Site, start: pd.Timestamp | None = None) -> pd.DataFrame:
     >>> bool(last["failure_earliest"] < site.failure_time < last["failure_latest"])
     True
     """
-    return replay_table(Timeline(site, batches_kept=0), start)
+    return replay_table(Timeline(site, batches_kept=0), start)[TIMELINE]
 
 
 def replay_table(timeline: Timeline, start: pd.Timestamp | None) -> pd.DataFrame:
-    """The table of `replay`."""
+    """The table of `replay`, with one more column that is hindsight: level_without_spikes."""
     site = timeline.site
     rows = slice(None if start is None else site.times.searchsorted(start), None)
     times, found = site.times[rows], timeline.at(site.row_ends[rows].to_numpy("datetime64[us]"), TIMELINE[4:]).columns
-    columns = {name: found.pop(name).T.ravel() for name in TIMELINE[2:]}
+    columns = {name: found.pop(name).T.ravel() for name in (*TIMELINE[2:], "level_without_spikes")}
     stations = timeline.readings.stations
     return pd.DataFrame(
         {
             "time": times.repeat(len(stations)),
             "station": pd.Categorical.from_codes(np.tile(np.arange(len(stations)), len(times)), stations),
             **columns,
-            "level": pd.Categorical.from_codes(columns["level"], LEVELS, ordered=True),
+            "unconfirmed": columns["unconfirmed"] > 0,
+            **{
+                name: pd.Categorical.from_codes(columns[name], LEVELS, ordered=True)
+                for name in ("level", "level_without_spikes")
+            },
             "health": pd.Categorical.from_codes(columns["health"], HEALTH),
         },
         copy=False,

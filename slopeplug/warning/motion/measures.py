@@ -10,9 +10,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from slopeplug.signal.cycles import FIT_DAYS
 from slopeplug.warning.batches import latest_rows, spread, take
 from slopeplug.warning.motion import velocity
-from slopeplug.warning.motion.slips import JUMP_SIGMAS, find_slips
+from slopeplug.warning.motion.slips import JUMP_SIGMAS, SPEED_MULTIPLE, find_slips
 from slopeplug.warning.onsets.acceleration import follow_acceleration
 from slopeplug.warning.onsets.episodes import Episodes
 from slopeplug.warning.readings.health import EDGE_DAYS, LATE_INTERVALS
@@ -22,6 +23,7 @@ from slopeplug.warning.triggers.settings import WarningSettings
 CREEP_SIGMAS = 4.0
 DECAYED_SHARE = 0.5
 LEAST_STANDING_DAYS = 1.0
+FEWEST_FOR_ODD_START = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +87,7 @@ class Measures:
 
     @cached_property
     def episodes(self) -> Episodes:
+        """The episodes of acceleration, with their failure windows."""
         return follow_acceleration(self.record._replace(doubtful=self.doubtful), self.followed)
 
     @cached_property
@@ -107,6 +110,23 @@ class Measures:
                 size_mm[standing], rows[standing] = mm, row
                 unseen[standing] |= days[row] - days[row - 1] > LATE_INTERVALS * record.interval_days[row - 1]
         return size_mm, rows, unseen
+
+    def lacks_cycle(self, rows: np.ndarray) -> np.ndarray:
+        """Whether a station is read often enough to show a daily cycle, but is too new at these rows to know it."""
+        often = take(self.record.interval_days, rows) <= velocity.CYCLE_GAP_DAYS
+        return often & (take(self.record.days, rows) < FIT_DAYS + 1)
+
+    def days_since_odd_start(self, rows: np.ndarray) -> np.ndarray:
+        """At (station, instant) rows: the time since a first reading that stands apart from the next ones; else NaN.
+
+        Nothing came before it, so it may be a spike, or a slip may have followed it.
+        """
+        record, odd = self.record, np.zeros(rows.shape, bool)
+        first = np.where(rows >= record.bounds[:-1, None] + FEWEST_FOR_ODD_START, record.bounds[:-1, None], -1)
+        for mm, noise_mm in zip(record.mm, record.noise_mm, strict=True):
+            jump_mm, next_mm = (abs(take(mm[at + 1 :], first) - take(mm[at:], first)) for at in (0, 1))
+            odd |= jump_mm > JUMP_SIGMAS * take(noise_mm, rows) + SPEED_MULTIPLE * next_mm
+        return np.where(odd, take(record.days, rows), np.nan)
 
     @cached_property
     def doubtful(self) -> np.ndarray:

@@ -6,7 +6,8 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.signal.noise import FEWEST_FOR_NOISE
-from slopeplug.warning.readings.record import CleanRecord, known_mm
+from slopeplug.warning.readings.jumps import known_mm
+from slopeplug.warning.readings.record import CleanRecord
 
 JUMP_SIGMAS = 10 * np.sqrt(2)
 SPEED_MULTIPLE = 2.0

@@ -12,17 +12,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
+from slopeplug.signal.correlated import equivalent_variances
+from slopeplug.signal.cycles import FITS_KEPT
 from slopeplug.signal.noise import FEWEST_FOR_NOISE
 from slopeplug.signal.slopes import MIDDLE, SETTLED_SLOPE, SLOPE, SPREAD, VARIANCE, trailing_lines
 from slopeplug.warning.batches import first_rows
 from slopeplug.warning.readings.health import EDGE_DAYS, watched
-from slopeplug.warning.readings.record import CleanRecord, known_mm
+from slopeplug.warning.readings.jumps import known_mm
+from slopeplug.warning.readings.record import CleanRecord
 
 LEAST_COVERAGE = 0.5
 LONGEST_REACH = 2.0
 """A window that had to grow to more than this many times its length says too little about now."""
 SURE_SIGMAS = 5.0
 ROUGH_SIGMAS = 4.0
+ACROSS_REACH = 1.5
+"""The error across the movement counts in full while the squared speed is under this many total variances."""
+CYCLE_GAP_DAYS = 0.26
+"""The daily cycle is interpolated between readings up to this far apart: four a day, with some jitter."""
 MONTH_DAYS = 31
 
 
@@ -56,6 +63,8 @@ class Speed(Estimate):
 
     settled: np.ndarray
     """The value with all spikes mended, which may be used only from two readings later."""
+    error_along: np.ndarray
+    """The part of the error that lies along the movement."""
     middle_days: np.ndarray
     first: np.ndarray
     """The window's first reading."""
@@ -70,11 +79,13 @@ def default_window_days(interval_days: np.ndarray) -> np.ndarray:
 def speed(record: CleanRecord, window_days: float | np.ndarray) -> Speed:
     """Speed in mm/day over a trailing window, which may differ from reading to reading.
 
-    The error is that along the movement, from the scatter or the noise, whichever is larger.
+    Each axis' error comes from its scatter in the window or its correlated noise, whichever gives more. The speed's is
+    that along the movement and, near rest, that across it too, since noise in any direction adds to a norm.
     """
     first, covered = _windows(record, np.full(len(record.days), window_days, float), False)
-    value, settled, error, middle_days, rough = _speeds(record, first)
-    return Speed(value, error, covered, _error_known(record), rough, settled, middle_days, first.min(axis=0))
+    value, settled, error, error_along, middle_days, rough = _speeds(record, first)
+    known = _error_known(record)
+    return Speed(value, error, covered, known, rough, settled, error_along, middle_days, first.min(axis=0))
 
 
 def acceleration(record: CleanRecord, half: Speed) -> Estimate:
@@ -91,6 +102,7 @@ def acceleration(record: CleanRecord, half: Speed) -> Estimate:
 def displacement(record: CleanRecord, window_days: float | None = None) -> Estimate:
     """The distance in mm from the window's first reading to its last; with no window, from the station's first.
 
+    The daily cycle is taken out of both, or of neither until it has been learnt for the hours of both.
     Where the window had to reach back, it is that distance's share for the window's own length.
     """
     if window_days is None:
@@ -163,57 +175,97 @@ def _shows_more(record: CleanRecord, axis: int, outer: int, inner: int, at: int,
 
 
 @compiled()
-def _speeds(
-    record: CleanRecord, first: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """`Speed`'s value, settled value, error, middle and roughness."""
+def _speeds(record: CleanRecord, first: np.ndarray) -> tuple[np.ndarray, ...]:
+    """`Speed`'s value, settled value, error, error along the movement, middle and roughness."""
     length = len(record.days)
-    lines, sums, rough = np.empty((5, length)), np.zeros((6, length)), np.zeros(length, np.bool_)
-    squares, settled, weights, variance, middle, axes = sums
+    lines, sums, rough = np.empty((5, length)), np.zeros((7, length)), np.zeros(length, np.bool_)
+    squares, settled, weights, along, total, middle, axes = sums
     for axis in range(len(first)):
         read, noise_mm = record.read[axis], record.noise_mm[axis]
         trailing_lines(
             record.days, record.mm[axis], record.spike_mm[axis], record.spike_waits[axis], read, first[axis], lines
         )
+        variance = _slope_variances(record, axis, first[axis], lines)
         for station in range(len(record.bounds) - 1):
             begun = False
             for at in range(record.bounds[station], record.bounds[station + 1]):
                 begun |= read[at]
                 if begun and np.isfinite(lines[SLOPE, at]):
-                    weight = lines[SLOPE, at] ** 2 + 1e-24
+                    weight = lines[SLOPE, at] ** 2 + 1e-24  # so that axes at perfect rest weigh alike
                     squares[at] += lines[SLOPE, at] ** 2
                     settled[at] += lines[SETTLED_SLOPE, at] ** 2
                     weights[at] += weight
-                    variance[at] += weight * np.fmax(lines[VARIANCE, at], noise_mm[at] ** 2) / lines[SPREAD, at]
+                    along[at] += weight * variance[at]
+                    total[at] += variance[at]
                     middle[at] += lines[MIDDLE, at]
                     axes[at] += 1
                     rough[at] |= lines[VARIANCE, at] > (ROUGH_SIGMAS * noise_mm[at]) ** 2
+    value, error = np.empty(length), np.empty(length)
     for at in range(length):
         known = 1.0 if axes[at] else np.nan
-        squares[at], settled[at] = known * np.sqrt(squares[at]), known * np.sqrt(settled[at])
-        variance[at], middle[at] = np.sqrt(variance[at] / weights[at]), middle[at] / axes[at]
-    return squares, settled, variance, middle, rough
+        value[at], settled[at] = known * np.sqrt(squares[at]), known * np.sqrt(settled[at])
+        along[at], middle[at] = along[at] / weights[at], middle[at] / axes[at]
+        error[at] = np.sqrt(along[at] + (total[at] - along[at]) * min(ACROSS_REACH * total[at] / weights[at], 1.0))
+    return value, settled, error, np.sqrt(along), middle, rough
+
+
+@compiled()
+def _slope_variances(record: CleanRecord, axis: int, first: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """The variance of one axis' slope at each reading, given its windows and their `trailing_lines`.
+
+    White noise counts by the readings that a window has. Correlated noise goes on through an outage, so it counts by
+    the window's length, as if that were read throughout.
+    """
+    days, noise_mm = record.days, record.noise_mm[axis]
+    lengths = np.empty(len(days))
+    for at in range(len(days)):
+        lengths[at] = max(at - first[at], (days[at] - days[first[at]]) / record.interval_days[at], 1.0) + 1
+    variances = equivalent_variances(record.bounds, days, record.mm[axis], record.read[axis], noise_mm, lengths)
+    for at, count in enumerate(lengths):
+        white = noise_mm[at] ** 2
+        even_spread = (days[at] - days[first[at]]) ** 2 * count * (count + 1) / (12 * (count - 1))
+        correlated = max(variances[at] - white, 0.0) / even_spread
+        variances[at] = np.fmax(lines[VARIANCE, at] / lines[SPREAD, at], white / lines[SPREAD, at] + correlated)
+    return variances
 
 
 @compiled()
 def _distances(record: CleanRecord, first: np.ndarray, window_days: float) -> tuple[np.ndarray, np.ndarray]:
-    """`displacement`'s value and error. They are of the readings as taken, daily cycle and all."""
+    """`displacement`'s value and error."""
     days = record.days
     squares, error = np.zeros(len(days)), np.zeros(len(days))
     for axis in range(len(first)):
-        mm, cycle, spikes, waits = (
-            record.mm[axis],
-            record.cycle_mm[axis],
-            record.spike_mm[axis],
-            record.spike_waits[axis],
-        )
+        mm, cycle = record.mm[axis], record.cycle_mm[axis]
+        spikes, waits = record.spike_mm[axis], record.spike_waits[axis]
         for station in range(len(record.bounds) - 1):
-            moved, share = 0.0, 1.0
+            moved, share, learnt = 0.0, 1.0, record.bounds[station]
             for at in range(record.bounds[station], record.bounds[station + 1]):
                 if record.read[axis, at]:
                     start = first[axis, at]
                     share = min(window_days / (days[at] - days[start]), 1.0)
-                    moved = mm[at] + spikes[at] + cycle[at] - known_mm(mm, spikes, waits, start, at) - cycle[start]
+                    moved = mm[at] + spikes[at] - known_mm(mm, spikes, waits, start, at)
+                    if not cycle[at]:
+                        moved, learnt = moved - cycle[start], at + 1
+                    elif start < learnt:
+                        then_mm = _same_hour(days[learnt : at + 1], cycle[learnt : at + 1], days[start])
+                        moved += cycle[at] - cycle[start] if np.isnan(then_mm) else then_mm - cycle[start]
                 squares[at] += (share * moved) ** 2
                 error[at] = max(error[at], share * np.sqrt(2) * record.noise_mm[axis, at])
     return np.sqrt(squares), error
+
+
+@compiled()
+def _same_hour(days: np.ndarray, cycle_mm: np.ndarray, earlier_day: float) -> float:
+    """The daily cycle at the hour of an earlier time, from the latest of some readings near that hour; or NaN."""
+    most_days = int(days[-1] - earlier_day + EDGE_DAYS)
+    for whole_days in range(most_days, max(most_days - FITS_KEPT, 0), -1):
+        wanted = earlier_day + whole_days
+        after = np.searchsorted(days[:-1], wanted - EDGE_DAYS)
+        if days[after] <= wanted + EDGE_DAYS:
+            return cycle_mm[after]
+        if not after:
+            break
+        gap_days = days[after] - days[after - 1]
+        if gap_days <= CYCLE_GAP_DAYS:
+            return cycle_mm[after] - (days[after] - wanted) / gap_days * (cycle_mm[after] - cycle_mm[after - 1])
+    return np.nan

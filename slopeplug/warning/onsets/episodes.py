@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
+from slopeplug.signal.spikes import LONGEST_SPIKE
 from slopeplug.warning.onsets.ladder import BASELINE_WINDOWS, Ladder, window_of
 from slopeplug.warning.onsets.onset import (
     FIRING,
@@ -23,6 +24,11 @@ from slopeplug.warning.readings.record import CleanRecord
 SLOWING_SIGMAS = 2.0
 EASING_SIGMAS = 3.0
 ONSET_WINDOWS = 8
+"""An onset is traced back by at most this many windows."""
+TURNING_SHARE = 0.25
+"""It lies where the station first outran its baseline by this share of the gain in speed."""
+WINDOWS_AN_EPISODE = 4
+LEVEL_SPELL_MULTIPLE = 2
 
 
 class Episodes(NamedTuple):
@@ -44,31 +50,46 @@ class Episodes(NamedTuple):
 
 @compiled()
 def find_episodes(ladder: Ladder, rungs: int, record: CleanRecord, station: int, found: Episodes) -> None:
-    """Follow each of a station's episodes from the reading that revealed it to the one that ended it."""
+    """Follow each of a station's episodes from the reading that revealed it to the one that ended it.
+
+    One that a spike revealed ends when the spike is shown, and leaves no trace.
+    """
     start, stop = record.bounds[station], record.bounds[station + 1]
     weights = np.empty(len(record.mm))
     states = rung_states(ladder, rungs, record, start, stop, weights)
     ended, final_speed, fastest = 0, 0.0, 0.0
+    withdrawn = 0
     for raised in range(stop - start):
         for rung in range(rungs):
-            if states[raised, rung] < FIRING or raised < ended + window_of(rung):
+            if states[raised, rung] < FIRING or raised < max(ended + window_of(rung), withdrawn):
                 continue
             if not _is_new(ladder, rung, raised, ended, final_speed, weights):
                 continue
-            earliest = ended
-            began, rough = _turning_point(ladder, record, start, rung, raised, earliest, weights)
-            ended, final_speed, peak = _follow(
-                ladder, record, start, states, rung, began, raised, weights, found.easing
-            )
+            began, rough = _turning_point(ladder, record, start, rung, raised, ended, weights)
+            wait = _spike_wait(record, start + raised, stop)
+            followed = states[: raised + wait] if wait else states
+            end, speed, peak = _follow(ladder, record, start, followed, rung, began, raised, weights, found.easing)
             fitted_from = began
-            for at in range(raised, ended):
+            for at in range(raised, end):
                 for other in range(rungs if rough else 0):
                     if rough and states[at, other] >= FIRING:
-                        better, rough = _turning_point(ladder, record, start, other, at, earliest, weights)
+                        better, rough = _turning_point(ladder, record, start, other, at, ended, weights)
                         fitted_from = fitted_from if rough else min(began, better)
                 found.onset[start + at], found.fitted_from[start + at] = start + began, start + fitted_from
                 found.survived_mm_per_day[start + at] = fastest
-            fastest = max(fastest, peak)
+            if wait and end == raised + wait:
+                withdrawn = end
+            else:
+                ended, final_speed, fastest = end, speed, max(fastest, peak)
+
+
+@compiled(inline="always")
+def _spike_wait(record: CleanRecord, row: int, stop: int) -> int:
+    """How many readings later an unconfirmed reading is shown to be a spike; 0 if it is not."""
+    for wait in range(1, min(LONGEST_SPIKE + 1, stop - row)):
+        if record.unconfirmed[row] and record.disproved[row + wait] >= wait:
+            return wait
+    return 0
 
 
 @compiled()
@@ -105,7 +126,7 @@ def _turning_point(
     newer, older, sigma = along(ladder, rung, raised, weights)
     window = window_of(rung)
     single = is_sparse(record, start, rung, raised) or not older - baseline > OLDER_SIGMAS * sigma
-    pace = baseline + ((newer if single else older) - baseline) / 4
+    pace = baseline + TURNING_SHARE * ((newer if single else older) - baseline)
     began, least = earliest, np.inf
     for at in range(max(raised - ONSET_WINDOWS * window, earliest), raised + 1 - (2 if single else window)):
         lead = -pace * record.days[start + at]
@@ -132,13 +153,17 @@ def _follow(
 
     It ends when the speed has fallen to the geometric mean of its highest and the baseline, or has not gained for
     twice as long as it took to rise. The window grows with the episode, so that a long one is not ended by a short
-    pause. A reading that may understate the movement neither ends nor eases it.
+    pause. A reading that may understate the movement neither ends nor eases it, and one that may be a spike changes
+    nothing.
     """
     baseline = aim(ladder, rung, raised, weights)
     peak = highest = mark = 0.0
     gained = raised
     for at in range(raised, len(states)):
-        while rung + 1 < states.shape[1] and 4 * window_of(rung + 1) <= at - began:
+        if record.unconfirmed[start + at]:
+            easing[start + at] = at > raised and easing[start + at - 1]
+            continue
+        while rung + 1 < states.shape[1] and WINDOWS_AN_EPISODE * window_of(rung + 1) <= at - began:
             rung, peak = rung + 1, 0.0
         speed, _, sigma = along(ladder, rung, at, weights)
         peak, highest = max(peak, speed), max(highest, speed)
@@ -150,7 +175,7 @@ def _follow(
         if rising:
             continue
         at_most = speed + SLOWING_SIGMAS * sigma
-        if at_most < np.sqrt(mark * max(baseline, sigma)) or at - gained > 2 * (gained - began):
+        if at_most < np.sqrt(mark * max(baseline, sigma)) or at - gained > LEVEL_SPELL_MULTIPLE * (gained - began):
             return at, at_most, highest
         for finer in range(max(rung - 2, 0), rung + 1):
             speed, _, sigma = along(ladder, finer, at, weights)

@@ -19,7 +19,8 @@ from slopeplug.warning.onsets.ladder import (
     tile_of,
     window_of,
 )
-from slopeplug.warning.readings.record import CleanRecord, known_mm
+from slopeplug.warning.readings.jumps import known_mm
+from slopeplug.warning.readings.record import CleanRecord
 
 ALWAYS_USED_WINDOW = 8
 SEASON_DAYS = 92

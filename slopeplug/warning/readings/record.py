@@ -11,12 +11,12 @@ import pandas as pd
 from slopeplug.signal.cadence import cadence
 from slopeplug.signal.compiling import compiled
 from slopeplug.signal.cycles import daily_cycles
-from slopeplug.signal.noise import off_chord, trailing_noise
-from slopeplug.signal.spikes import TRAILING_READINGS, mark_spikes
+from slopeplug.signal.noise import trailing_noise
 from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
 from slopeplug.warning.batches import first_rows
 from slopeplug.warning.readings.health import Health, in_steps, judge_health
+from slopeplug.warning.readings.jumps import Jumps, find_jumps, spikes_of
 
 DAY = np.timedelta64(86400, "s")
 
@@ -42,6 +42,9 @@ class CleanRecord(NamedTuple):
     spike_mm: np.ndarray
     spike_waits: np.ndarray
     """How many readings later a spike was shown to be one; 0 for other readings."""
+    unconfirmed: np.ndarray
+    disproved: np.ndarray
+    """These two are the `jumps`."""
     noise_mm: np.ndarray
     tail_noise_mm: np.ndarray
     """The noise as its larger errors show it."""
@@ -51,6 +54,11 @@ class CleanRecord(NamedTuple):
     """Whether it is doubtful only for want of a reference."""
     logged: np.ndarray
     """Whether the reading is the first after a logged step."""
+
+    @property
+    def jumps(self) -> Jumps:
+        """The readings that may yet prove to be spikes, and those that show that earlier ones were."""
+        return Jumps(self.unconfirmed, self.disproved)
 
 
 def build_record(
@@ -91,24 +99,26 @@ def build_record(
     rows = np.flatnonzero(health.usable.any(axis=0))
     bounds, days, read = np.searchsorted(rows, bounds), days[rows], health.usable.take(rows, axis=1)
     mm = _held(bounds, mm.take(rows, axis=1), read)
-    waits = np.zeros(mm.shape, np.int32)
-    mark_spikes(bounds, days, mm, TRAILING_READINGS, waits)
-    spike_mm = _spike_sizes(days, mm, waits)
+    spike_mm, waits = spikes_of(bounds, days, mm)
     mm -= spike_mm
     gaps_days = np.diff(days)
     subdaily = ((gaps_days > 0) & (gaps_days < 0.5)).any()
     cycle_mm = daily_cycles(bounds, days, mm, read) if subdaily else np.zeros(mm.shape)
+    mm, noise_mm = mm - cycle_mm, noise_mm.take(rows, axis=1)
+    jumps = find_jumps(bounds, days, mm, spike_mm, waits, noise_mm)
     record = CleanRecord(
         bounds=bounds,
         rows=rows,
         days=days,
         interval_days=in_steps(cadence(bounds, days, np.ones(len(days), bool))[0], step_days),
         read=read,
-        mm=mm - cycle_mm,
+        mm=mm,
         cycle_mm=cycle_mm,
         spike_mm=spike_mm,
         spike_waits=waits,
-        noise_mm=noise_mm.take(rows, axis=1),
+        unconfirmed=jumps.unconfirmed,
+        disproved=jumps.disproved,
+        noise_mm=noise_mm,
         tail_noise_mm=tail_noise_mm.take(rows, axis=1),
         doubtful=health.doubtful[rows],
         uncorrected=health.uncorrected[rows],
@@ -120,12 +130,6 @@ def build_record(
 def step_days(site: Site) -> float:
     """The length of the grid's first step."""
     return (site.times[0] + site.times.freq - site.times[0]) / pd.Timedelta(days=1)
-
-
-@compiled(inline="always")
-def known_mm(mm: np.ndarray, spike_mm: np.ndarray, waits: np.ndarray, at: int, now: int) -> float:
-    """One axis' value at a reading, as it was known at a later one: a spike stands until it is shown to be one."""
-    return mm[at] + spike_mm[at] if at + waits[at] > now else mm[at]
 
 
 @compiled()
@@ -141,15 +145,3 @@ def _held(bounds: np.ndarray, mm: np.ndarray, read: np.ndarray) -> np.ndarray:
                     moved = mm[axis, at] - origin
                 held[axis, at] = moved
     return held
-
-
-@compiled()
-def _spike_sizes(days: np.ndarray, mm: np.ndarray, waits: np.ndarray) -> np.ndarray:
-    """How far each spike lies off the line between the good readings on either side."""
-    sizes = np.zeros(mm.shape)
-    for axis in range(len(mm)):
-        for at in range(len(days)):
-            if waits[axis, at]:
-                before = at - 1 - (waits[axis, at - 1] > 0)
-                sizes[axis, at] = off_chord(days, mm[axis], before, at, at + waits[axis, at])
-    return sizes

@@ -9,6 +9,7 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.signal.noise import FEWEST_FOR_NOISE, NEGLIGIBLE_MM, off_chord
+from slopeplug.signal.spikes import LONGEST_SPIKE, RETURN_SHARE
 
 SOUND, SUSPECT, FROZEN = range(3)
 COARSE_INSTRUMENT = 0.25
@@ -16,17 +17,27 @@ COARSE_INSTRUMENT = 0.25
 SUSPECT_CHANCE, FROZEN_CHANCE = 1e-2, 1e-9
 FEWEST_FROZEN_REPEATS = 4
 MOVING_MARKS, MOVING_SIGMAS = 8, 16
-"""An instrument is surely moving over a stretch of this many marks of its resolution, and of its noise."""
+"""An instrument is surely moving over a *stretch* of this many marks of its resolution, and of its noise."""
 SUSPECT_MARKS, FROZEN_STRETCHES = 2, 4
 """How far an instrument that stopped dead should have moved since."""
+FROZEN_WAITS = 3
+"""It must also have repeated itself for this many times as long as it ever did in that stretch."""
+FEWEST_CHANGES = 3
+LARGEST_CHANGE_SHARE = 0.75
+"""A stretch with more than this share in one change is a slip, and gives no speed."""
 LEAST_LATE_SHARE = 0.4
-"""A slope that comes to rest slows down first: under this share of its last movement is in the later half."""
+"""A slope that is slowing down has under this share of a stretch in the later half of its time."""
+LEG_STRETCHES, EARLIER_STRETCHES = 0.2, 16
+"""A slope that slowed to rest is told by legs of the first length, over the second."""
+SLOWED_SHARE, RESTING_MARKS = 0.5, 1.2
+MOST_SETTLING_CHANGES, MOST_EARLIER_CHANGES = 60, 512
 FEWEST_RESTS, LONGEST_REST_MULTIPLE = 30, 10
 
 JUMP_SIGMAS, JUMP_MULTIPLE = 10, 3
 SHRUNK_SHARE, SHRUNK_READINGS = 0.2, 48
 QUIET_SHARE, QUIET_CHANGES = 0.01, 6
-NOISY_SIGMAS, NOISY_OF_EIGHT = 0.5, 4
+NOISY_SIGMAS, NOISY_READINGS, NOISY_AMONG = 0.5, 4, 8
+"""The old noise is back once so many of the latest readings zigzag by this share of it."""
 
 
 @compiled()
@@ -39,6 +50,8 @@ def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise
       p^n of n in a row.
     - The instrument stopped dead from steady or rising speed, as one does at the end of its range.
     - It is many times longer than any of the instrument's many earlier rests.
+
+    The last two do not count against a slope that was seen to slow down to rest.
 
     >>> noisy = np.random.default_rng(0).normal(size=(1, 300))
     >>> noisy[0, 280:] = noisy[0, 279]
@@ -53,6 +66,7 @@ def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise
         for station in range(len(bounds) - 1):
             count = run = rests = longest_rest = reversals = longest_wait = 0
             mark, last_change, chance, pace, moving_mm = np.inf, 0.0, 1.0, 0.0, np.inf
+            judged = slowed = False
             for at in range(bounds[station], bounds[station + 1]):
                 if np.isnan(values[at]):
                     continue
@@ -66,11 +80,16 @@ def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise
                     chance, rests = (rests + 1) / (rests + reversals + 2), rests + 1
                     moving_mm = max(MOVING_MARKS * mark, MOVING_SIGMAS * noise_mm[axis, at])
                     pace, longest_wait = _pace_before_stop(days, values, changes[: count - 1], moving_mm)
+                    judged = slowed = False
                 run += 1
                 run_chance = chance**run if chance < COARSE_INSTRUMENT else 1.0
                 missed_mm = pace * (days[at] - days[changes[count - 1]]) if run >= longest_wait else 0.0
                 overdue = rests > FEWEST_RESTS and run > LONGEST_REST_MULTIPLE * longest_rest
-                stopped = missed_mm >= FROZEN_STRETCHES * moving_mm and run >= 3 * longest_wait
+                if not judged and (overdue or missed_mm):  # once a run, and only if it matters
+                    judged, slowed = True, _slowed_to_rest(days, values, changes[:count], mark, moving_mm)
+                if slowed:
+                    missed_mm, overdue = 0.0, False
+                stopped = missed_mm >= FROZEN_STRETCHES * moving_mm and run >= FROZEN_WAITS * longest_wait
                 if run >= FEWEST_FROZEN_REPEATS and (run_chance < FROZEN_CHANCE or stopped or overdue):
                     grades[axis, at] = FROZEN
                 elif run_chance < SUSPECT_CHANCE or missed_mm >= SUSPECT_MARKS * mark:
@@ -84,7 +103,7 @@ def _pace_before_stop(days: np.ndarray, mm: np.ndarray, changes: np.ndarray, mov
 
     The speed is 0 unless the last `moving_mm` of movement came in several changes, and without slowing down.
     """
-    back, tried = 3, 0
+    back, tried = FEWEST_CHANGES, 0
     while back < len(changes) and tried < 2:
         first, last = changes[-1 - back], changes[-1]
         moved = mm[last] - mm[first]
@@ -96,10 +115,36 @@ def _pace_before_stop(days: np.ndarray, mm: np.ndarray, changes: np.ndarray, mov
                 largest, wait = max(largest, abs(mm[new] - mm[old])), max(wait, new - old)
                 if days[old] <= half_day:
                     at_half = mm[old] + (mm[new] - mm[old]) * min((half_day - days[old]) / (days[new] - days[old]), 1)
-            if (mm[last] - at_half) / moved >= LEAST_LATE_SHARE and largest <= 0.75 * abs(moved):
+            if (mm[last] - at_half) / moved >= LEAST_LATE_SHARE and largest <= LARGEST_CHANGE_SHARE * abs(moved):
                 return abs(moved) / (days[last] - days[first]), wait
         back *= 2
     return 0.0, 0
+
+
+@compiled()
+def _slowed_to_rest(days: np.ndarray, mm: np.ndarray, changes: np.ndarray, mark: float, stretch_mm: float) -> bool:
+    """Whether the rows `changes` end in movement that died away.
+
+    They are cut into legs of equal distance, from the end. The last leg must be down to about a mark a reading, the
+    slowest of all, and far slower than the fastest. An instrument that has long flickered at rest has no last leg.
+    """
+    end, last_speed, fastest = len(changes) - 1, np.nan, 0.0
+    for begin in range(end - 1, max(end - MOST_EARLIER_CHANGES, -1), -1):
+        older, newer = changes[begin], changes[end]
+        moved_mm = abs(mm[newer] - mm[older])
+        if moved_mm < LEG_STRETCHES * stretch_mm:
+            continue
+        speed = moved_mm / (days[newer] - days[older])
+        if np.isnan(last_speed):
+            if end - begin > MOST_SETTLING_CHANGES or moved_mm > RESTING_MARKS * mark * (newer - older):
+                return False
+            last_speed = speed
+        if speed < last_speed:
+            return False
+        end, fastest = begin, max(fastest, speed)
+        if abs(mm[changes[-1]] - mm[older]) >= EARLIER_STRETCHES * stretch_mm:
+            break
+    return last_speed < SLOWED_SHARE * fastest
 
 
 @compiled()
@@ -110,26 +155,30 @@ def find_rescaling(
 
     That is suspected when the value drops to a small share of itself in one jump, or when it changes by far less than
     the instrument's noise has ever been. It stands until the old noise is back, or a reading is `logged` as a step.
+    A drop that proves to be a spike ends with it.
     """
-    rescaled = np.zeros(mm.shape, np.bool_)
+    rescaled, noisy = np.zeros(mm.shape, np.bool_), np.zeros(NOISY_AMONG, np.bool_)
     for axis in range(len(mm)):
         values = mm[axis]
         for station in range(len(bounds) - 1):
             before = middle = -1
-            count = quiet = noisy = 0
+            count = quiet = 0
             old_noise, least_noise, last_miss = 0.0, np.inf, 0.0
+            dropped, old_mm, drop_mm = 0, np.nan, np.nan
             for at in range(bounds[station], bounds[station + 1]):
                 if logged[at]:
                     count, quiet, old_noise, least_noise = 0, 0, 0.0, np.inf
                 if np.isnan(values[at]):
                     continue
                 count += 1
-                if old_noise:
+                if old_noise and count <= dropped + LONGEST_SPIKE and abs(values[at] - old_mm) < RETURN_SHARE * drop_mm:
+                    old_noise, quiet = 0.0, 0
+                elif old_noise:
                     miss = off_chord(days, values, before, middle, at)
                     # Noise changes sign, which a slope that is speeding up does not.
-                    noisy = (noisy << 1 | (abs(miss) > NOISY_SIGMAS * old_noise and miss * last_miss < 0)) & 255
+                    noisy[count % NOISY_AMONG] = abs(miss) > NOISY_SIGMAS * old_noise and miss * last_miss < 0
                     last_miss = miss
-                    if sum([noisy >> bit & 1 for bit in range(8)]) >= NOISY_OF_EIGHT:
+                    if noisy.sum() >= NOISY_READINGS:
                         old_noise, quiet = 0.0, 0
                 elif count > FEWEST_FOR_NOISE:
                     noise, change = noise_mm[axis, middle], abs(values[at] - values[middle])
@@ -138,7 +187,8 @@ def find_rescaling(
                         quiet = quiet + 1 if change < QUIET_SHARE * least_noise else 0
                     jumped = change > JUMP_SIGMAS * noise
                     if quiet >= QUIET_CHANGES or (jumped and _shrunk(raw_mm[axis], bounds[station], at)):
-                        old_noise, noisy, last_miss = least_noise, 0, 0.0
+                        old_noise, noisy[:], last_miss = least_noise, False, 0.0
+                        dropped, old_mm, drop_mm = count, values[middle], change * jumped
                 rescaled[axis, at] = old_noise > 0
                 before, middle = middle, at
     return rescaled

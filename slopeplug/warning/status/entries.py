@@ -37,6 +37,7 @@ def station_cells(table: pd.DataFrame) -> dict[str, pa.Array]:
     return {
         "station": json_cells(table["station"]),
         "level": words("level"),
+        "unconfirmed": json_cells(table["unconfirmed"], bool),
         "health": words("health"),
         "reason": json_cells(table["reasons"], " ".join),
         "action": json_cells(table["actions"], " ".join),
@@ -59,6 +60,7 @@ def group_entry(group: Group) -> dict[str, Any]:
     facts = {
         "group": group.name,
         "level": group.level,
+        "unconfirmed": group.unconfirmed,
         "health": group.health,
         "reason": " ".join(group.reasons),
         "action": " ".join(group.actions),

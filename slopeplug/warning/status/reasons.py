@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,20 @@ from slopeplug.warning.batches import distinct
 from slopeplug.warning.levels.timeline import States, Timeline
 from slopeplug.warning.readings import health
 from slopeplug.warning.status.station import in_words
+from slopeplug.warning.triggers.rules import MOVEMENT
+from slopeplug.warning.triggers.settings import Condition
 from slopeplug.warning.wording import Clock, amount, duration, finding, subject
 
 AXIS_FAULTS = (health.FROZEN, health.AXIS_LOST, health.RESCALED)
+SPOKEN_OF = (
+    "level", "health", "unconfirmed", "lacks_cycle", "odd_start_days", "slip_mm", "slip_time", "slip_unconfirmed",
+    "offset_mm", "offset_time", "offset_unseen",
+)  # fmt: skip
+"""The columns that the sentences depend on."""
+UNCONFIRMED = {
+    1: "This rests on one unconfirmed reading, which may be real or a spike.",
+    2: "This rests on two unconfirmed readings, which may be real or a spike.",
+}
 
 
 def explain_all(timeline: Timeline, states: States, table: pd.DataFrame, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
@@ -26,9 +37,9 @@ def explain_all(timeline: Timeline, states: States, table: pd.DataFrame, clock: 
     """
     fault = table["health"].to_numpy()
     own = np.isin(fault, [health.HEALTH.index(name) for name in (health.NO_REFERENCE, *AXIS_FAULTS)])
-    facts = [table[name].to_numpy() for name in ("level", "health", "slip_mm", "slip_time", "offset_mm", "offset_time")]
-    facts += [table["offset_unseen"].to_numpy(), timeline.maybe_meant, np.where(own, np.arange(len(own)), -1)]
-    facts += [np.where(fault == health.HEALTH.index(health.STALE), table["age_days"], 0), *timeline.covered]
+    facts = [table[name].to_numpy() for name in SPOKEN_OF]
+    facts += [timeline.maybe_meant, np.where(own, np.arange(len(own)), -1), *timeline.covered]
+    facts += [np.where(fault == health.HEALTH.index(health.STALE), table["age_days"], 0)]
     for now, parts in zip(states.rules, states.conditions, strict=True):
         facts += [now.active[:, 0], now.applies[:, 0], now.judged[:, 0]]
         facts += [each[:, 0] for part in parts for each in (part.judged, np.where(now.active, part.value, 0))]
@@ -45,7 +56,7 @@ def explain_all(timeline: Timeline, states: States, table: pd.DataFrame, clock: 
 def explain(timeline: Timeline, states: States, number: int, state: Mapping[str, Any], clock: Clock) -> list[str]:
     """The sentences for the station at a position, given the `states` of one instant and its own row of them."""
     at, station = (number, 0), timeline.readings.stations[number]
-    reasons, doubts, held = [], [], False
+    reasons, provisos, doubts, held = [], [], [], False
     for rule, now, parts, covered in zip(
         timeline.settings.rules, states.rules, states.conditions, timeline.covered, strict=True
     ):
@@ -54,6 +65,7 @@ def explain(timeline: Timeline, states: States, number: int, state: Mapping[str,
         conditions = list(zip(rule.conditions, parts, strict=True))
         if now.active[at] and rule.level == state["level"]:
             reasons += [finding(each, rule.level, float(part.value[at])) for each, part in conditions]
+            provisos += [text for each in rule.conditions for text in _provisos(each, state)]
             held |= rule.quantity != "lost"
             if rule.at_least > 1:
                 reasons.append(f"This holds at {now.active.sum()} stations of {rule.sector or 'the rule'}.")
@@ -64,16 +76,33 @@ def explain(timeline: Timeline, states: States, number: int, state: Mapping[str,
             doubts += thin or [
                 f"It meets a rule for {rule.level} that needs {rule.at_least} stations, and others are not judged."
             ]
+    if state["unconfirmed"]:
+        reasons.append(UNCONFIRMED[state["unconfirmed"]])
     if meant := timeline.maybe_meant[number]:
         doubts.append(f"A rule names {meant!r}, which no file has, and may be meant for this station.")
     if state["health"] != health.OK:
         doubts = [_fault(timeline, station, state, clock) + " The last level is held." * held]
     calm = "No rule is met." if any(covered[number] for covered in timeline.covered) else "No rule covers this station."
-    reasons = [*dict.fromkeys(reasons + doubts)] or [calm]
+    reasons = [*dict.fromkeys(reasons + doubts + provisos)] or [calm]
+    return reasons + _jumps(state, clock)
+
+
+def _provisos(condition: Condition, state: Mapping[str, Any]) -> Iterator[str]:
+    """What else may have set a condition on a station's movement, and cannot be told from it."""
+    if condition.quantity in MOVEMENT and state["odd_start_days"] <= (condition.window_days or np.inf):
+        yield "Its first reading stands apart from the next ones. If that was a spike, log it as an event to ignore."
+    if condition.quantity in MOVEMENT and state["lacks_cycle"]:
+        yield "The station is too new for its daily cycle to be told from movement."
+
+
+def _jumps(state: Mapping[str, Any], clock: Clock) -> list[str]:
+    """The slips and the estimated offset that stand."""
+    reasons = []
     if state["slip_mm"]:
+        unless = "it proves to be a spike" if state["slip_unconfirmed"] else "the instrument was disturbed"
         reasons.append(
-            f"Jumped by {amount(state['slip_mm'])} mm in all, last at {clock(state['slip_time'])}: a slip, unless the "
-            "instrument was disturbed."
+            f"Jumped by {amount(state['slip_mm'])} mm in all, last at {clock(state['slip_time'])}: a slip, unless "
+            f"{unless}."
         )
     if state["offset_mm"]:
         where = " across an outage" if state["offset_unseen"] else ""
@@ -92,7 +121,8 @@ def _fault(timeline: Timeline, station: str, state: Mapping[str, Any], clock: Cl
         components = timeline.readings.components[timeline.readings.numbers[station]]
         axes = listed(axis for bit, axis in enumerate(components) if state["faulty_axes"] >> bit & 1)
         return {
-            health.FROZEN: f"The instrument repeats one value ({axes}): it is stuck, or at the end of its range.",
+            health.FROZEN: f"The instrument repeats one value ({axes}): it is stuck, or at the end of its range, "
+            "unless the slope has stopped dead. Check it.",
             health.AXIS_LOST: f"An axis is no longer read ({axes}).",
             health.RESCALED: f"The readings have shrunk ({axes}): the unit has changed, or the instrument was zeroed "
             "or replaced. Correct the file, or log the event.",

@@ -30,6 +30,8 @@ from slopeplug.warning.triggers.settings import WarningSettings
 from slopeplug.warning.wording import Clock, duration
 
 STATUS_FORMAT = 1
+TOLD = ["station", "level", "unconfirmed", "health", "group", "onset", "failure_estimate", "slip_mm", "offset_mm"]
+"""The columns of the table in which a change is news."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,8 +199,7 @@ class SiteStatus(Viewable):
     @property
     def digest(self) -> str:
         """A short text that changes when any warning or note does, and not when the time or a velocity does."""
-        told = self.table[["station", "level", "health", "group", "onset", "failure_estimate", "slip_mm", "offset_mm"]]
-        rows = int(pd.util.hash_pandas_object(told, index=False).to_numpy().sum())
+        rows = int(pd.util.hash_pandas_object(self.table[TOLD], index=False).to_numpy().sum())
         return hashlib.sha256(repr((rows, self.level, self.notes)).encode()).hexdigest()[:16]
 
     def to_json(self, **more: Any) -> str:

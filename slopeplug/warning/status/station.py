@@ -65,6 +65,11 @@ class StationStatus:
         return self.state["imminent"]
 
     @property
+    def unconfirmed(self) -> bool:
+        """Whether the level rests on a jump in the newest one or two readings, which may yet prove to be a spike."""
+        return bool(self.state.get("unconfirmed"))
+
+    @property
     def jumped(self) -> bool:
         """Whether a slip stands, or an estimated offset that may hold one."""
         return bool(self.state["slip_mm"] or self.state["offset_mm"])

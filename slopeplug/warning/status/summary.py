@@ -15,7 +15,7 @@ from slopeplug.warning.levels.timeline import LEVELS, UNKNOWN
 from slopeplug.warning.readings.health import OK, RELOCATED
 from slopeplug.warning.readings.record import DAY
 from slopeplug.warning.status.site import SiteStatus
-from slopeplug.warning.status.station import StationStatus, is_any
+from slopeplug.warning.status.station import FIRST_ALARM, StationStatus, is_any
 from slopeplug.warning.triggers.settings import ALARMS
 from slopeplug.warning.wording import Clock, duration
 
@@ -81,6 +81,8 @@ def headline(status: SiteStatus) -> dict[str, str]:
 
     for level in reversed(ALARMS):
         add(f"At {level}", status.counted_levels == LEVELS.index(level), lambda group, at=level: group.level == at)  # type: ignore[misc]
+    counted = (table["unconfirmed"] > 0) & (status.counted_levels >= FIRST_ALARM)
+    add("Unconfirmed, as the newest readings may be a spike", counted, lambda group: group.unconfirmed)
     rising, easing = marks["accelerating"] & ~table["easing"], marks["accelerating"] & table["easing"]
     add("Accelerating", rising, lambda group: group.accelerating and not group.state["easing"])
     add("Sped up, now easing", easing, lambda group: group.accelerating and group.state["easing"])

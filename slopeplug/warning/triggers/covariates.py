@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.signal.cadence import cadence
+from slopeplug.signal.noise import trailing_noise
 from slopeplug.signal.slopes import SLOPE, trailing_lines
 from slopeplug.site.parsing.quantities import mm_per_amount
 from slopeplug.site.site import Site
 from slopeplug.warning.batches import latest_rows, take
 from slopeplug.warning.motion.velocity import LEAST_COVERAGE, LONGEST_REACH
 from slopeplug.warning.readings.health import EDGE_DAYS, in_steps, stale_after_days
+from slopeplug.warning.readings.jumps import Jumps, find_jumps, spikes_of
 from slopeplug.warning.readings.record import DAY, step_days
 from slopeplug.warning.triggers.rules import RuleState, follow
 from slopeplug.warning.triggers.settings import Condition
@@ -37,15 +39,27 @@ def follow_covariate(
     days, bounds = (times - times[:1]) / DAY, np.array([0, len(times)])
     interval_days = cadence(bounds, days, np.ones(len(days), bool))[0]
     slack_days = JITTER_SHARE * np.fmin(interval_days, window_days)
+    spikes, waits, jumps = _spikes(days, values, bursty=name in site.totals)
     if condition.quantity == "total":
         values, covered = _totals(days, values, interval_days, np.searchsorted(days, days - window_days + slack_days))
         values[(covered < TOTAL_COVERAGE * window_days) & (values < condition.enter * condition.scale)] = np.nan
     elif condition.quantity == "rate":
-        values = _rates(days, values, window_days, np.searchsorted(days, days - window_days - slack_days))
+        first = np.searchsorted(days, days - window_days - slack_days)
+        values = _rates(days, values - spikes, spikes, waits, window_days, first)
     rows = latest_rows(bounds, times, instants)
-    state = follow(condition, bounds, values).at(rows)
+    state = follow(condition, bounds, values, jumps).at(rows)
     fresh_days = take(stale_after_days(in_steps(interval_days, step_days(site))), rows)
     return state._replace(judged=state.judged & ((instants - take(times, rows, "NaT")) / DAY <= fresh_days + EDGE_DAYS))
+
+
+def _spikes(days: np.ndarray, values: np.ndarray, bursty: bool) -> tuple[np.ndarray, np.ndarray, Jumps]:
+    """The `spikes_of` a covariate, and its jumps. A `bursty` one, such as rain, has neither."""
+    if bursty:
+        return np.zeros(len(days)), np.zeros(len(days), np.int32), Jumps.none(len(days))
+    bounds, series = np.array([0, len(days)]), values[None]
+    spikes, waits = spikes_of(bounds, days, series)
+    noise = trailing_noise(bounds, days, series)[0]
+    return spikes[0], waits[0], find_jumps(bounds, days, series - spikes, spikes, waits, noise)
 
 
 def _totals(
@@ -58,10 +72,12 @@ def _totals(
     return totals, covered_days
 
 
-def _rates(days: np.ndarray, values: np.ndarray, window_days: float, first: np.ndarray) -> np.ndarray:
+def _rates(
+    days: np.ndarray, mended: np.ndarray, spikes: np.ndarray, waits: np.ndarray, window_days: float, first: np.ndarray
+) -> np.ndarray:
     """The least-squares slope a day, over a window that reaches back across an outage as a velocity's does."""
     first = np.where(days - days[first] < LEAST_COVERAGE * window_days, np.maximum(first - 1, 0), first)
-    lines, none = np.empty((5, len(days))), np.zeros(len(days))
-    trailing_lines(days, values, none, none.astype(np.int32), none == 0, first, lines)
+    lines = np.empty((5, len(days)))
+    trailing_lines(days, mended, spikes, waits, np.ones(len(days), bool), first, lines)
     spans = (days - days[first]) / window_days
     return np.where((spans >= LEAST_COVERAGE) & (spans <= LONGEST_REACH), lines[SLOPE], np.nan)
