@@ -34,6 +34,7 @@ class TOA5Reader(Reader):
             station=tables[0].station,
             totals=tuple(dict.fromkeys(name for table in tables for name in table.totals)),
             decimal=tables[0].decimal,
+            codes=NO_READING,
         )
 
 
@@ -61,9 +62,8 @@ def _read_part(file: DataFile) -> Table:
         fields.pop()
     names = [name if unit in ("", "TS", "RN") else f"{name} ({unit})" for name, unit, _ in fields]
     table = read_table(file, names, skip=lines[-1] + 1)
-    rows = table.rows.drop(columns=[name for name, unit, _ in fields if unit == "RN"])
     return Table(
-        rows.mask(rows.isin([*NO_READING, *map(str, NO_READING)])),
+        table.rows.drop(columns=[name for name, unit, _ in fields if unit == "RN"]),
         station=logger[1] if len(logger) > 1 and logger[1] else None,
         totals=tuple(name for name, field in zip(names, fields, strict=True) if field[2] == "Tot"),
         decimal=table.decimal,

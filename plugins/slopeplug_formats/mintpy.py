@@ -45,18 +45,17 @@ class MintPyReader(Reader):
                 raise file.error(f"its unit is {unit!r}, and displacement must be in m, cm or mm.")
             dates = [_text(date) for date in stored["date"][:]]
             layers = dict(_layers(file.path.parent, series.shape[1:], facts))
-            pixels = _pixels(series, layers, facts)
-            wanted = wanted_points(file, _points(pixels, series.shape[2], layers, facts), len(dates))
+            pixels = _solved_pixels(series, facts)
+            masked = {BESIDE["mask"][0]: pd.Series(layers["mask"][pixels] == 0, pixels)} if "mask" in layers else {}
+            wanted = wanted_points(file, _points(pixels, series.shape[2], layers, facts), len(dates), masked)
             rows, columns = np.divmod(wanted.rows.index.to_numpy(), series.shape[2])
             if not len(rows):
-                raise file.error("every pixel is masked or empty.")
+                raise file.error("every pixel is empty.")
             values = _read(series, rows, columns, facts)
         values *= MM_PER_UNIT[unit]
         points = wanted.rows.assign(point="r" + pd.Index(rows).astype(str) + "c" + pd.Index(columns).astype(str))
         readings = pd.DataFrame(values.T, points.index, [f"{date} (mm)" for date in dates], copy=False)
         notes = list(wanted.notes)
-        if "mask" in layers:
-            notes.append(f"{(layers['mask'] == 0).sum():,} pixels are masked by maskTempCoh.h5, and were left out.")
         if not {"latitude", "easting"} & set(points):
             notes.append("the pixels have no places: geometryRadar.h5 is neither beside it nor in inputs/.")
         return replace(wanted, rows=pd.concat([points, readings], axis="columns"), notes=tuple(notes), timezone="UTC")
@@ -81,12 +80,12 @@ def _layers(folder: Path, shape: tuple[int, ...], facts: Mapping[str, str]) -> I
                     break
 
 
-def _pixels(series: h5py.Dataset, layers: Mapping[str, np.ndarray], facts: Mapping[str, str]) -> np.ndarray:
-    """The pixels that are not masked and were solved. MintPy leaves the others at zero, as its reference pixel is."""
+def _solved_pixels(series: h5py.Dataset, facts: Mapping[str, str]) -> np.ndarray:
+    """The pixels that were solved. MintPy leaves the others at zero, as its reference pixel is."""
     solved = np.zeros(series.shape[1:], bool)
     for epoch in range(len(series)):
         solved |= np.abs(_with_gaps(series[epoch], facts)) > 0
-    return np.flatnonzero(solved.ravel() & (layers.get("mask", 1) != 0))
+    return np.flatnonzero(solved)
 
 
 def _with_gaps(values: np.ndarray, facts: Mapping[str, str]) -> np.ndarray:

@@ -23,6 +23,9 @@ CLOCKS = {"GPST": "GPS", "UTC": "UTC", "JST": "UTC+09:00"}
 GPS_EPOCH = pd.Timestamp("1980-01-06")
 GEODETIC, ECEF, BASELINE = (FORMS[mark] for mark in ("latitude(deg)", "x-ecef(m)", "e-baseline(m)"))
 HEIGHT_DATUMS = {"/ellipsoidal": "the ellipsoid", "/geodetic": "the geoid"}
+WEEK_S = 604_800
+ROUND_SECONDS = {1: "30s", 2: "5s"}
+"""What the stamps of a receiver that logs every few seconds or less often fall on, by how many there are to judge."""
 FIXED_OR_PPP = ("1", "6")
 SOLUTION = re.compile(
     r"\s*(\d{4}[-/]\d\d[-/]\d\d \d\d:\d\d:[\d.]+|\d{3,4}[\s,;]+\d+(\.\d+)?)"
@@ -94,7 +97,6 @@ def _read_run(file: DataFile, header: Header) -> Table:
     first = next((line for line in file.head if line.strip() and not line.startswith("%")), "")
     separator = next((mark for mark in ",;\t" if mark in first), None)
     cells = [cell.strip() for cell in first.split(separator)]
-    notes: tuple[str, ...] = ()
     one_cell = separator is not None and ":" in cells[0]
     time = ["time"] if one_cell else ["date", "time"]
     if header.columns:
@@ -102,8 +104,6 @@ def _read_run(file: DataFile, header: Header) -> Table:
         zone = next((zone for mark, zone in CLOCKS.items() if mark in header.columns), None)
     else:
         form, zone = _form_of(file, cells[len(time) :]), None
-    if zone is None and file.source.timezone is None:
-        zone, notes = "GPS", ("it names no clock, so RTKLIB's default, GPS time, is assumed.",)
 
     names = [*time, *form, "Q"]
     names += [f"field {at}" for at in range(len(names), len(cells))]
@@ -113,8 +113,12 @@ def _read_run(file: DataFile, header: Header) -> Table:
     elif ":" in first or not first:
         stamps = rows["date"].astype(str) + " " + rows["time"].astype(str)
     else:
-        seconds = 604_800 * file.numbers(rows["date"]) + file.numbers(rows["time"])
+        seconds = WEEK_S * file.numbers(rows["date"]) + file.numbers(rows["time"])
         stamps = GPS_EPOCH + pd.to_timedelta(np.round(seconds * 1000), unit="ms")
+    notes: tuple[str, ...] = ()
+    if zone is None and file.source.timezone is None:
+        zone, why = _unnamed_clock(stamps)
+        notes = (f"it names no clock, and is read in {why}. The source's timezone sets another.",)
     table = rows[[*form, "Q"]].assign(time=stamps)
     if DMS[0] in form:
         parts = [file.numbers(rows[name]) for name in DMS]
@@ -127,6 +131,17 @@ def _read_run(file: DataFile, header: Header) -> Table:
         location=_rover(file, table, header.base) if form == BASELINE and header.base else None,
         height_datums=pd.Series(HEIGHT_DATUMS["/ellipsoidal"] if form == ECEF else header.height_datum, rows.index),
     )
+
+
+def _unnamed_clock(stamps: pd.Series) -> tuple[str, str]:
+    """The clock, and why. Receivers log on round seconds of GPS time, which leap seconds put off in UTC."""
+    first = pd.Series(stamps).head(max(ROUND_SECONDS))
+    as_written, if_gps = in_utc(first, "UTC").dropna(), in_utc(first, "GPS").dropna()
+    if step := ROUND_SECONDS.get(len(as_written)):
+        if_utc = as_written + (as_written - if_gps)
+        if (if_utc == if_utc.dt.floor(step)).all() and (as_written != as_written.dt.floor(step)).all():
+            return "UTC", "UTC, as its stamps miss round times by the leap seconds"
+    return "GPS", "GPS time, RTKLIB's default"
 
 
 def _rover(file: DataFile, rows: pd.DataFrame, base: str) -> tuple[float, float, float] | None:

@@ -16,6 +16,7 @@ TARGET = {
 }
 INSTRUMENT = [re.compile(rf"Station[ _]{word}( ?[(\[]m[)\]])?", re.IGNORECASE) for word in ("Easting", "Northing")]
 SAMPLE_SHOTS = 100
+SAMPLE_STAMPS = 20_000
 WORDS = r"[^\W\d_]{2}"
 
 
@@ -48,9 +49,25 @@ class TotalStationReader(Reader):
         if not file.source.model_fields_set & {"unit", "columns"}:
             in_metres = {name: f"{name} (m)" for name in columns.values() if name[-1].isalpha() and " " not in name[7:]}
             rows, columns = rows.rename(columns=in_metres), {a: in_metres.get(h, h) for a, h in columns.items()}
-        twelve_hours = any(re.search(r"\d ?[AP]M\b", line) for line in file.head[:20])
         table = replace(table, total_station=_instrument(table))
-        return replace(table, rows=rows, columns=columns, repeats="mean", date_order=None if twelve_hours else "dmy")
+        return replace(table, rows=rows, columns=columns, repeats="mean", date_order=_date_order(rows))
+
+
+def _date_order(rows: pd.DataFrame) -> str | None:
+    """The order of day and month, as far as the export tells it when the dates fit both.
+
+    No locale puts the month first between dots or dashes. Between slashes, the day is the number that goes up by one
+    as the shots run through midnight.
+    """
+    column = next((rows[name] for name in rows.columns if re.match("time|date", name, re.IGNORECASE)), pd.Series())
+    stamps = pd.Series(column.dropna().unique()[:SAMPLE_STAMPS], dtype=str)
+    if not stamps.str.contains(r"/|[AP]M").any():
+        return "dmy"
+    parts = stamps[~stamps.str.contains("[AP]M")].str.extract(r"(\d\d?)/(\d\d?)/(\d+) (\d\d?):").astype(float)
+    steps = parts.diff()
+    overnight = set(map(tuple, steps.loc[steps[3] < -12, [0, 1, 2]].to_numpy()))
+    orders = [order for order, step in (("dmy", (1, 0, 0)), ("mdy", (0, 1, 0))) if step in overnight]
+    return orders[0] if len(orders) == 1 else None
 
 
 def _instrument(table: Table) -> tuple[float, float] | None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import SiteError
+from slopeplug.site.assembly.codes import without_codes
 from slopeplug.site.assembly.covariates import Driver, in_unit, read_drivers
 from slopeplug.site.assembly.forecasts import on_grid
 from slopeplug.site.assembly.grid import Grid, Step
@@ -49,7 +50,7 @@ def read_scenario(site: Site, path: Path | str) -> pd.DataFrame:
     records = TableRecords(file, table, format, site.timezone, log)
     records.place_in_time(midnights_are_dates=site.dated and format == PLAIN)
     names, columns = {folded(name): name for name in site.weather}, {}
-    for driver in read_drivers(records, source):
+    for driver in without_codes(list(read_drivers(records, source)), log):
         log.settle(None)
         if not (name := names.get(folded(driver.name))):
             raise file.error(

@@ -96,6 +96,8 @@ class Site(Viewable):
     """What was left out or assumed in reading the files."""
     postdated: int = 0
     """In a site loaded as of "now", how many displacement readings were left out for being stamped later."""
+    unwatched_points: int = 0
+    """How many radar or InSAR points were left out for their quality, by `at_least`, `at_most` or a format's mask."""
     faults: tuple[Fault, ...] = ()
     """What `load_site(strict=False)` set aside."""
     references: tuple[str, ...] = ()

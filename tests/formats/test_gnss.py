@@ -151,3 +151,10 @@ def test_pbo(read, text):
     assert (site.stations, site.times[0]) == (["T001"], pd.Timestamp("2020-01-01"))
     assert_allclose(site.displacement, MOVE, atol=0.1)
     assert site.coordinates.notna().all(axis=None)
+
+
+@pytest.mark.parametrize("written", [("07:59:42", "08:00:12"), ("08:00:00", "08:00:30")], ids=["UTC", "GPS"])
+def test_rtklib_without_a_header_shows_its_clock_by_the_leap_seconds(read, written):
+    times = [f"2024/06/24 {time}.000" for time in written]
+    site = read(rtklib("latitude(deg) longitude(deg) height(m)", times, clock=None), "30s", "station = 'A'")
+    assert site.observations.times[0] == pd.Timestamp("2024-06-24 07:59:42")

@@ -18,7 +18,7 @@ pid,latitude,longitude,easting,northing,height_ortho,temporal_coherence,mean_vel
 """
 STAMPS = """\
 export_res_1,export_res_2,export_res_3,export_res_4,export_res_5
-103.68,32.01,NaN,737793,737805
+103.68,32.01,NaN,737792,737804
 103.65,32.07,0.89,2.5,-1.25
 103.66,32.08,-0.6,4.75,NaN
 """
@@ -59,10 +59,10 @@ def test_egms_as_delivered(tmp_path):
 
 
 @pytest.mark.parametrize("data", [STAMPS, STAMPS.split("\n", 1)[1].replace(",", "  ")], ids=["table", "matrix"])
-def test_stamps_counts_matlab_days_and_gives_longitude_first(tmp_path, data):
+def test_stamps_adds_the_day_that_its_exporter_takes_off_and_gives_longitude_first(tmp_path, data):
     (tmp_path / "ps.csv").write_text(data)
     site = load(tmp_path / "ps.csv")
-    assert site.stations == ["ps-1", "ps-2"]
+    assert site.stations == ["ps-1", "ps-2"] and bool(site.notes) == ("export_res" not in data)
     assert_array_equal(site.times, DATES)
     assert_array_equal(site.displacement, [[2.5, 4.75], [-1.25, np.nan]])
     assert_allclose(site.geographic, [[32.07, 103.65], [32.08, 103.66]])
@@ -72,11 +72,12 @@ def test_mintpy_geocoded_with_its_mask(tmp_path):
     store(tmp_path / "geo_maskTempCoh.h5", GEOCODED, mask=np.array([[1, 0, 1], [1, 1, 1]], bool))
     store(tmp_path / "maskTempCoh.h5", mask=np.zeros((2, 3), bool))
     site = load(series(tmp_path / "geo_timeseries.h5", GEOCODED))
-    assert site.stations == ["r0c0", "r1c1", "r1c2"]
+    assert site.stations == ["r0c0", "r1c1", "r1c2"] and site.unwatched_points == 1
     assert_array_equal(site.times, DATES)
     assert_allclose(site.displacement, [[0, 0, 0], [1, -4, 5]], atol=1e-6)
     assert_allclose(site.geographic.loc["r1c2"], [44.9985, 7.0025])
-    assert load(tmp_path / "geo_timeseries.h5", "area = [7.002, 44, 8, 46]").stations == ["r1c2"]
+    part = load(tmp_path / "geo_timeseries.h5", "area = [7.002, 44, 8, 46]")
+    assert (part.stations, part.unwatched_points) == (["r1c2"], 0)
 
 
 def test_mintpy_in_radar_coordinates_or_metres(tmp_path):

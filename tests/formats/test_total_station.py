@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from slopeplug.errors import SiteError
+
 HEADER = (
     "Point ID;Time;Hz [dms];D [m];Av Temp [°C];Target Easting [m];Target Northing [m];Target Elevation [m];"
     "Station Easting [m];Station Northing [m];Station Height [m]\r\n"
@@ -48,3 +50,14 @@ def test_the_instrument_in_the_export_orients_the_references(read):
     site = read(HEADER + "".join(rows), "1h", top='reference = ["R1", "R2"]\n')
     assert_allclose(site.correction["rotation_arcsec"], [0, 10], atol=0.01)
     assert_allclose(site.displacement, 0, atol=0.01)
+
+
+@pytest.mark.parametrize("dates", [("03/04/2024", "04/04/2024"), ("04/03/2024", "04/04/2024")], ids=["dmy", "mdy"])
+def test_the_order_of_a_date_with_slashes_is_told_at_midnight_or_asked(read, dates):
+    def export(*times):
+        shots = (f"P;{date} {time};;;;5e5;9e6;100;;;\r\n" for date, time in zip(dates, times, strict=True))
+        return HEADER + "".join(shots)
+
+    assert read(export("23:00", "01:00"), "1h", "station = 'P'").times[0] == pd.Timestamp("2024-04-03 23:00")
+    with pytest.raises(SiteError, match="date_order"):
+        read(export("10:00", "10:00"), "1h")

@@ -214,4 +214,4 @@ def test_missed_shots_are_gaps(load, header, origin, missed):
     values[[0, 7]] = 0
     site = load(pd.DataFrame(values, TIMES, header.split(",")).to_csv())
     assert site.observations.table("data").index.equals(TIMES.delete(missed))
-    assert [f"{len(missed)} missed shots" in note for note in site.notes] == [True] * bool(missed)
+    assert any(f"{len(missed)} missed shots" in note for note in site.notes) == bool(missed)

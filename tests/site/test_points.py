@@ -9,6 +9,7 @@ from slopeplug import Site
 from slopeplug.errors import SiteError
 from slopeplug.simulation import simulate_points
 from slopeplug.site import limits, load_site, readings, write_site
+from slopeplug.warning import assess
 
 DATES = pd.to_datetime(["2020-01-03", "2020-01-15", "2020-02-08", "2020-02-20"])
 MM = np.array([[0, 1.5, -2.25, 4], [0, np.nan, 3.5, 7.5], [0, -1, -2.5, -3.5]])
@@ -180,3 +181,37 @@ def test_two_tracks_under_the_same_names_are_not_joined_into_a_sawtooth(load):
     with pytest.raises(SiteError, match=r"t2\.csv and .*t1\.csv give 3 points the same names.*take turns"):
         load(None, step="6D", file="t*.csv", files=files)
     assert len(load(None, step="12D", file="t*.csv", files={**files, "t2.csv": files["t1.csv"]}).times) == 6
+
+
+def test_the_status_says_how_many_points_a_quality_filter_left_out(load):
+    files = {"a.csv": text(), "b.csv": text(dates=DATES + pd.Timedelta("60D"))}
+    site = load(None, 'unit = "mm"\nat_least = { coher = 0.85 }', step="12D", file="*.csv", files=files)
+    assert site.unwatched_points == 2
+    assert any("not watched (2)" in note for note in assess(site).notes)
+    assert "2 of 3 points" in load(text(), 'unit = "mm"\nkeep = { code = "007" }', step="12D").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "apart_m"),
+    [
+        ([7.0, 7.001, 7.002], [45.0, 45.0, 45.0], 157.7),
+        ([0.1234, 0.9234, 1.7234], [0.5432, 0.5432, 0.5432], 1.6),
+        ([9998, 9999, 10000], [-999, -999, -999], None),
+        ([9998, 10000, 9999], [45, 45, 45], 1),
+        ([7.1234, 7.9234, 8.7234], [45.5432, 45.5432, 45.5432], None),
+    ],
+    ids=["round degrees", "a model slope", "a code", "like a code", "either"],
+)
+def test_x_and_y_are_degrees_or_metres_only_where_the_values_tell(x, y, apart_m):
+    places = pd.DataFrame({"station": POINTS["CODE"].replace("ab", "c"), "x": x, "y": y})
+    wide = pd.DataFrame(MM.T, DATES, places["station"].tolist())
+    for site in (
+        Site.from_dataframe(table(points=places), **KEYS),
+        Site.from_dataframe(wide, coordinates=places, **KEYS),
+    ):
+        if apart_m is None:
+            assert site.coordinates is None and site.notes
+        else:
+            assert np.linalg.norm(site.coordinates.loc["aB"] - site.coordinates.loc["007"]) == pytest.approx(
+                apart_m, 1e-3
+            )

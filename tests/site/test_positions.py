@@ -42,3 +42,23 @@ def test_the_table_of_stations_gives_local_metres(load):
     for wrong, cause in (("A,z,45.1,0,0,", "line 4: A is listed twice"), ("C,z,145,0,0,", "not a place")):
         with pytest.raises(SiteError, match=cause):
             load(data, top='stations = "marks.csv"', files={"marks.csv": marks + wrong})
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("wild", [0, 1])
+def test_a_wild_position_at_the_start_is_neither_zero_nor_place(load, form, wild):
+    table = pd.DataFrame(FORMS[form]).iloc[[0, 0, 1, 2, 3]].set_axis(pd.date_range("2024-01-01", periods=5, freq="h"))
+    clean = load(table.to_csv(index_label="time"), "")
+    table.iloc[wild, 1] += 0.1 if form == "geodetic" else 5000
+    site = load(table.to_csv(index_label="time"), "")
+    assert_allclose(site.displacement.drop(table.index[1]), 1000 * NORTH_EAST_UP_M, atol=0.01)
+    assert_allclose(site.coordinates, clean.coordinates)
+    earlier = load(table.to_csv(index_label="time"), "", as_of=table.index[1])
+    assert_allclose(earlier.displacement, site.known_by(table.index[1]).displacement)
+
+
+def test_positions_are_measured_from_the_first_that_is_not_ignored(load):
+    table = pd.DataFrame(FORMS["projected"]).iloc[[3, 0, 1, 2]].set_axis(pd.date_range("2024-01-01", periods=4))
+    site = load(table.to_csv(), '[[events]]\nkind = "ignore"\ntime = "2024-01-01"\nend = "2024-01-01"', step="1D")
+    assert_allclose(site.displacement, 1000 * NORTH_EAST_UP_M[:3], atol=0.01)
+    assert_allclose(site.coordinates, [[512_345, 6_371_000, 80]], rtol=0, atol=1e-6)

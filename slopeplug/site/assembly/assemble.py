@@ -14,6 +14,7 @@ from slopeplug.errors import SiteError
 from slopeplug.site import limits
 from slopeplug.site.as_of import NOW, current_time, latest_stamp, resolve
 from slopeplug.site.assembly.cleaning import Cleaner
+from slopeplug.site.assembly.codes import without_codes
 from slopeplug.site.assembly.covariates import Driver, join_drivers, read_drivers, unread_covariates
 from slopeplug.site.assembly.forecasts import Forecast, join_forecasts, plan_of, read_forecasts
 from slopeplug.site.assembly.grid import Grid
@@ -89,7 +90,9 @@ class Assembly:
             Cleaner(grid, settings.timezone, log), span, self.where, settings.total_station or read.total_station
         )
         points, others = merge_points(pieces, log)
-        network.clean([*gather(others, grid, log), *point_tracks(points, settings, grid)], _unread(read, span.until))
+        network.clean(
+            [*gather(others, settings, grid, log), *point_tracks(points, settings, grid)], _unread(read, span.until)
+        )
         places = self._places(network.tracks, points)
         coordinates = local_coordinates(places)
         network.take_references(coordinates)
@@ -145,6 +148,7 @@ class Assembly:
             date_zones=date_zones,
             notes=tuple(dict.fromkeys(log.notes)),
             faults=log.faults([*readings.stations, *references]),
+            unwatched_points=read.unwatched_points(readings.stations),
             now=self.now,
             postdated=count_later(read.pieces, self.now.to_datetime64()) if self.now else 0,
         )
@@ -162,6 +166,7 @@ class Assembly:
         if self.now:
             now = self.now.to_datetime64()
             reader.pieces = [known_now(piece, now, self.settings.timezone) for piece in reader.pieces]
+        reader.pieces = [piece for piece in without_codes(reader.pieces, self.log) if len(piece.times)]
         return reader
 
     def _grid(self, pieces: Sequence[Piece]) -> Grid:
@@ -186,7 +191,7 @@ class Assembly:
 
         for source in self.settings.covariates:
             self.tables.visit(source, partial(use, source), self._lose)
-        return drivers
+        return without_codes(drivers, self.log)
 
     def _forecasts(self, grid: Grid) -> list[Forecast]:
         forecasts: list[Forecast] = []

@@ -13,10 +13,9 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.assembly.grid import Grid
-from slopeplug.site.assembly.tracks import Track
+from slopeplug.site.assembly.tracks import Track, yearly_resets
 from slopeplug.site.events import MARKED, Edit, Event
 from slopeplug.site.faults import LoadLog
-from slopeplug.site.parsing.clock import Moment
 from slopeplug.site.settings import LoggedEvent
 
 TREND_READINGS = 12
@@ -37,6 +36,14 @@ def expected(times: np.ndarray, mm: np.ndarray, at: np.datetime64) -> float:
     earlier, later = np.triu_indices(len(mm), 1)
     rate = np.median((mm[later] - mm[earlier]) / (seconds[later] - seconds[earlier]))
     return float(np.median(mm - rate * seconds) + rate * min((at - times[-1]) / SECOND, -seconds[0]))
+
+
+def _from_first_kept(track: Track) -> Track:
+    """Positions are measured from the first one that is not ignored."""
+    if not (track.from_positions and track.place) or np.isfinite(track.mm[0]).any() or np.isnan(track.mm).all():
+        return track
+    zero = np.nan_to_num(pd.DataFrame(track.mm).bfill().to_numpy()[0])
+    return replace(track, mm=track.mm - zero, place=track.place.moved(zero))
 
 
 @dataclass
@@ -113,17 +120,13 @@ class Cleaner:
                 until = f"until {event.end}" if event.end else "from here on"
                 self._edit(track, inside.argmax(), "ignore", f"readings left out {until}", event.note)
                 track = replace(track, mm=np.where(inside[:, None], np.nan, track.mm))
-        return track
+        return _from_first_kept(track)
 
     def _unreset(self, track: Track) -> Track:
         """Add back what the instrument showed before each yearly zeroing."""
-        if not track.source.resets:
-            return track
-        years = pd.DatetimeIndex(track.times[[0, -1]]).year
         since = track.times[0]
-        for year in range(years[0] - 1, years[1] + 2):
-            time = Moment.parse(f"{year:04}-{track.source.resets}").first("UTC" if track.dated else track.zone)
-            if since < time <= track.times[-1]:
+        for time in yearly_resets(track.source, track.times, "UTC" if track.dated else track.zone):
+            if since < time:
                 since = track.times[np.searchsorted(track.times, time)]
                 track = self._shifted(track, time, "reset", "yearly reset")
         return track

@@ -11,7 +11,7 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.site.assembly.grid import Aggregate, Grid
-from slopeplug.site.assembly.merging import Batch, merge
+from slopeplug.site.assembly.merging import Batch, SeriesKey, merge
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.measurements import Covariate
 from slopeplug.site.parsing.clock import INSTANT
@@ -33,6 +33,15 @@ class Driver(Batch):
     """One of `AGGREGATES`."""
     unit: str | None
     known_ahead: bool = False
+
+    @property
+    def series(self) -> list[SeriesKey]:
+        return [(folded(self.name), 0, self.kind)]
+
+    @property
+    def may_rest(self) -> bool:
+        """A full counter would pass for dry weather."""
+        return self.kind == "level"
 
 
 def covariate_columns(records: TableRecords, source: CovariateSource) -> dict[str, str]:
@@ -61,6 +70,7 @@ def _column(records: TableRecords, name: str) -> str | None:
 
 
 def read_drivers(records: TableRecords, source: CovariateSource) -> Iterator[Driver]:
+    """Each covariate of a table. Amounts and directions do not run on from value to value, so their codes are gaps."""
     columns = covariate_columns(records, source)
     if not source.columns and (words := records.word_columns):
         records.note(f"not numbers, and so not read: {records.listing(words)}.")
@@ -83,7 +93,8 @@ def read_drivers(records: TableRecords, source: CovariateSource) -> Iterator[Dri
     units = {declared("covariate", name): length_unit(unit) or unit for name, unit in source.units.items()}
     planned = {declared("known_ahead column", name) for name in source.known_ahead}
     for name, heading in columns.items():
-        values, stated = records.numbers(heading), stated_unit(heading)
+        values, coded = records.readings(heading)
+        kind, stated = kinds.get(heading, "level"), stated_unit(heading)
         unit = units.get(heading, stated)
         if stated and mm_per_amount(stated) and mm_per_amount(stated) != mm_per_amount(unit):
             records.log.fault(records.file.error(f"{heading!r} is in {stated}, but the site file says {unit}."))
@@ -98,11 +109,12 @@ def read_drivers(records: TableRecords, source: CovariateSource) -> Iterator[Dri
             records.zone,
             records.repeats,
             name=name,
-            kind=kinds.get(heading, "level"),
+            kind=kind,
             unit=unit,
             known_ahead=heading in planned,
-        )
-        yield driver.part(np.isfinite(values))
+            coded=coded[:, None] if coded.any() else None,
+        ).part(np.isfinite(values))
+        yield driver.without_codes() if kind in ("total", "direction") else driver
 
 
 def join_drivers(drivers: Sequence[Driver], grid: Grid, log: LoadLog) -> dict[str, Covariate]:

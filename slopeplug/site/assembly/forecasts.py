@@ -48,7 +48,7 @@ def read_forecasts(records: TableRecords, source: ForecastSource, grid: Grid, si
     values.narrow(np.isin(values.lines, issues.lines))
     measured = pd.Series(values.known, values.lines)
     values.known = pd.Series(issues.known, issues.lines)[values.lines].to_numpy()
-    for driver in read_drivers(values, source):
+    for driver in map(Driver.without_codes, read_drivers(values, source)):
         yield Forecast(replace(driver, known=measured[driver.lines].to_numpy()), driver.known)
 
 

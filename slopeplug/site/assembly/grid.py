@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -52,7 +53,7 @@ class Step:
     def whole_days(self) -> bool:
         return self.unit in ("D", "MS", "ME")
 
-    @property
+    @cached_property
     def length(self) -> np.timedelta64:
         """A month counts as 30 days."""
         count, unit = (30 * self.count, "D") if self.unit in ("MS", "ME") else (self.count, self.unit)
@@ -82,7 +83,7 @@ class Grid:
         single = cls(Step(1, step.unit), EPOCH, zone if known != time else None)
         return cls(step, single.stamps(single.assign(np.array([time]), np.array([known]))[0]), single.date_zone)
 
-    @property
+    @cached_property
     def jitter(self) -> np.timedelta64:
         """How long after its stamp a row can still take a reading."""
         return min(LONGEST_JITTER, self.step.length // JITTERS_IN_AN_INTERVAL)

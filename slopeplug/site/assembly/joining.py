@@ -43,8 +43,8 @@ def join_tracks(tracks: Sequence[Track]) -> GridReadings:
         "rows": np.empty(total, np.int32 if furthest_row < 2**30 else np.int64),
     }
     for name, usual in USUALLY.items():
-        pairs = ((_array(track, name), _array(track, usual)) for track in tracks)
-        if not all(own is other or np.array_equal(own, other) for own, other in pairs):
+        pairs = ((own, _array(track, usual)) for track in tracks if (own := getattr(track, name)) is not None)
+        if not all(own is other or (own == other).all() for own, other in pairs):
             arrays[name] = arrays.get(usual, arrays["times"]).copy()
     if any(track.unreferenced is not None for track in tracks):
         arrays["unreferenced"] = np.zeros(total, bool)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,12 @@ import pandas as pd
 from slopeplug.site.faults import LoadLog
 from slopeplug.site.sources import Source
 
+SeriesKey = tuple[str, int, str]
+"""What the columns of one series share, in any file: its name, its instrument's turn, and its axis."""
+
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(ABC):
     """One file's readings of one series."""
 
     times: np.ndarray
@@ -27,6 +31,18 @@ class Batch:
     source: Source
     zone: str
     repeats: str
+    coded: np.ndarray | None = field(default=None, kw_only=True)
+    """Marks the `values` that are codes for no reading, unless they prove to continue their series."""
+
+    @property
+    @abstractmethod
+    def series(self) -> Sequence[SeriesKey]:
+        """By column, the series that it is part of."""
+
+    @property
+    def may_rest(self) -> bool:
+        """Whether a code that is repeated can still be a reading."""
+        return True
 
     @property
     def dated(self) -> np.ndarray:
@@ -36,11 +52,34 @@ class Batch:
         return f"{self.file}, line {self.lines[row]}"
 
     def part(self, kept: np.ndarray) -> Self:
-        if kept.all():
-            return self
+        """The rows that a mask marks."""
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def take(self, rows: np.ndarray | slice, **changes: Any) -> Self:
+        """The rows at these positions, with any other fields changed."""
         return replace(
-            self, times=self.times[kept], known=self.known[kept], values=self.values[kept], lines=self.lines[kept]
+            self,
+            times=self.times[rows],
+            known=self.known[rows],
+            values=self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0),
+            lines=self.lines[rows],
+            coded=None if self.coded is None else self.coded[rows],
+            **changes,
         )
+
+    @property
+    def sure_values(self) -> np.ndarray:
+        return self.values if self.coded is None else np.where(self.coded, np.nan, self.values)
+
+    def coded_in(self, column: int) -> np.ndarray:
+        return np.zeros(len(self.times), bool) if self.coded is None else self.coded[:, column]
+
+    def without_codes(self) -> Self:
+        """The batch with gaps for its `coded` cells, and without the rows that this empties. It takes over `values`."""
+        if self.coded is None:
+            return self
+        self.values[self.coded] = np.nan
+        return replace(self, coded=None).part(np.asarray(np.isfinite(self.values).any(axis=1)))
 
 
 def merge(
@@ -50,9 +89,8 @@ def merge(
 
     Where it refuses them, the first stands and the others are a fault of these `stations`.
     """
-    times, known, values = (
-        np.concatenate([getattr(batch, name) for batch in batches]) for name in ("times", "known", "values")
-    )
+    parts = [(batch.times, batch.known, batch.values) for batch in batches]
+    times, known, values = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     if (times[1:] > times[:-1]).all():
         return times, known, values
     order = np.argsort(times, kind="stable")

@@ -41,6 +41,14 @@ class PieceReader:
     pieces: list[Piece] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
     total_station: tuple[float, float] | None = None
+    poor_points: set[str] = field(default_factory=set)
+    """The points that were left out of some table for their quality."""
+    unnamed_poor_points: int = 0
+    """How many more the readers themselves left out."""
+
+    def unwatched_points(self, stations: Collection[str]) -> int:
+        """How many points were left out for their quality, and are not among the site's `stations`."""
+        return len(self.poor_points.difference(stations) if self.poor_points else ()) + self.unnamed_poor_points
 
     def lose(self, source: DisplacementSource, error: Exception, named_by_path: str | None) -> None:
         """Log a table that cannot be read. Its stations stay, if the site file or the path names them."""
@@ -57,11 +65,13 @@ class PieceReader:
     ) -> None:
         """Read one table, up to the time `latest`."""
         if holds_points(records):
-            points, damaged = read_points(records, source, source.station or named_by_path, latest)
+            points, damaged, poor = read_points(records, source, source.station or named_by_path, latest)
             if not (len(points.names) or self.log.strict):
                 raise records.file.error(NO_ROWS)
             self.pieces += [points] * bool(len(points.times))
             self.mentions += [Mention(name, source, ONE_AXIS) for name in damaged]
+            self.poor_points.update(poor)
+            self.unnamed_poor_points += records.table.poor_points
             return
         if source.area or source.at_least or source.at_most:
             raise records.file.error(
@@ -73,8 +83,8 @@ class PieceReader:
 
     def _read_stations(self, records: TableRecords, source: DisplacementSource, named_by_path: str | None) -> None:
         """Split a table with a row a time into its stations' readings."""
-        whole = source.station or named_by_path or records.table.station
-        whole = whole or (records.file.sheet if source.sheet == "*" else None) or records.file.path.stem
+        sole_name = source.station or named_by_path or records.table.station
+        sole_name = sole_name or (records.file.sheet if source.sheet == "*" else None) or records.file.path.stem
         channels = find_channels(records, source)
         used = {heading for channel in channels for heading in channel.columns.values()}
         if records.format == PLAIN and not (source.columns or source.stations or source.file in self.shared):
@@ -84,81 +94,106 @@ class PieceReader:
         limits.check_stations(len(channels), records.file)
         by_row = not channels[0].station and bool(records.station_column)
         records.owners.by_row = by_row and not source.station
-        records.owners.by_heading = {h: tidy(c.station or whole) for c in channels for h in c.columns.values()}
-        if by_row and records.first_known is None and not self.log.strict:
-            raise records.file.error(NO_ROWS)
-        taken, location = np.zeros(len(records.times), bool), records.table.location
+        records.owners.by_heading = {h: tidy(c.station or sole_name) for c in channels for h in c.columns.values()}
+        if by_row:
+            self._read_long(records, source, channels)
+            return
         for channel in channels:
-            axes = ECEF if tuple(channel.columns) == GEODETIC else tuple(channel.columns)
-            since = ALWAYS if channel.station or source.station or records.first_known is None else records.first_known
-            if not by_row:
-                self.mentions.append(Mention(tidy(channel.station or whole), source, axes, since))
+            station = tidy(channel.station or sole_name)
+            declared = channel.station or source.station
+            since = ALWAYS if declared or records.first_known is None else records.first_known
+            self.mentions.append(Mention(station, source, _axes(channel), since))
             try:
-                values = _values(records, source, channel)
+                table = _whole_table(records, source, channel)
             except SiteError as error:
                 if not channel.station:
                     raise
-                self.log.fault(error, [tidy(channel.station)])
+                self.log.fault(error, [station])
                 continue
-            read = has_value(values)
-            if records.format == PLAIN and not (channel.station or by_row or source.station):
-                _refuse_interleaved(records, values, used)
-            if by_row and axes == ONE_AXIS and len(channels) == 1 and (points := _as_points(records, source, values)):
+            if records.format == PLAIN and not declared:
+                _refuse_interleaved(records, table.sure_values, used)
+            self._add(records, table, channel.station or sole_name, np.flatnonzero(has_value(table.values)))
+
+    def _read_long(self, records: TableRecords, source: DisplacementSource, channels: list[Channel]) -> None:
+        """A station that has three axes does not also take the one axis beside them, which is their resultant."""
+        if records.first_known is None and not self.log.strict:
+            raise records.file.error(NO_ROWS)
+        taken = np.zeros(len(records.times), bool)
+        for channel in channels:
+            table = _whole_table(records, source, channel)
+            if table.axes == ONE_AXIS and len(channels) == 1 and (points := _as_points(records, table)):
                 self.pieces.append(points)
                 continue
-            everything = [(channel.station or whole, np.arange(len(read)))]
-            for station, rows in _rows_by_station(records, source, read) if by_row else everything:
-                if by_row:
-                    self.mentions.append(Mention(tidy(station), source, axes, records.known[rows].min()))
-                rows = rows[read[rows]]
-                if not len(rows) or (channel.station is None and taken[rows].any()):
-                    continue  # a resultant beside the three axes
-                taken[rows] = True
-                self.pieces.append(
-                    Piece(
-                        records.times[rows],
-                        records.known[rows],
-                        values.take(rows, axis=0),
-                        records.lines[rows],
-                        str(records.file),
-                        source=source,
-                        zone=records.zone,
-                        repeats=records.repeats,
-                        station=tidy(station),
-                        turn=channel.turn,
-                        axes=axes,
-                        location=location.get(station) if isinstance(location, Mapping) else location,
-                        height_datums=_height_datums(records, rows),
-                    )
-                )
+            filled, read = has_value(table.values), has_value(table.sure_values)
+            for station, rows in _rows_by_station(records, source, read):
+                self.mentions.append(Mention(tidy(station), source, table.axes, records.known[rows].min()))
+                if not taken[rows := rows[filled[rows]]].any():
+                    taken[rows] = read[rows]
+                    self._add(records, table, station, rows)
+
+    def _add(self, records: TableRecords, table: Piece, station: str, rows: np.ndarray) -> None:
+        """Add some of the `table`'s rows as one station's piece."""
+        if len(rows):
+            location = records.table.location
+            location = location.get(station) if isinstance(location, Mapping) else location
+            datums = _height_datums(records, rows)
+            self.pieces.append(table.take(rows, station=tidy(station), location=location, height_datums=datums))
 
 
-def _as_points(records: TableRecords, source: DisplacementSource, values: np.ndarray) -> Points | None:
+def _axes(channel: Channel) -> tuple[str, ...]:
+    return ECEF if tuple(channel.columns) == GEODETIC else tuple(channel.columns)
+
+
+def _whole_table(records: TableRecords, source: DisplacementSource, channel: Channel) -> Piece:
+    """One channel in all of a table's rows, as a piece of no station yet."""
+    values, coded = _values(records, source, channel)
+    return Piece(
+        records.times,
+        records.known,
+        values,
+        records.lines,
+        str(records.file),
+        source=source,
+        zone=records.zone,
+        repeats=records.repeats,
+        coded=coded & np.isfinite(values) if coded.any() else None,
+        station="",
+        turn=channel.turn,
+        axes=_axes(channel),
+    )
+
+
+def _as_points(records: TableRecords, long: Piece) -> Points | None:
     """A long table as points, if it has thousands of stations that are each read once at most of the same times."""
-    if source.station or len(values) <= limits.MANY_STATIONS:
+    if long.source.station or len(long.times) <= limits.MANY_STATIONS:
         return None
-    codes, names = records.labels(records.station_column or "")
+    numbers, names = records.labels(records.station_column or "")
     if len(names) <= limits.MANY_STATIONS or "" in names:
         return None
-    epochs, times = pd.factorize(records.times, sort=True)
-    if len(values) < LEAST_POINT_COVER * len(times) * len(names):
+    epochs, times = pd.factorize(long.times, sort=True)
+    if len(long.times) < LEAST_POINT_COVER * len(times) * len(names):
         return None
     limits.check_points(len(names), len(times), records.file)
     table, known, lines = np.full((len(times), len(names)), np.nan), times.copy(), np.zeros(len(times), np.int64)
-    table[epochs, codes], lines[epochs] = values[:, 0], records.lines
-    np.maximum.at(known, epochs, records.known)
-    if not np.array_equal(table[epochs, codes], values[:, 0], equal_nan=True):
+    table[epochs, numbers], lines[epochs] = long.values[:, 0], long.lines
+    np.maximum.at(known, epochs, long.known)
+    if not np.array_equal(table[epochs, numbers], long.values[:, 0], equal_nan=True):
         return None
+    coded = None
+    if long.coded is not None:
+        coded = np.zeros(table.shape, bool)
+        coded[epochs, numbers] = long.coded[:, 0]
     points = Points(
         times,
         known,
         table,
         lines,
-        str(records.file),
-        source=source,
-        zone=records.zone,
-        repeats=records.repeats,
+        long.file,
+        source=long.source,
+        zone=long.zone,
+        repeats=long.repeats,
         names=pd.Index(names),
+        coded=coded,
     )
     return points.part(read) if (read := np.isfinite(table).any(axis=1)).any() else None
 
@@ -205,12 +240,15 @@ def _rows_by_station(
             records.flag(rows[read[rows]], lambda _: "this row has a reading but no station.")
 
 
-def _values(records: TableRecords, source: DisplacementSource, channel: Channel) -> np.ndarray:
+def _values(records: TableRecords, source: DisplacementSource, channel: Channel) -> tuple[np.ndarray, np.ndarray]:
+    """A channel's (row, axis) values in the units of a `Piece`, and a mask of those that may be codes."""
     if channel.problem:
         raise channel.problem
     columns: Columns = channel.columns
     axes = tuple(columns)
-    values = np.column_stack([records.numbers(heading) for heading in columns.values()])
+    values, coded = map(np.column_stack, zip(*map(records.readings, columns.values()), strict=True))
+    if axes in (GEODETIC, ECEF):
+        values[coded] = np.nan
     if axes in (PROJECTED, GEODETIC, ECEF):
         missed = (values[:, : 3 if axes == PROJECTED else 2] == 0).all(axis=1)
         records.note_rows(np.flatnonzero(missed), lambda counted: f"{counted.sum():,} {MISSED_SHOTS}")
@@ -225,4 +263,4 @@ def _values(records: TableRecords, source: DisplacementSource, channel: Channel)
         reason = NOT_A_PLACE if axes == GEODETIC else NOT_ON_EARTH
         records.flag(np.flatnonzero(wrong), lambda row: reason.format(*values[row]), columns[axes[0]])
         values[wrong] = np.nan
-    return earth_centred(values) if axes == GEODETIC else values
+    return earth_centred(values) if axes == GEODETIC else values, coded

@@ -14,7 +14,14 @@ from slopeplug.site.assembly.series import Points, mm_per_unit
 from slopeplug.site.parsing.cells import NUMBER_LIKE, holds_numbers
 from slopeplug.site.parsing.epochs import epoch_of, heads_points, name_column
 from slopeplug.site.parsing.headings import folded, tidy
-from slopeplug.site.parsing.point_rows import coordinate, height_column, horizontal_columns, narrow_points
+from slopeplug.site.parsing.point_rows import (
+    UNTOLD,
+    coordinate,
+    height_column,
+    horizontal_columns,
+    narrow_points,
+    note_untold,
+)
 from slopeplug.site.parsing.reader import Table
 from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.sources import DisplacementSource
@@ -88,8 +95,10 @@ def point_names(records: TableRecords, prefix: str | None) -> pd.Index:
 
 def read_points(
     records: TableRecords, source: DisplacementSource, prefix: str | None, latest: np.datetime64 | None
-) -> tuple[Points, list[str]]:
-    """The points that the source asks for, up to the time `latest`; and the names of those on damaged lines."""
+) -> tuple[Points, list[str], list[str]]:
+    """The points that the source asks for, up to the time `latest`; and the names of the damaged and the poor ones."""
+    if unkept := len(records.table.rows) - len(records.rows):
+        records.note(f"{unkept:,} of {len(records.table.rows):,} points do not match 'keep', and were left out.")
     epochs = epoch_records(records)
     epochs.place_in_time(latest)
     span, records.span = records.span, None
@@ -98,26 +107,28 @@ def read_points(
     records.owners.by_line = pd.Series(names, records.lines)
     damaged = [name for name in names[records.rows.index.isin(records.file.damage)] if name]
     records.drop_damaged()
-    narrow_points(records)
+    plane = next(iter(horizontal_columns(records).items()), None)
+    poor = records.owners.by_line.loc[narrow_points(records)].tolist()
     limits.check_points(len(records.rows), len(epochs.times), records.file)
-    places = _places(records)
+    places = _places(records, *plane) if plane else None
     names = pd.Index(records.owners.by_line.loc[records.lines])
 
     records.span = span
     order = np.argsort(epochs.times, kind="stable")
-    values, coded = np.empty((len(order), len(names))), np.zeros(len(order), int)
+    values, coded = np.empty((len(order), len(names))), np.zeros((len(order), len(names)), bool)
+    codes = np.zeros(len(order), int)
     for row, (at, heading) in enumerate(zip(order, epochs.rows["heading"].to_numpy()[order], strict=True)):
         records.times, records.known = (np.broadcast_to(each[at], len(names)) for each in (epochs.times, epochs.known))
-        numbers, _, codes = records.numbers_and_codes(heading)
-        records.flag(numbers.unread, numbers.reason, heading)
-        values[row], coded[row] = numbers.values * mm_per_unit(records, heading, source.unit), len(codes)
+        numbers, sure, coded[row] = records.with_codes(heading)
+        numbers[sure], codes[row] = np.nan, np.count_nonzero(sure | coded[row])
+        values[row] = numbers * mm_per_unit(records, heading, source.unit)
     epochs.note_rows(
-        order[coded > 0],
-        lambda counted: f"{coded[coded > 0][counted].sum():,} cells hold a code for no reading, such as -9999.",
+        order[codes > 0],
+        lambda counted: f"{codes[codes > 0][counted].sum():,} cells hold a code for no reading, such as -9999.",
     )
     records.span = None
     if (nameless := np.asarray(names == "")).any():
-        holds_reading = np.isfinite(values[:, nameless]).any(axis=0)
+        holds_reading = (np.isfinite(values[:, nameless]) & ~coded[:, nameless]).any(axis=0)
         records.flag(np.flatnonzero(nameless)[holds_reading], lambda _: "this row has readings but no name.")
         values[:, nameless] = np.nan
     points = Points(
@@ -130,9 +141,10 @@ def read_points(
         zone=epochs.zone,
         repeats=records.repeats,
         names=names,
+        coded=coded & np.isfinite(values) if coded.any() else None,
         places=None if places is None else places.set_axis(names),
     )
-    return points.part(np.asarray(np.isfinite(values).any(axis=1))), damaged
+    return points.part(np.asarray(np.isfinite(values).any(axis=1))), damaged, poor
 
 
 def _drop_summary(records: TableRecords) -> None:
@@ -143,13 +155,14 @@ def _drop_summary(records: TableRecords) -> None:
         records.narrow(~records.rows.index.isin(lines))
 
 
-def _places(records: TableRecords) -> pd.DataFrame | None:
-    """A height that is not given is zero."""
-    if not (columns := horizontal_columns(records)):
+def _places(records: TableRecords, unit: str, plane: tuple[str, str]) -> pd.DataFrame | None:
+    """A `place_table` from the headings of the eastward and northward coordinates. A height that is not given is 0."""
+    if unit == UNTOLD:
+        note_untold(records, plane)
         return None
-    east, north = (coordinate(records, heading) for heading in columns.get("degrees") or columns["metres"])
+    east, north = (coordinate(records, heading) for heading in plane)
     up = np.nan_to_num(coordinate(records, heading)) if (heading := height_column(records)) else np.zeros(len(east))
-    if "degrees" not in columns:
+    if unit == "metres":
         return place_table(np.column_stack([east, north, up]), False)
     degrees = np.column_stack([north, east, up])
     wrong = np.isfinite(degrees).all(axis=1) & ~is_place(degrees)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.assembly.merging import Batch
+from slopeplug.site.assembly.layout import PROJECTED
+from slopeplug.site.assembly.merging import Batch, SeriesKey
 from slopeplug.site.events import ALL_POINTS
 from slopeplug.site.faults import ALWAYS
 from slopeplug.site.parsing.headings import MM_PER_UNIT, ONE_AXIS, length_unit, odd_unit, split_unit
@@ -26,9 +27,19 @@ class Piece(Batch):
     turn: int
     axes: tuple[str, ...]
     """Those of `values`: Earth-centred metres for x, y, z, and otherwise millimetres."""
-    location: Location | None
-    height_datums: tuple[tuple[np.datetime64, str], ...]
+    location: Location | None = None
+    height_datums: tuple[tuple[np.datetime64, str], ...] = ()
     """Each height datum, with the time from which it is used."""
+
+    @property
+    def series(self) -> list[SeriesKey]:
+        return [(self.station.casefold(), self.turn, axis) for axis in self.axes]
+
+    def without_codes(self) -> Self:
+        """A position needs all three of its coordinates."""
+        if self.coded is not None and self.axes == PROJECTED:
+            self.coded[self.coded.any(axis=1)] = True
+        return super().without_codes()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,8 +52,10 @@ class Points(Piece):
     station: str = ALL_POINTS
     turn: int = 0
     axes: tuple[str, ...] = ONE_AXIS
-    location: Location | None = None
-    height_datums: tuple[tuple[np.datetime64, str], ...] = ()
+
+    @property
+    def series(self) -> list[SeriesKey]:
+        return [(name, 0, ONE_AXIS[0]) for name in self.names.tolist()]
 
     def only(self, kept: np.ndarray) -> Points:
         """The points that a mask marks."""
@@ -52,8 +65,7 @@ class Points(Piece):
         rows = np.flatnonzero(kept)
         if not len(rows) or rows[-1] - rows[0] >= len(rows):
             return super().part(kept)
-        run = slice(rows[0], rows[-1] + 1)  # which copies nothing
-        return replace(self, **{name: getattr(self, name)[run] for name in ("times", "known", "values", "lines")})
+        return self.take(slice(rows[0], rows[-1] + 1))  # which copies nothing
 
 
 class Mention(NamedTuple):

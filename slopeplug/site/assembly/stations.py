@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.assembly.positions import NOT_A_PLACE, earth_centred, is_place, looks_earth_centred, place_table
-from slopeplug.site.parsing.headings import MM_PER_UNIT, split_unit
+from slopeplug.site.parsing.point_rows import UNTOLD, coordinate, note_untold, plane_unit
 from slopeplug.site.parsing.records import TableRecords
 
 HORIZONTALS = (("latitude", "longitude"), ("easting", "northing"), ("east", "north"), ("x", "y"))
@@ -31,7 +31,7 @@ def coordinate_columns(records: TableRecords) -> list[str] | None:
 def read_places(records: TableRecords, stations: Sequence[str]) -> pd.DataFrame:
     """A `place_table` in the table's order, with the names spelt as among `stations`.
 
-    Lengths are metres unless a heading says otherwise.
+    Lengths are metres unless a heading says otherwise, or x and y can only be degrees.
     """
     headings = coordinate_columns(records)
     if not headings or not records.station_column:
@@ -42,10 +42,17 @@ def read_places(records: TableRecords, stations: Sequence[str]) -> pd.DataFrame:
     records.drop_damaged()
     records.narrow((records.rows[records.station_column].astype(str) != records.station_column).to_numpy())
     codes, names = records.labels(records.station_column)
+    geodetic = headings[0] == records.with_role("latitude")
+    unit = "degrees" if geodetic else plane_unit(records, headings[:2])
+    if unit == "degrees" and not geodetic:
+        headings, geodetic = [headings[1], headings[0], *headings[2:]], True
     xyz = np.zeros((len(codes), 3))
     for axis, heading in enumerate(headings):
-        xyz[:, axis] = records.numbers(heading) * MM_PER_UNIT[split_unit(heading)[1] or "m"] / 1000
-    if geodetic := headings[0] == records.with_role("latitude"):
+        xyz[:, axis] = coordinate(records, heading)
+    if unit == UNTOLD:
+        note_untold(records, headings[:2])
+        xyz[:] = np.nan
+    if geodetic:
         wrong = np.isfinite(xyz).all(axis=1) & ~is_place(xyz)
         records.flag(np.flatnonzero(wrong), lambda row: NOT_A_PLACE.format(*xyz[row]))
         xyz = earth_centred(np.where(wrong[:, None], np.nan, xyz))

@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from slopeplug.site import limits
+from slopeplug.site.assembly.codes import missed_shots
 from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.layout import ECEF, GEODETIC, PROJECTED
 from slopeplug.site.assembly.merging import merge
@@ -18,14 +18,14 @@ from slopeplug.site.assembly.pieces import MISSED_SHOTS
 from slopeplug.site.assembly.positions import Place, earth_centred, east_north_up
 from slopeplug.site.assembly.series import Mention, Piece
 from slopeplug.site.faults import LoadLog
-from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES
+from slopeplug.site.parsing.clock import Moment
+from slopeplug.site.parsing.headings import ONE_AXIS, THREE_AXES, station_key
+from slopeplug.site.settings import LoggedEvent, Settings
 from slopeplug.site.sources import DisplacementSource
 
 FURTHEST_DISPLACEMENT_MM = 1e6
 """A first reading beyond a kilometre is a position, whatever its heading."""
-NEAR_ZERO_MM = 5.0
-NEAR_ZERO_CHANGES = 4
-RECENT_CHANGES = 12
+TAKEN_AS_POSITIONS = "Readings that start beyond 1 km were taken as positions, and are measured from the first."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,17 +88,30 @@ def empty_track(mention: Mention, axes: tuple[str, ...]) -> Track:
     )
 
 
-def gather(pieces: Sequence[Piece], grid: Grid, log: LoadLog) -> list[list[Track]]:
+def gather(pieces: Sequence[Piece], settings: Settings, grid: Grid, log: LoadLog) -> list[list[Track]]:
     """For each station, its instruments' tracks in turn. Names that differ in letter case are one station."""
     grouped: dict[str, dict[int, list[Piece]]] = defaultdict(lambda: defaultdict(list))
     for piece in pieces:
         grouped[piece.station.casefold()][piece.turn].append(piece)
     limits.check_stations(len(grouped), pieces[-1].file if pieces else "")
-    return [[_track(turns[turn], grid, log) for turn in sorted(turns)] for turns in grouped.values()]
+    resets = [event for event in settings.events if event.kind == "reset"]
+    return [
+        [_track(turns[turn], resets, settings.timezone, grid, log) for turn in sorted(turns)]
+        for turns in grouped.values()
+    ]
 
 
-def _track(pieces: list[Piece], grid: Grid, log: LoadLog) -> Track:
-    first = min(pieces, key=lambda piece: piece.times.min())
+def yearly_resets(source: DisplacementSource, times: np.ndarray, zone: str) -> list[np.datetime64]:
+    """When the source's instruments were zeroed, after the first of these rising `times` and up to the last."""
+    if not source.resets:
+        return []
+    first, last = times[[0, -1]].astype("datetime64[Y]").astype(int) + 1970
+    resets = (Moment.parse(f"{year:04}-{source.resets}").first(zone) for year in range(first - 1, last + 2))
+    return [time for time in resets if times[0] < time <= times[-1]]
+
+
+def _track(pieces: list[Piece], resets: Sequence[LoggedEvent], site_zone: str, grid: Grid, log: LoadLog) -> Track:
+    first = pieces[0] if len(pieces) == 1 else min(pieces, key=lambda piece: piece.times.min())
     for piece in pieces:
         if piece.axes != first.axes:
             log.fault(
@@ -109,16 +122,19 @@ def _track(pieces: list[Piece], grid: Grid, log: LoadLog) -> Track:
             )
     alike = [piece for piece in pieces if piece.axes == first.axes]
     times, known, values = merge(alike, first.station, log, [first.station])
-    if first.axes == THREE_AXES and not first.source.resets and (missed := _missed_shots(values)).any():
-        log.notes.append(f"{first.station}: {missed.sum():,} {MISSED_SHOTS}")
-        times, known, values = times[~missed], known[~missed], values[~missed]
+    dated = bool(known[0] != times[0])
+    if first.axes == THREE_AXES and (values[:, 0] == 0).any():
+        own = (e for e in resets if not e.station or first.station.casefold() in map(station_key, e.station))
+        zeroed = [event.time.first("UTC" if dated else site_zone) for event in own]
+        zeroed += yearly_resets(first.source, times, "UTC" if dated else first.zone)
+        if (missed := _missed_shots(times, values, zeroed)).any():
+            log.notes.append(f"{first.station}: {missed.sum():,} {MISSED_SHOTS}")
+            times, known, values = times[~missed], known[~missed], values[~missed]
     datums = sorted(datum for piece in alike for datum in piece.height_datums)
-    start, place = values[0], None
-    if first.axes == ECEF:
-        values, place = 1000 * east_north_up(values, start)[:, [1, 0, 2]], Place(start, True)
-    elif first.axes == PROJECTED or np.nanmax(np.abs(start)) > FURTHEST_DISPLACEMENT_MM:
-        values = values - values[np.isfinite(values).argmax(axis=0), np.arange(values.shape[1])]
-        place = Place(start[[1, 0, 2]] / 1000, False) if len(start) == 3 else None
+    rebased = False
+    if len(values) > 1 and _beyond_a_kilometre((values[1] - values[0]) * (1000 if first.axes == ECEF else 1)):
+        times, known, values, rebased = _without_wild_start(first, times, known, values, log)
+    values, place = _displacement(values, first.axes, rebased, log)
     return Track(
         station=first.station,
         components=THREE_AXES if first.axes in (ECEF, PROJECTED) else first.axes,
@@ -129,24 +145,50 @@ def _track(pieces: list[Piece], grid: Grid, log: LoadLog) -> Track:
         mm=values,
         raw_mm=values,
         zone=first.zone,
-        dated=bool(known[0] != times[0]),
+        dated=dated,
         place=Place(earth_centred(np.array([first.location]))[0], True) if first.location else place,
         from_positions=place is not None,
         datum_changes=tuple((time, f"from {old} to {new}") for (_, old), (time, new) in pairwise(datums) if old != new),
     )
 
 
-def _missed_shots(mm: np.ndarray) -> np.ndarray:
-    """Mark the readings of 0, 0, 0 that follow one which is far from zero, for its station's recent changes.
+def _displacement(
+    values: np.ndarray, axes: tuple[str, ...], rebased: bool, log: LoadLog
+) -> tuple[np.ndarray, Place | None]:
+    """Millimetres, from the first reading if these are positions or are to be `rebased`; and that first position."""
+    start = values[0]
+    if axes == ECEF:
+        return 1000 * east_north_up(values, start)[:, [1, 0, 2]], Place(start, True)
+    positions = axes == PROJECTED or _beyond_a_kilometre(start)
+    if positions and axes != PROJECTED:
+        log.notes.append(TAKEN_AS_POSITIONS)
+    if positions or rebased:
+        values = values - values[np.isfinite(values).argmax(axis=0), np.arange(values.shape[1])]
+    return values, Place(start[[1, 0, 2]] / 1000, False) if positions and len(start) == 3 else None
 
-    Zeros before a station's first other reading are missed shots only if that is a position.
-    """
+
+def _missed_shots(times: np.ndarray, mm: np.ndarray, zeroed: list[np.datetime64]) -> np.ndarray:
+    """Mark the missed shots. The instrument starts afresh when it is `zeroed`; no position is ever 0, 0, 0."""
     zero = (mm[:, 0] == 0) & (mm[:, 1] == 0) & (mm[:, 2] == 0)
-    if zero.all() or not zero.any():
-        return np.zeros(len(mm), bool)
-    others = pd.DataFrame(mm[~zero]).ffill().fillna(0).to_numpy()
-    size = np.linalg.norm(others, axis=1)
-    change = pd.Series(np.linalg.norm(np.diff(others, axis=0, prepend=others[:1]), axis=1))
-    usual = change.where(change > 0).rolling(RECENT_CHANGES, min_periods=1).median().fillna(0).to_numpy()
-    far = size > np.maximum(NEAR_ZERO_MM, NEAR_ZERO_CHANGES * usual)
-    return zero & np.append(size[0] > FURTHEST_DISPLACEMENT_MM, far)[(~zero).cumsum()]
+    if not zero.any() or _beyond_a_kilometre(mm[zero.argmin()]):
+        return zero
+    cuts = np.unique([0, *(times.searchsorted(time) for time in zeroed), len(times)])
+    return np.concatenate([missed_shots(times[start:stop], mm[start:stop]) for start, stop in pairwise(cuts)])
+
+
+def _beyond_a_kilometre(mm: np.ndarray) -> bool:
+    return any(abs(value) > FURTHEST_DISPLACEMENT_MM for value in mm.tolist())
+
+
+def _without_wild_start(
+    first: Piece, times: np.ndarray, known: np.ndarray, values: np.ndarray, log: LoadLog
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """The readings less the second, which lies a kilometre from the first; and whether the first was the wild one.
+
+    The third tells which was. A wild first reading takes the second's value, so that it stays the station's zero.
+    """
+    first_is_wild = len(values) > 2 and np.nansum(np.abs(values[2] - values[1]) - np.abs(values[2] - values[0])) < 0
+    outcome = "Movement is measured from the second." if first_is_wild else "The second was left out."
+    log.notes.append(f"{first.station}: its first two readings are over 1 km apart. {outcome}")
+    values = np.delete(values, 0 if first_is_wild else 1, axis=0)
+    return np.delete(times, 1), np.delete(known, 1), values, bool(first_is_wild)

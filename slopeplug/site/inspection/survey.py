@@ -155,7 +155,7 @@ def _points(entry: Entry, records: TableRecords, source: DisplacementSource) -> 
     if not (columns := horizontal_columns(records)):
         entry.remarks.append("The points have no coordinates. A table of them can be named with 'stations'.")
     elif not source.area:
-        east, north = (pd.Series(records.numbers(h, quietly=True)) for h in columns.get("degrees") or columns["metres"])
+        east, north = (pd.Series(records.numbers(h, quietly=True)) for h in next(iter(columns.values())))
         box = ", ".join(f"{edge:.10g}" for edge in (east.min(), north.min(), east.max(), north.max()))
         entry.hints.append(f"area = [{box}]  # west, south, east, north: narrow it to your slope")
     for heading in [heading for heading in records.headings if COHERENCE.search(heading)][:1]:

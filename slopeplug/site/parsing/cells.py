@@ -12,6 +12,7 @@ import pandas as pd
 BLANKS = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "--", "–", "—")  # noqa: RUF001
 NINES = (9999, 9999.9, 9999.99, 99999, 999999)
 MISSING_CODES = (-999, -999.9, -999.99, -6999, -7999, *NINES, *(-code for code in NINES))
+LARGEST_READING = 1e15
 NUMBER_LIKE = re.compile(r"[-+−]?(?=[.,]?\d)[\d.,'’\s]*(e[-+]?\d+)?", re.IGNORECASE)  # noqa: RUF001
 STARTS_AS_NUMBER = re.compile(r"['<>]?[-+−]?[.,]?\d+(?![\d.]*[-/:]\d)")  # noqa: RUF001
 SAMPLE_CELLS = 2000
@@ -23,6 +24,18 @@ SPELLINGS = {
     )
     for mark, group in (".,", ",.")
 }
+
+
+def equal_any(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
+    """Mark the values that equal a code, also after it was stored in single precision.
+
+    >>> equal_any(np.array([-999.9, np.float32(-999.9), -999.8]), [-999.9]).tolist()
+    [True, True, False]
+    """
+    large = np.abs(values) >= 0.99 * min(map(abs, codes), default=np.inf)
+    with np.errstate(over="ignore"):
+        large[large] = np.isin(values[large], [*codes, *np.array(codes, np.float32).tolist()])
+    return large
 
 
 def is_data(cells: Sequence[str]) -> bool:

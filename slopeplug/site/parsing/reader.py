@@ -54,6 +54,8 @@ class Table:
     repeats: str | None = None
     date_order: str | None = None
     """Used only while the dates fit more than one order."""
+    codes: tuple[float, ...] = ()
+    """The format's own codes for no reading. Like -9999, each is a gap unless it continues the readings before it."""
     midnights_are_dates: bool = False
     """Whether a midnight without a zone is a date, unless the table has other times of day around it."""
     dates: Collection[int] = ()
@@ -62,6 +64,8 @@ class Table:
     """By line, the name of what the heights are measured from. The step at a change of it is taken out."""
     total_station: tuple[float, float] | None = None
     """The easting and northing in metres of the instrument that shot the rows."""
+    poor_points: int = 0
+    """How many points the reader left out for their quality."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from slopeplug.site.faults import ALWAYS, LoadLog
 from slopeplug.site.parsing import clock
-from slopeplug.site.parsing.cells import MISSING_CODES, NUMBER_LIKE, Numbers, read_numbers
+from slopeplug.site.parsing.cells import LARGEST_READING, MISSING_CODES, NUMBER_LIKE, equal_any, read_numbers
 from slopeplug.site.parsing.columns import TableColumns
 from slopeplug.site.parsing.headings import folded, role, stated_zone, tidy
 from slopeplug.site.parsing.reader import DataFile, Table
@@ -21,7 +21,7 @@ from slopeplug.site.parsing.strays import eras, find_strays
 from slopeplug.site.sources import DisplacementSource
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-LARGEST_READING = 1e15
+MOST_CODES_SHOWN = 10
 STRAY = "{} is far from the times around it. Correct the year, or the logger's clock."
 CHANGED_HEADINGS = "the headings change here. Save each part as a file of its own."
 
@@ -97,28 +97,38 @@ class TableRecords(TableColumns):
 
         log.defer(known, report)
 
-    def numbers_and_codes(self, heading: str) -> tuple[Numbers, np.ndarray, np.ndarray]:
-        """A column as numbers; the positions of the codes for no reading that were taken out; and those codes."""
+    def with_codes(self, heading: str, *, quietly: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A column as floats, NaN where it is blank or no number; and two masks of its codes for no reading.
+
+        The first marks those that are sure: the source's `missing`, and impossible sizes. The second marks the usual
+        codes, which can be true readings too.
+        """
         numbers = read_numbers(self.rows[heading], self.table.decimal, self._blanks)
-        declared = [float(code) for code in self.source.missing if PLAIN_NUMBER.fullmatch(str(code))]
-        values, size = numbers.values, np.abs(numbers.values)
-        large = np.flatnonzero(size >= min(map(abs, [*MISSING_CODES, *declared])))
-        coded = large[np.isin(values[large], [*MISSING_CODES, *declared]) | (size[large] > LARGEST_READING)]
-        codes, values[coded] = values[coded], np.nan
-        return numbers, coded, codes
-
-    def numbers(self, heading: str, *, quietly: bool = False) -> np.ndarray:
-        """A column as floats, NaN where it is blank, holds a code for no reading, or is no number."""
-        numbers, coded, codes = self.numbers_and_codes(heading)
-
-        def counted_codes(counted: np.ndarray) -> str:
-            spelt = ", ".join(f"{code:g}" for code in np.unique(codes[counted])[:10])
-            return f"{counted.sum():,} cells of {heading!r} hold {spelt}, and were taken as no reading."
-
         if not quietly:
             self.flag(numbers.unread, numbers.reason, heading)
-            self.note_rows(coded, counted_codes)
-        return numbers.values
+        declared = [float(code) for code in self.source.missing if PLAIN_NUMBER.fullmatch(str(code))]
+        sure = equal_any(numbers.values, declared) | (np.abs(numbers.values) > LARGEST_READING)
+        return numbers.values, sure, equal_any(numbers.values, (*MISSING_CODES, *self.table.codes)) & ~sure
+
+    def readings(self, heading: str, *, quietly: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """A column as floats with NaN in gaps, and a mask of the values that may yet be codes for no reading."""
+        values, sure, coded = self.with_codes(heading, quietly=quietly)
+        codes = values[rows := np.flatnonzero(sure | coded)]
+
+        def counted_codes(counted: np.ndarray) -> str:
+            spelt = ", ".join(f"{code:.10g}" for code in np.unique(codes[counted])[:MOST_CODES_SHOWN])
+            return f"{counted.sum():,} cells of {heading!r} hold a code for no reading: {spelt}."
+
+        if not quietly:
+            self.note_rows(rows, counted_codes)
+        values[sure] = np.nan
+        return values, coded
+
+    def numbers(self, heading: str, *, quietly: bool = False) -> np.ndarray:
+        """A column that is no series as floats: NaN where it is blank, is no number, or holds any code."""
+        values, coded = self.readings(heading, quietly=quietly)
+        values[coded] = np.nan
+        return values
 
     def labels(self, heading: str, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, list[str]]:
         """A column of names, as a code for each row and the names; a blank is the name ""."""

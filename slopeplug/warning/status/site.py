@@ -128,6 +128,11 @@ class SiteStatus(Viewable):
                 f"Readings stamped later than now were left out ({site.postdated:,}), so this may not be the "
                 "newest movement. Check the timezone in the site file, and the logger's clock."
             )
+        if site.unwatched_points:
+            notes.append(
+                f"Points left out for their quality are not watched ({site.unwatched_points:,}). A point that "
+                "accelerates often loses coherence, so check where they lie."
+            )
         bare = (is_any(table, "health", health.OK) & is_any(table, "level", NOT_SET)).sum()
         if not self.settings.rules:
             notes.append("The site file has no [[warnings.rules]], so no level is set.")
