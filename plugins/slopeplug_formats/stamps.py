@@ -45,6 +45,6 @@ class StaMPSReader(Reader):
         for at, cells in enumerate(file.cells[:10]):
             days = [cell for cell in cells[len(LEADING) :] if DAY_NUMBER.fullmatch(cell)]
             if len(days) > max(1, 0.7 * (len(cells) - len(LEADING))):
-                placed = all(re.fullmatch(r"[-+]?\d{1,3}([.,]\d*)?(e[-+]?\d+)?|nan|", c, re.I) for c in cells[:3])
+                placed = all(re.fullmatch(r"[-+]?\d{1,3}([.,]\d*)?(e[-+]?\d+)?|nan|n/?a|", c, re.I) for c in cells[:3])
                 return at if placed else None
         return None

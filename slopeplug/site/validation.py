@@ -43,9 +43,9 @@ def checked_fields(site: Site, *, tables: bool, replaced: bool) -> dict[str, Any
     if tables:
         displacement = checked_displacement(displacement, site.name)
         weather, later = checked_weather(weather, displacement.index, totals)
-        fields |= {"displacement": displacement, "weather": weather} | (
-            {} if later is None else {"later_weather": later}
-        )
+        fields |= {"displacement": displacement, "weather": weather}
+        if later is not None:
+            fields["later_weather"] = later
         if site.raw is not None:
             raw = checked_displacement(site.raw, site.name, "raw displacement")
             fits = raw.index.equals(displacement.index) and raw.columns.equals(displacement.columns)

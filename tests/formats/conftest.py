@@ -1,6 +1,6 @@
 import pytest
 
-from slopeplug.site import load_site
+from slopeplug.site import DataFile, load_site
 from slopeplug.site.parsing.files import Formats
 from slopeplug.site.sources import Source
 from slopeplug.testing import check_reader
@@ -22,7 +22,7 @@ def read(tmp_path):
         (tmp_path / "site.toml").write_text(f'{site}file = "file.txt"\n{keys}', encoding="utf-8")
         loaded = load_site(tmp_path / "site.toml")
         if not keys:
-            ((_, reader, _),) = Formats().read(tmp_path / "file.txt", Source(file="file.txt"))
+            reader, _ = Formats().table(DataFile(tmp_path / "file.txt", Source(file="file.txt")))
             check_reader(reader, tmp_path / "file.txt")
         return loaded
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from slopeplug import Site
 from slopeplug.site import limits
 from slopeplug.site.assembly.codes import missed_shots, true_codes
+from slopeplug.site.inspection.findings import inspect_site
 
 HOURS = pd.date_range("2024-01-01", periods=60, freq="h", name="time")
 KEYS = {"step": "1h", "lookback": 2, "horizon": 1, "unit": "mm"}
@@ -87,6 +88,17 @@ def test_zeros_are_missed_shots_unless_they_continue_the_series(mm, zeros, misse
     mm = mm.copy()
     mm[list(zeros)] = 0
     assert np.flatnonzero(missed_shots(HOURS.to_numpy(), mm)).tolist() == list(missed)
+
+
+@pytest.mark.parametrize("row", [0, 30])
+def test_a_jump_after_the_reading_that_set_a_zero_is_kept_and_that_reading_is_named(row):
+    mm = pd.Series(0.1 * NOISE[:, 0] + 100 * (np.arange(60) >= 30) + 20 * (np.arange(60) == row), HOURS)
+    events = [{"kind": "offset", "time": str(HOURS[30])}]
+    site = Site.from_dataframe(mm, events=events, **KEYS)
+    assert site.displacement.diff().iloc[row + 1, 0] == pytest.approx(-20, abs=0.5)
+    assert [found.time for found in inspect_site(site) if "is wild" in found.message] == [HOURS[row + 1]]
+    events.append({"kind": "ignore", "time": str(HOURS[row]), "end": str(HOURS[row])})
+    assert np.nanmax(np.abs(Site.from_dataframe(mm, events=events, **KEYS).displacement)) < 1
 
 
 def test_zeros_after_a_logged_reset_are_readings():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from slopeplug.site.assembly.pieces import PieceReader
 from slopeplug.site.assembly.point_tracks import instruments_among, merge_points, point_tracks
 from slopeplug.site.assembly.positions import geographic, local_coordinates, place_table
 from slopeplug.site.assembly.series import Mention, Piece, Points
-from slopeplug.site.assembly.span import Span, check_size, count_later, known_now, without_void
+from slopeplug.site.assembly.span import NEVER, Span, check_size, count_later, known_now, without_void
 from slopeplug.site.assembly.stations import read_places
 from slopeplug.site.assembly.tracks import Track, gather
 from slopeplug.site.cutting import without_later_log
@@ -70,6 +70,7 @@ class Assembly:
         self.latest = latest_stamp(self.moment, self.settings.timezone) if self.moment else None
 
     def site(self) -> Site:
+        """The as-of time can only be settled once the files show whether the site has values given by date."""
         settings, log = self.settings, self.log
         read = self._displacement()
         earliest = Span(settings, self.moment.first(settings.timezone) if self.moment else None)
@@ -101,25 +102,20 @@ class Assembly:
             raise SiteError(f"{self.where}: no reading is left once the events and the reference station are applied.")
         check_size(readings, rows, pieces)
         if references and (count := readings.unreferenced.sum()):
-            cause = (
-                "the references were silent or disagreed"
-                if references[1:]
-                else f"the reference {references[0]} was silent"
-            )
-            log.notes.append(f"{count:,} readings were taken while {cause}.")
-        edits = network.edits()
+            log.notes.append(_unreferenced_note(count, references))
+        edits, covariates = network.edits(), self._covariates(drivers, grid, span, rows)
         measurements = Measurements(
             grid=grid,
             rows=rows,
             readings=readings,
-            covariates=(covariates := self._covariates(drivers, grid, span, rows)),
+            covariates=covariates,
             edits=tuple(edits),
             edited=bool(edits or references),
         )
         issued = join_forecasts(forecasts, covariates, grid, log, span.until)
         plans = self._plans(drivers, grid, covariates, issued)
         site = Site(
-            name=tidy(settings.name),
+            **_declared_fields(settings),
             **measurements.tables(),
             measurements=measurements,
             totals=tuple(name for name, covariate in covariates.items() if covariate.aggregate == "sum"),
@@ -130,14 +126,6 @@ class Assembly:
             coordinates=None if coordinates is None else coordinates.reindex(readings.columns.unique("station")),
             geographic=geographic(places),
             instruments=instruments_among(readings.stations, pieces),
-            lookback=settings.lookback,
-            horizon=settings.horizon,
-            timezone=settings.timezone,
-            simulated=settings.simulated,
-            split=settings.split,
-            model_settings=settings.models,
-            warning_settings=settings.warnings,
-            sectors=settings.sectors,
             events=network.events(readings.stations),
             edits=edit_table(edits),
             estimated_offsets=network.estimated_offsets(),
@@ -152,7 +140,7 @@ class Assembly:
             now=self.now,
             postdated=count_later(read.pieces, self.now.to_datetime64()) if self.now else 0,
         )
-        return without_later_log(site, pd.Timestamp("9999-01-01" if span.until is None else span.until))
+        return without_later_log(site, pd.Timestamp(NEVER if span.until is None else span.until))
 
     def _displacement(self) -> PieceReader:
         reader = PieceReader(self.log, {source.file for source in self.settings.covariates})
@@ -175,7 +163,7 @@ class Assembly:
         return Grid.starting(self.settings.step, first.times[at], first.known[at], self.settings.timezone)
 
     def _drivers(self, grid: Grid) -> list[Driver]:
-        """Beside displacement by date, a plain table's daily values at 00:00 are dates too: that leaks nothing.
+        """The covariates' values. Beside displacement by date, a plain table's daily values at 00:00 are dates too.
 
         A month's value is known when the month is over, unless it shares a row with displacement given by that month.
         """
@@ -257,6 +245,18 @@ class Assembly:
         ]
         places = pd.concat(tables).dropna()
         return places[~places.index.duplicated()]
+
+
+def _declared_fields(settings: Settings) -> dict[str, Any]:
+    """The fields of a `Site` that come straight from its site file."""
+    same = ("lookback", "horizon", "timezone", "simulated", "split", "sectors")
+    renamed = {"name": tidy(settings.name), "model_settings": settings.models, "warning_settings": settings.warnings}
+    return {name: getattr(settings, name) for name in same} | renamed
+
+
+def _unreferenced_note(count: int, references: Sequence[str]) -> str:
+    cause = "the references were silent or disagreed" if references[1:] else f"the reference {references[0]} was silent"
+    return f"{count:,} readings were taken while {cause}."
 
 
 def _unread(read: PieceReader, until: np.datetime64 | None) -> list[Mention]:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from slopeplug.site.assembly.merging import Batch, SeriesKey
 from slopeplug.site.faults import LoadLog
+from slopeplug.site.medians import median_of_numbers
 
 RECENT_CHANGES = 12
 FEWEST_CHANGES = 4
@@ -65,7 +66,7 @@ def approach(times: np.ndarray, values: np.ndarray, doubtful: np.ndarray) -> App
     earlier, value = values[starts[recent]], values[starts[doubted]]
     intervals, changes = np.diff(seconds)[..., None], np.diff(earlier, axis=1)
     intervals[intervals == 0] = np.nan
-    rate = _median(changes / intervals)
+    rate = median_of_numbers((changes / intervals).swapaxes(1, 2))
     ahead_s = np.minimum(-seconds[:, -1], seconds[:, -1] - seconds[:, 0])
     last, led = earlier[:, -1], earlier[:, -1] + rate * ahead_s[:, None]
     steps = np.abs(np.concatenate([changes, np.diff(changes, axis=1)], axis=1))
@@ -73,16 +74,11 @@ def approach(times: np.ndarray, values: np.ndarray, doubtful: np.ndarray) -> App
         starts=starts[doubted],
         lengths=lengths[doubted],
         distance=np.fmin(np.linalg.norm(value - last, axis=1), np.linalg.norm(value - led, axis=1)),
-        noise=_median(np.linalg.norm(changes - rate[:, None] * intervals, axis=2)),
+        noise=median_of_numbers(np.linalg.norm(changes - rate[:, None] * intervals, axis=2)),
         changes=np.minimum(sound_before - 1, RECENT_CHANGES),
         resolution=np.fmin.reduce(np.where(steps > ROUNDING, steps, np.nan), axis=(1, 2)),
         longest_rest=lengths[recent].max(axis=1),
     )
-
-
-def _median(values: np.ndarray) -> np.ndarray:
-    """Of the numbers along the second axis; NaN, with no warning, where there are none."""
-    return np.ma.median(np.ma.masked_invalid(values), axis=1).filled(np.nan)
 
 
 def true_codes(times: np.ndarray, values: np.ndarray, coded: np.ndarray, *, may_rest: bool = True) -> np.ndarray:

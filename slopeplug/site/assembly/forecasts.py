@@ -22,6 +22,8 @@ from slopeplug.site.sources import ForecastSource
 
 LONGEST_SPREAD_ROWS = 1440
 """A value that stands for more rows than this is taken to stand for one."""
+FULL_ROW = 0.9
+"""An issue covers its last row if that has this share of the values of the row before."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +121,7 @@ def on_grid(table: pd.DataFrame, how: Aggregate, grid: Grid, *, regular: bool = 
     if how == "sum" and regular:
         counts = np.unique(number * width + rows, return_counts=True)[1]
         last = np.append(np.diff(keys // width) > 0, True) & np.append(False, np.diff(keys // width) == 0)
-        gridded = gridded.where(~(last & (counts < 0.9 * np.roll(counts, 1))))
+        gridded = gridded.where(~(last & (counts < FULL_ROW * np.roll(counts, 1))))
     return Foresight(Issues(issued, known, values), gridded)
 
 

@@ -82,11 +82,9 @@ def _merged(tables: list[Points], names: pd.Index, log: LoadLog) -> Points:
                     counts[row, at] += np.isfinite(new)
                     new = np.where(differ, old + (new - old) / np.maximum(counts[row, at], 1), new)
                 elif repeats == "refuse" and differ.any():
-                    differing[at[differ]], first, new = (
-                        True,
-                        row if first is None else first,
-                        np.where(differ, old, new),
-                    )
+                    differing[at[differ]] = True
+                    first = row if first is None else first
+                    new = np.where(differ, old, new)
                 values[row, at] = np.where(np.isnan(new), old, new)
         if first is not None:
             log.fault(

@@ -26,6 +26,8 @@ from slopeplug.site.parsing.reader import Table
 from slopeplug.site.parsing.records import TableRecords
 from slopeplug.site.sources import DisplacementSource
 
+EPOCH_SHARE = 0.7
+"""Where this share of a run of headings are epochs, any other among them is a mistyped one."""
 SUMMARIES = ("total", "totals", "sum", "mean", "average", "min", "max")
 NO_HEADING = re.compile(r"column \d+|#.*|n/?a|nan|inf(inity)?", re.IGNORECASE)
 LIKE_AN_EPOCH = re.compile(r"([^\W\d]*?)[ _.-]?\d[-/._\d]{5}")
@@ -49,7 +51,7 @@ def epoch_columns(records: TableRecords) -> dict[str, str]:
         if heading not in epochs and (
             (like and folded(like[1]) in families)
             or (beside and number and NO_HEADING.fullmatch(heading) and holds_numbers(records.rows[heading]))
-            or (at[0] < number < at[-1] and len(at) > 0.7 * (at[-1] - at[0] + 1))
+            or (at[0] < number < at[-1] and len(at) > EPOCH_SHARE * (at[-1] - at[0] + 1))
         ):
             cause = f"the heading {heading!r} stands among the dates, and is none. Correct it, or delete the column."
             records.log.fault(records.file.error(cause))

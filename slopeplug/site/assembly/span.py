@@ -19,6 +19,7 @@ from slopeplug.site.parsing.strays import MOST_MISTYPED, SHORTEST_WRONG_YEAR, to
 from slopeplug.site.settings import Settings
 
 LONGEST_VOID_ROWS = 50_000
+VOID_SHARE = 0.8
 CLOCK_SLACK = np.timedelta64(5, "m")
 NEVER = np.datetime64("9999-01-01", "us")
 
@@ -109,7 +110,7 @@ def without_void(pieces: list[Piece], span: Span, log: LoadLog) -> list[Piece]:
         times = np.sort(pd.unique(np.concatenate([piece.times[piece.times <= until] for piece in pieces])))
         gaps = np.diff(times, append=times[-1])
         at = int(gaps.argmax())
-        if gaps[at] <= max(shortest, 0.8 * (times[-1] - times[0])):
+        if gaps[at] <= max(shortest, VOID_SHARE * (times[-1] - times[0])):
             break
         before, after, later = times[at], times[at + 1], len(times) - at - 1
         keep_earlier = after > tomorrow() or (span.until is None and later <= min(MOST_MISTYPED, at))

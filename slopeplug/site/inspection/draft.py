@@ -87,9 +87,9 @@ def draft_site(files: Sequence[Path], folder: Path, *, timezone: str | None = No
         lines.append(
             f"# {_key('reference', stations[-1])}  # a stable station, or a list of them, to correct the others by"
         )
-    for entry in [entry for entry in entries if entry.table == "stations"][:1]:
-        keys = {"file": _relative(entry.path, folder), **entry.keys}
-        lines.append(_key("stations", keys if entry.keys else keys["file"]))
+    if places := next((entry for entry in entries if entry.table == "stations"), None):
+        keys = {"file": _relative(places.path, folder), **places.keys}
+        lines.append(_key("stations", keys if places.keys else keys["file"]))
     if not moving:
         asked.append("No file seems to hold displacement. Which does, and in which column?")
         example = ["[[displacement]]", 'file = "..."', 'unit = "mm"', 'stations = { NAME = "HEADING" }']
@@ -128,6 +128,7 @@ def _expanded(files: Sequence[Path]) -> Iterator[Path]:
 
 
 def _grid(moving: list[Entry], asked: list[str]) -> list[str]:
+    """The lines for step, lookback and horizon. `asked` gains a question if the files do not tell the step."""
     paced = [(e.interval.total_seconds(), e.span.total_seconds()) for e in moving if e.interval and e.span]
     if not paced:
         asked.append("How often is there a reading? The step is set to one day.")

@@ -25,6 +25,12 @@ SHORT_INTERVALS = 0.1
 SILENT_GAPS = 3
 """A station has stopped once it is silent for this many times its longest interval."""
 INTERPOLATED = "If they were filled in from sparser surveys, any model will look too good: use the surveys."
+WILD_BEFORE = '. Or the reading before it, which set {}, is wild: if so, leave that out with an "ignore" event.'
+ESTIMATING = ("offset", "instrument")
+"""The kinds of edit whose size may rest on one reading."""
+RESET_YEARS = 3
+COMMON_SHARE = 0.75
+"""A step is common to the site if this share of the stations that were read have it."""
 
 
 class Finding(NamedTuple):
@@ -108,6 +114,7 @@ def inspect_site(site: Site, spikes: pd.DataFrame | None = None) -> list[Finding
     spiked = pd.Index(names).get_indexer(spikes["station"]), site.times.get_indexer(spikes["time"])
     findings, counts = [*_record(site), *_matrices(site)], np.zeros(len(site.times), int)
     steps: dict[pd.Timestamp, dict[str, str]] = defaultdict(dict)
+    offsets = {(edit.station, edit.time) for edit in site.edits[site.edits["kind"].isin(ESTIMATING)].itertuples()}
     for numbers, columns, mm in station_blocks(site):
         counts += np.isfinite(mm).any(axis=1).sum(axis=0)
         read, own = np.isfinite(mm).all(axis=1), np.isin(spiked[0], numbers)
@@ -128,7 +135,10 @@ def inspect_site(site: Site, spikes: pd.DataFrame | None = None) -> list[Finding
         for at, reading in np.argwhere(jumps.any(axis=1)):
             sizes = zip(axes[columns[at]], jumps[at, :, reading], strict=True)
             text = ", ".join(f"{axis} {size:+.1f} mm" for axis, size in sizes if size)
-            steps[site.times[int(rows[at, reading])]][names[numbers[at]]] = text
+            name, (before, time) = names[numbers[at]], site.times[rows[at, reading - 1 : reading + 1].astype(int)]
+            if reading == 1 or (name, before) in offsets:
+                text += WILD_BEFORE.format("the station's zero" if reading == 1 else "an estimated offset")
+            steps[time][name] = text
     return [*findings, *_steps(steps, pd.Series(counts, site.times)), *_weather(site)]
 
 
@@ -146,14 +156,14 @@ def _steps(steps: dict[pd.Timestamp, dict[str, str]], read: pd.Series) -> Iterat
     """`read` counts the stations that were read at each time."""
     anniversaries = Counter(day for day, _ in {(f"{time:%m-%d}", time.year) for time in steps})
     for day, years in anniversaries.items():
-        if years >= 3 and years >= len(steps) / 20:
+        if years >= RESET_YEARS and years >= len(steps) / 20:
             yield Finding(
                 "step", "", None,
                 f'There is a step on {day} in {years} different years. If the instruments are zeroed '
                 f'then, give their source resets = "{day}".',
             )  # fmt: skip
     for time, sizes in sorted(steps.items()):
-        if len(sizes) > 1 and len(sizes) >= 0.75 * read[time]:
+        if len(sizes) > 1 and len(sizes) >= COMMON_SHARE * read[time]:
             message = (
                 f"{len(sizes)} of the {read[time]} stations step at once. Either the slope moved as a whole, or the "
                 "base station or logger did: rule out slope movement before logging an offset."

@@ -132,7 +132,7 @@ def _entries(records: TableRecords, source: DisplacementSource, common: Entry, a
 
 
 def _points(entry: Entry, records: TableRecords, source: DisplacementSource) -> Entry:
-    """The step is set by the shorter revisits, so that nearly every epoch has a row of its own."""
+    """Fill in a table of points. Its `interval` is a short revisit, so that nearly every epoch gets its own row."""
     if source.area:
         narrow_points(records)
         entry.keys["area"] = [edge for corner in source.area for edge in corner]
@@ -142,7 +142,7 @@ def _points(entry: Entry, records: TableRecords, source: DisplacementSource) -> 
         epochs = epoch_records(records)
         epochs.place_in_time()
     except SiteError as error:
-        entry.questions.append((str(error), next((a for key, a in ANSWERS.items() if key in str(error)), "")))
+        entry.questions.append((str(error), _example_answer(error)))
         return entry
     if epochs.stamps.date_order:
         entry.keys["date_order"] = epochs.stamps.date_order
@@ -159,9 +159,13 @@ def _points(entry: Entry, records: TableRecords, source: DisplacementSource) -> 
         box = ", ".join(f"{edge:.10g}" for edge in (east.min(), north.min(), east.max(), north.max()))
         entry.hints.append(f"area = [{box}]  # west, south, east, north: narrow it to your slope")
     for heading in [heading for heading in records.headings if COHERENCE.search(heading)][:1]:
-        entry.hints.append(f"at_least = {{ {json.dumps(heading)} = 0.7 }}  # leaves out the noisier points")
+        entry.hints.append(f"at_least = {{ {json.dumps(heading)} = 0.7 }}  # noisier points are then not watched")
     entry.remarks += records.table.notes
     return entry
+
+
+def _example_answer(error: SiteError) -> str:
+    return next((answer for key, answer in ANSWERS.items() if key in str(error)), "")
 
 
 def _unit(entry: Entry, records: TableRecords, source: DisplacementSource, lengths: list[str]) -> None:
@@ -208,7 +212,7 @@ def _times(records: TableRecords, entry: Entry) -> None:
         records.log.settle(None)
     except SiteError as error:
         records.rows = records.table.rows
-        if answer := next((answer for key, answer in ANSWERS.items() if key in str(error)), None):
+        if answer := _example_answer(error):
             entry.questions.append((str(error), answer))
         elif len(columns) == 1 and "elapsed = " in str(error):
             question = f"{columns[0]!r} is a count. Say when it starts, and what it counts (s, min, h or D)."

@@ -45,6 +45,7 @@ class Triage:
 
 
 def triage_columns(records: TableRecords, source: DisplacementSource) -> Triage:
+    """Sort a table's columns, starting from the channels that loading would find."""
     found = Triage(drivers=[h for h in records.value_columns if names_other_quantity(h) and not is_housekeeping(h)])
     try:
         channels = find_channels(records, source)
@@ -108,12 +109,8 @@ def _sort_lone_columns(records: TableRecords, found: Triage) -> None:
         else:
             station = not (small and unit in LARGE_UNITS and family(heading) not in families)
         (stations if station else found.doubts).append(heading)
-        if (
-            station
-            and not unit
-            and not names_movement(heading)
-            and (among_weather or (units and family(heading) not in families))
-        ):
+        unlike = among_weather or (units and family(heading) not in families)
+        if station and unlike and not unit and not names_movement(heading):
             found.assumed.append(heading)
     found.channels += [
         Channel({ONE_AXIS[0]: h}, name) for h, name in zip(stations, station_names(stations), strict=True)

@@ -18,6 +18,7 @@ DAY = np.timedelta64(1, "D")
 INSTANT = np.timedelta64(1, "us")
 EPOCH = np.datetime64(0, "us")
 EARLIEST_LOCAL_TIME = np.datetime64("1700", "us")
+OUT_OF_ORDER_SHARE = 0.05
 LEAP_SECONDS = np.array(
     "1981-07 1982-07 1983-07 1985-07 1988-01 1990-01 1991-01 1992-07 1993-07 1994-07 1996-01 1997-07 "  # noqa: SIM905
     "1999-01 2006-01 2009-01 2012-07 2015-07 2017-01".split(),
@@ -149,7 +150,8 @@ def to_utc(
 def _direction(times: np.ndarray) -> int:
     """1 if nearly all the stamps run forward, -1 if backward, and 0 if they are in no order. Repeats do not count."""
     forward = np.diff(pd.unique(times)).astype(np.int64) > 0
-    return 1 if (~forward).sum() <= 0.05 * len(forward) else -1 if forward.sum() <= 0.05 * len(forward) else 0
+    few = OUT_OF_ORDER_SHARE * len(forward)
+    return 1 if (~forward).sum() <= few else -1 if forward.sum() <= few else 0
 
 
 def _second_pass(night: np.ndarray, wall: np.ndarray, rows: pd.DataFrame, in_order: bool) -> np.ndarray | None:

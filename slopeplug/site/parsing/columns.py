@@ -19,6 +19,7 @@ from slopeplug.site.parsing.stamps import DATE_LIKE
 from slopeplug.spelling import listed
 
 DAY_OF_YEAR = ("doy", "dayofyear", "yday", "yearday", "julianday", "jday", "julian", "dayno")
+SERIAL_DATE = re.compile(r"[345]\d{4}(\.\d+)?")
 VAGUE_LABELS = ("site", "name", "id")
 
 
@@ -68,7 +69,7 @@ class TableColumns:
 
     @cached_property
     def roles(self) -> list[tuple[str, str | None]]:
-        """A datum is a date only in some languages, and an axis holds numbers."""
+        """Each heading with its role. "Datum" is a date only if it holds dates, and an axis must hold numbers."""
         roles = [(heading, role(heading)) for heading in self.headings]
         for at, (heading, given) in enumerate(roles):
             if (folded(heading) == "datum" and not self._holds_dates(heading)) or (
@@ -84,22 +85,17 @@ class TableColumns:
 
     @cached_property
     def time_columns(self) -> list[str]:
+        """The headings that together give a row's time, largest part first."""
         if self.source.time:
             return [self.column(name) for name in self.source.time]
         date, time = self.with_role("date"), self.with_role("time")
-        by_name = {folded(without_brackets(heading)): heading for heading in self.headings}
-        clock = [by_name[part] for part in ("time", "hhmm", "hour", "minute", "second") if part in by_name]
-        if "year" in by_name and not (time and self._holds_dates(time)):
-            if {"month", "day"} <= by_name.keys():
-                return [by_name["year"], by_name["month"], by_name["day"], *clock]
-            day = next((by_name[name] for name in (*DAY_OF_YEAR, "day") if name in by_name), None)
-            if day and not (date and self._holds_dates(date)):
-                return [by_name["year"], day, *clock]
-            if not (date or time or any(map(self._holds_dates, self.headings))):
-                return [by_name[part] for part in ("year", "month") if part in by_name]
+        if parts := self._year_and_parts(date, time):
+            return parts
         if date and time and not self._holds_dates(time):
             return [date, time]
         found = [time or date] if time or date else [name for name in self.headings if self._holds_dates(name)]
+        if not found and sum(map(bool, map(SERIAL_DATE.fullmatch, self.headings))) > 1:
+            raise self.file.error("its headings seem to be a spreadsheet's serial dates. Format them as dates.")
         if len(found) != 1:
             raise self.file.error(
                 f'which column is the time? Give this source time = "HEADING". It has {self.listing()}.'
@@ -108,6 +104,21 @@ class TableColumns:
         if any(":" in cell for cell in self._sample(column)):
             return [column]
         return [column, *islice(filter(self._holds_clock, self.headings), 1)]
+
+    def _year_and_parts(self, date: str | None, time: str | None) -> list[str]:
+        """A `year` column and the smaller parts beside it; none if the `date` or `time` column has whole dates."""
+        by_name = {folded(without_brackets(heading)): heading for heading in self.headings}
+        if "year" not in by_name or (time and self._holds_dates(time)):
+            return []
+        clock = [by_name[part] for part in ("time", "hhmm", "hour", "minute", "second") if part in by_name]
+        if {"month", "day"} <= by_name.keys():
+            return [by_name["year"], by_name["month"], by_name["day"], *clock]
+        day = next((by_name[name] for name in (*DAY_OF_YEAR, "day") if name in by_name), None)
+        if day and not (date and self._holds_dates(date)):
+            return [by_name["year"], day, *clock]
+        if date or time or any(map(self._holds_dates, self.headings)):
+            return []
+        return [by_name[part] for part in ("year", "month") if part in by_name]
 
     @cached_property
     def value_columns(self) -> list[str]:

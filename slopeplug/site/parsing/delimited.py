@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from slopeplug.site.parsing.headings import (
     without_brackets,
 )
 from slopeplug.site.parsing.reader import DataFile, Table
-from slopeplug.site.parsing.splitting import NOT_TEXT, UNDECODED
+from slopeplug.site.parsing.splitting import UNDECODED, not_text
 from slopeplug.site.parsing.stamps import DATE_LIKE, read_stamps
 
 
@@ -50,9 +50,6 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
         raise file.error("it is empty.")
     declared = {folded(name) for name in (*source.time, source.station_column or "", *source.keep) if name}
 
-    def is_label(heading: str) -> bool:
-        return role(heading) in LABELS or folded(heading) in declared or folded(without_brackets(heading)) == "year"
-
     if names is None and source.header:
         names, skip = source.header, next((at for at, cells in enumerate(sample) if is_data(cells)), 0)
     elif names is None and not source.time and (top := point_header(sample)) is not None:
@@ -62,33 +59,12 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
         if not any(getattr(source, key, None) for key in ("area", "at_least", "at_most", "keep")):
             limits.check_points(file.read_bytes().count(b"\n") - skip if file.sheet is None else 0, 1, file)
     elif names is None:
-        width = statistics.mode([len(cells) for cells in sample if is_data(cells)] or [0])
-        ranks = {
-            at: (any(map(is_label, cells)), len(cells) >= width, _filled(cells))
-            for at, cells in enumerate(sample)
-            if _could_head(cells)
-        }
-        if not ranks and UNDECODED in "".join(file.head):
-            raise file.error(NOT_TEXT.format(encoding=source.encoding.removesuffix("-sig")))
-        if not ranks:
-            raise file.error(
-                "no row of column headings was found. If the file has none, name its columns in the site "
-                'file, as in header = ["time", "north", "east", "up"].'
-            )
-        names, skip = _headings(sample, max(ranks, key=ranks.__getitem__))
-    for name in names:
-        if (
-            (unit := split_unit(name)[1])
-            and re.search(BRACKETED, bare := without_brackets(name))
-            and split_unit(bare)[1] not in (None, unit)
-        ):
-            raise file.error(f"the heading {bare!r} and the unit {unit!r} under it disagree. Correct one.")
-    if any(UNDECODED in name for name in names):
-        raise file.error(NOT_TEXT.format(encoding=source.encoding.removesuffix("-sig")))
+        names, skip = _headings(sample, _header_row(file, declared))
+    _check_headings(file, names)
     body = [cells for cells in sample[skip:] if is_data(cells)]
     if file.separator is None and body:
         names = _with_date(names, body[0])
-    text = [name for name in names if is_label(name)]
+    text = [name for name in names if _is_label(name, declared)]
     columns = [[cells[at] for cells in body if at < len(cells)] for at, name in enumerate(names) if name not in text]
     decimal = source.decimal or _decimal(file, columns)
     unnamed = [f"column {at}" for at, name in enumerate(names, 1) if not name]
@@ -102,6 +78,38 @@ def read_table(file: DataFile, names: Sequence[str] | None = None, skip: int = 0
     )
     rows = rows.drop(columns=[name for name in unnamed if rows[name].isna().all()])
     return Table(_stacked(rows, source.date_order), decimal=decimal, midnights_are_dates=file.sheet is not None)
+
+
+def _is_label(heading: str, declared: Collection[str]) -> bool:
+    """Whether a column tells a row's time, station or unit. `declared` are the folded headings in the site file."""
+    return role(heading) in LABELS or folded(heading) in declared or folded(without_brackets(heading)) == "year"
+
+
+def _header_row(file: DataFile, declared: Collection[str]) -> int:
+    """The position of the likeliest row of headings: one that names a label, is as wide as the data, and is fullest."""
+    width = statistics.mode([len(cells) for cells in file.cells if is_data(cells)] or [0])
+    ranks = {
+        at: (any(_is_label(cell, declared) for cell in cells), len(cells) >= width, _filled(cells))
+        for at, cells in enumerate(file.cells)
+        if _could_head(cells)
+    }
+    if ranks:
+        return max(ranks, key=ranks.__getitem__)
+    if UNDECODED in "".join(file.head):
+        raise file.error(not_text(file.source.encoding))
+    raise file.error(
+        "no row of column headings was found. If the file has none, name its columns in the site "
+        'file, as in header = ["time", "north", "east", "up"].'
+    )
+
+
+def _check_headings(file: DataFile, names: Sequence[str]) -> None:
+    for name in names:
+        unit, bare = split_unit(name)[1], without_brackets(name)
+        if unit and re.search(BRACKETED, bare) and split_unit(bare)[1] not in (None, unit):
+            raise file.error(f"the heading {bare!r} and the unit {unit!r} under it disagree. Correct one.")
+    if any(UNDECODED in name for name in names):
+        raise file.error(not_text(file.source.encoding))
 
 
 def _stacked(rows: pd.DataFrame, date_order: str | None) -> pd.DataFrame:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from slopeplug.site.parsing.delimited import read_table
 from slopeplug.site.parsing.frames import PARQUET_SUFFIXES, read_parquet
 from slopeplug.site.parsing.matrices import matrix_files
 from slopeplug.site.parsing.reader import DataFile, Reader, Table
-from slopeplug.site.parsing.splitting import NOT_TEXT
+from slopeplug.site.parsing.splitting import not_text
 from slopeplug.site.settings import Settings
 from slopeplug.site.sources import Source
 
@@ -66,12 +65,6 @@ class Formats:
             except Exception as error:
                 self.problems.append(f"The reader {entry.name!r} is broken, and was not tried: {error}")
 
-    def read(self, path: Path, source: Source) -> Iterator[tuple[DataFile, str, Table]]:
-        """Each table in the file, with the name of its format."""
-        for packed in self.unpacked(DataFile(path, source)):
-            for file in sheets(packed):
-                yield file, *self.table(file)
-
     def unpacked(self, file: DataFile) -> list[DataFile]:
         """The file itself, or the files in it if it is an archive that no reader claims."""
         packed = file.path.suffix.lower() in archives.SUFFIXES and self._recognised(replace(file, text="")) == PLAIN
@@ -86,7 +79,7 @@ class Formats:
                 return name, read_parquet(file)
             return name, read_table(file) if name == PLAIN else self._reader(name).read(file)
         except UnicodeError:
-            raise file.error(NOT_TEXT.format(encoding=file.source.encoding.removesuffix("-sig"))) from None
+            raise file.error(not_text(file.source.encoding)) from None
         except OSError as error:
             raise file.error(f"it cannot be opened: {error.strerror or error}.") from None
         except SlopeplugError:

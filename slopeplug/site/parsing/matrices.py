@@ -17,7 +17,7 @@ from slopeplug.site.parsing import workbook
 from slopeplug.site.parsing.cells import read_numbers
 from slopeplug.site.parsing.headings import tidy
 from slopeplug.site.parsing.reader import DataFile
-from slopeplug.site.parsing.splitting import NOT_TEXT, UNDECODED, split_line
+from slopeplug.site.parsing.splitting import UNDECODED, not_text, split_line
 from slopeplug.site.sources import Source
 
 MATRIX_SETTINGS = ("adjacency", "distances", "correlations")
@@ -46,7 +46,7 @@ def read_matrix(folder: Path, keys: Mapping[str, Any]) -> dict[str, dict[str, fl
     limits.check_stations(len(lines), file)
     rows = [tidy(cells[0]) for cells in lines.values()]
     if UNDECODED in "".join(heading + rows) or "\0" in "".join(heading):
-        raise file.error(NOT_TEXT.format(encoding=file.source.encoding.removesuffix("-sig")))
+        raise file.error(not_text(file.source.encoding))
     columns = [tidy(name) for name in heading]
     while not columns[-1]:
         columns.pop()

@@ -31,11 +31,13 @@ def plane_unit(records: TableRecords, plane: Sequence[str]) -> str:
     xy = xy[np.isfinite(xy).all(axis=1)]
     if split_unit(plane[0])[1] or not len(xy) or (np.abs(xy) > (360, 90)).any() or np.abs(xy).max() < WIDEST_DEGREES:
         return "metres"
-    spread, rounded = np.ptp(xy, axis=0).max(), np.allclose(xy, xy.round(3), rtol=0, atol=1e-9)
-    spacing = spread / np.sqrt(len(np.unique(xy, axis=0))) if spread < WIDEST_DEGREES else np.inf
-    if spread >= WIDEST_DEGREES or (rounded and not 0 < spacing < CLOSEST_ROUND_METRES):
+    if not 0 < (spread := np.ptp(xy, axis=0).max()) < WIDEST_DEGREES:
         return "metres"
-    return "degrees" if spacing <= CLOSEST_METRES else UNTOLD
+    spacing = spread / np.sqrt(len(np.unique(xy, axis=0)))
+    if spacing <= CLOSEST_METRES:
+        return "degrees"
+    to_the_mm = np.allclose(xy, xy.round(3), rtol=0, atol=1e-9)
+    return "metres" if to_the_mm and spacing >= CLOSEST_ROUND_METRES else UNTOLD
 
 
 def note_untold(records: TableRecords, plane: Sequence[str]) -> None:
@@ -61,7 +63,7 @@ def height_column(records: TableRecords) -> str | None:
 
 
 def coordinate(records: TableRecords, heading: str) -> np.ndarray:
-    """A column of coordinates, with lengths in metres. A code such as 9999 is one if other places lie close by."""
+    """A column of coordinates, with lengths in metres. A code such as 9999 is a gap unless others lie close by."""
     values, sure, coded = records.with_codes(heading)
     others = values[~sure & ~coded]
     for code in np.unique(values[coded]):

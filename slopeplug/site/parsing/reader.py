@@ -25,6 +25,7 @@ FEWEST_HEAD_LINES = 5
 SAMPLE_LINES = 300
 Location = tuple[float, float, float]
 SEPARATORS = ("\t", ";", "|", ",", None)
+FAR_MORE = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +204,7 @@ class DataFile:
             if to_beat < len(lines) and (separator is None or any(separator in line for line in lines)):
                 cells = [split_line(line, separator) for line in lines]
                 if (score := sum(map(is_data, cells))) > to_beat:
-                    to_beat, best = 1.6 * score, (separator, cells)
+                    to_beat, best = FAR_MORE * score, (separator, cells)
         return best
 
     def rows(
@@ -241,7 +242,7 @@ class DataFile:
             text=[at for at, name in enumerate(names) if name in text],
             decimal=decimal,
             blanks=self.blanks,
-            encoding=self.source.encoding.removesuffix("-sig"),
+            encoding=self.source.encoding,
             damage=self.damage,
         )
         *skipped, body = self._utf8().split(b"\n", skip)

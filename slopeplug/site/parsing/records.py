@@ -218,11 +218,12 @@ class TableRecords(TableColumns):
         return np.array(names, object)[codes]
 
     def _series(self) -> np.ndarray:
+        """A number for each row's station."""
         named = [name for name, given in self.roles if given == "station" or name == self.source.station_column]
         return self.rows.groupby(named, dropna=False).ngroup().to_numpy() if named else np.zeros(len(self.rows), int)
 
     def _strays(self, times: np.ndarray, told: np.ndarray) -> np.ndarray:
-        """A strict load leaves them to the check of the whole grid."""
+        """Mark the rows with a reset clock or a mistyped year. A strict load leaves them to `without_void`."""
         stray = np.zeros(len(times), bool)
         if not self.log.strict and (starts := eras(times[told])) is not None:
             stray[told] = find_strays(times[told], starts, self._series()[told])

@@ -26,10 +26,14 @@ TOO_MANY = (
     "it has more than the {width} values that the header names. A decimal comma, or a separator inside a name, "
     "needs quotes around its cell."
 )
-NOT_TEXT = (
-    "it is not text in {encoding}. Save it as CSV UTF-8, or give its encoding, such as "
-    'encoding = "cp1252", "utf-16" or "gb18030".'
-)
+
+
+def not_text(encoding: str) -> str:
+    """The message for bytes that are not text in a source's encoding."""
+    return (
+        f"it is not text in {encoding.removesuffix('-sig')}. Save it as CSV UTF-8, or give its encoding, such as "
+        'encoding = "cp1252", "utf-16" or "gb18030".'
+    )
 
 
 def split_line(line: str, separator: str | None) -> list[str]:
@@ -177,7 +181,7 @@ class Splitter:
 
     def _fault(self, line: str, cells: list[str]) -> str | None:
         if UNDECODED in line or "\0" in line:
-            return NOT_TEXT.format(encoding=self.encoding)
+            return not_text(self.encoding)
         if cells[-1].endswith("\n"):
             return "it cannot be split into cells: a quote is never closed."
         if any(cell.strip() not in self.blanks for cell in cells[self.width :]):
