@@ -88,7 +88,7 @@ def find_interpolated(mm: np.ndarray) -> dict[int, str]:
 
     found = _held(change)
     found |= dict.fromkeys(np.flatnonzero(smooth), "The readings lie on a curve with no noise")
-    for at in np.flatnonzero((rounding <= COARSEST_MM) & (on_lines > STRAIGHT_SHARE)):
+    for at in np.flatnonzero((rounding <= COARSEST_MM) & (on_lines > STRAIGHT_SHARE)).tolist():
         found[at] = f"{on_lines[at]:.0%} of the readings lie on straight lines"
     return found
 
