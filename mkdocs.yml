@@ -8,15 +8,19 @@ theme:
   features: [content.code.copy, navigation.sections, navigation.footer, search.highlight]
 
 extra_css: [manual.css]
+extra:
+  polyfills: [iframe-worker.js]
 
 plugins:
   - search
+  - offline
   - mkdocstrings:
       handlers:
         python:
           paths: [., plugins]
           options:
             docstring_style: numpy
+            extensions: [scripts/manual/parameters.py]
             docstring_options: { warn_missing_types: false }
             docstring_section_style: list
             merge_init_into_class: true
