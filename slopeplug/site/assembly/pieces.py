@@ -118,18 +118,20 @@ class PieceReader:
         """A station that has three axes does not also take the one axis beside them, which is their resultant."""
         if records.first_known is None and not self.log.strict:
             raise records.file.error(NO_ROWS)
-        taken = np.zeros(len(records.times), bool)
+        taken: np.ndarray | None = None
         for channel in channels:
             table = _whole_table(records, source, channel)
             if table.axes == ONE_AXIS and len(channels) == 1 and (points := _as_points(records, table)):
                 self.pieces.append(points)
                 continue
             filled, read = has_value(table.values), has_value(table.sure_values)
+            complete = filled.all()
             for station, rows in _rows_by_station(records, source, read):
                 self.mentions.append(Mention(tidy(station), source, table.axes, records.known[rows].min()))
-                if not taken[rows := rows[filled[rows]]].any():
-                    taken[rows] = read[rows]
+                rows = rows if complete else rows[filled[rows]]
+                if taken is None or not taken[rows].any():
                     self._add(records, table, station, rows)
+            taken = read
 
     def _add(self, records: TableRecords, table: Piece, station: str, rows: np.ndarray) -> None:
         """Add some of the `table`'s rows as one station's piece."""

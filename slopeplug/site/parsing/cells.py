@@ -32,10 +32,8 @@ def equal_any(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
     >>> equal_any(np.array([-999.9, np.float32(-999.9), -999.8]), [-999.9]).tolist()
     [True, True, False]
     """
-    large = np.abs(values) >= 0.99 * min(map(abs, codes), default=np.inf)
     with np.errstate(over="ignore"):
-        large[large] = np.isin(values[large], [*codes, *np.array(codes, np.float32).tolist()])
-    return large
+        return np.isin(values, [*codes, *np.array(codes, np.float32).tolist()])
 
 
 def is_data(cells: Sequence[str]) -> bool:

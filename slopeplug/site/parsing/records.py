@@ -107,8 +107,12 @@ class TableRecords(TableColumns):
         if not quietly:
             self.flag(numbers.unread, numbers.reason, heading)
         declared = [float(code) for code in self.source.missing if PLAIN_NUMBER.fullmatch(str(code))]
-        sure = equal_any(numbers.values, declared) | (np.abs(numbers.values) > LARGEST_READING)
-        return numbers.values, sure, equal_any(numbers.values, (*MISSING_CODES, *self.table.codes)) & ~sure
+        usual, values = (*MISSING_CODES, *self.table.codes), numbers.values
+        large = np.flatnonzero(np.abs(values) >= min(map(abs, [*usual, *declared])) / 2)
+        sure, coded = np.zeros((2, len(values)), bool)
+        sure[large] = equal_any(values[large], declared) | (np.abs(values[large]) > LARGEST_READING)
+        coded[large] = equal_any(values[large], usual) & ~sure[large]
+        return values, sure, coded
 
     def readings(self, heading: str, *, quietly: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A column as floats with NaN in gaps, and a mask of the values that may yet be codes for no reading."""
