@@ -153,31 +153,32 @@ def _follow(
 
     It ends when the speed has fallen to the geometric mean of its highest and the baseline, or has not gained for
     twice as long as it took to rise. The window grows with the episode, so that a long one is not ended by a short
-    pause. A reading that may understate the movement neither ends nor eases it, and one that may be a spike changes
-    nothing.
+    pause. A reading that may understate the movement neither ends nor eases it, nor does one that may be a spike,
+    which sets no peak either.
     """
     baseline = aim(ladder, rung, raised, weights)
     peak = highest = mark = 0.0
     gained = raised
     for at in range(raised, len(states)):
-        if record.unconfirmed[start + at]:
-            easing[start + at] = at > raised and easing[start + at - 1]
-            continue
         while rung + 1 < states.shape[1] and WINDOWS_AN_EPISODE * window_of(rung + 1) <= at - began:
             rung, peak = rung + 1, 0.0
         speed, _, sigma = along(ladder, rung, at, weights)
-        peak, highest = max(peak, speed), max(highest, speed)
-        if speed > FURTHER_GAIN * mark:
-            mark, gained = speed, at
+        confirmed = not record.unconfirmed[start + at]
+        if confirmed:
+            peak, highest = max(peak, speed), max(highest, speed)
+            if speed > FURTHER_GAIN * mark:
+                mark, gained = speed, at
         rising = record.doubtful[start + at]
         for finer in range(rung):
             rising |= states[at, finer] == RISING
         if rising:
             continue
         at_most = speed + SLOWING_SIGMAS * sigma
-        if at_most < np.sqrt(mark * max(baseline, sigma)) or at - gained > LEVEL_SPELL_MULTIPLE * (gained - began):
+        slowed = at_most < np.sqrt(mark * max(baseline, sigma))
+        if confirmed and (slowed or at - gained > LEVEL_SPELL_MULTIPLE * (gained - began)):
             return at, at_most, highest
-        for finer in range(max(rung - 2, 0), rung + 1):
-            speed, _, sigma = along(ladder, finer, at, weights)
-            easing[start + at] |= speed + EASING_SIGMAS * sigma < peak
+        if confirmed or (at > raised and easing[start + at - 1]):
+            for finer in range(max(rung - 2, 0), rung + 1):
+                speed, _, sigma = along(ladder, finer, at, weights)
+                easing[start + at] |= speed + EASING_SIGMAS * sigma < peak
     return len(states), np.inf, highest
