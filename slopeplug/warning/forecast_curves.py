@@ -17,7 +17,7 @@ from slopeplug.warning.readings.record import DAY, step_days
 if TYPE_CHECKING:
     from slopeplug.warning.status.site import SiteStatus
 
-NARROW_WINDOW = 4.0
+NARROW_WINDOW = 5.3
 """A window is narrow if its latest time is at most this many times as far off as its earliest."""
 FEWEST_FITTED = 6
 FITTED_SPANS = 2.0

@@ -6,6 +6,7 @@ import pytest
 
 from slopeplug.site import Event
 from slopeplug.warning import assess, replay
+from slopeplug.warning.status.summary import movement_text
 
 
 def relative_error(site, failure):
@@ -42,6 +43,21 @@ def test_noisy_series_from_minutes_to_months(site_of, fukuzono, rng, step, readi
     assert (timeline["failure_earliest"][late] <= failure).all()
     assert (timeline["failure_latest"][late] >= failure).all()
     assert not (timeline["failure_earliest"] < timeline["time"]).any()
+
+
+@pytest.mark.parametrize(("step", "readings"), [("1h", 600), ("1D", 120)])
+def test_the_window_holds_a_failure_that_comes_later_than_fukuzonos(site_of, rng, step, readings):
+    share = np.arange(-readings, readings) / readings
+    site = site_of(np.cumsum(100 / readings / (1 - np.maximum(share, 0)) ** 2) + rng.normal(size=len(share)), step)
+    latest = replay(site)["failure_latest"].dropna()
+    assert len(latest) > readings / 3
+    assert (latest >= site.times[-1]).mean() > 0.9
+
+
+def test_a_window_says_that_the_slope_may_yet_slow_down(site_of, fukuzono):
+    site = site_of(fukuzono(200)[:180])
+    status = assess(site, site.times[-1])
+    assert movement_text(status.stations[0], status.clock)[1].endswith("fail later or not at all.")
 
 
 def test_a_surge_that_is_slowing_has_no_window(site_of, fukuzono, rng):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from slopeplug.warning import replay
+from slopeplug.warning import assess, replay
+from slopeplug.warning.status.summary import movement_text
 
 HOURS = np.arange(8760)[:, None]
 
@@ -18,6 +19,25 @@ def test_spikes_and_steps_raise_no_onset(site_of, rng, length):
     moved = rng.normal(0, 1, (1000, 3))
     moved[600 : 600 + length] += 150
     assert replay(site_of(moved))["onset"].isna().all()
+
+
+def called_drift(site):
+    """For each onset, whether it is said to be maybe drift as it is raised."""
+    raised = replay(site).groupby("onset")["time"].min()
+    statuses = [assess(site, time) for time in raised]
+    return ["drift" in movement_text(each.stations[0], each.clock)[0] for each in statuses]
+
+
+def test_onsets_that_a_random_walk_raises_are_mostly_called_drift(site_of, rng):
+    said = [each for _ in range(4) for each in called_drift(site_of(rng.normal(size=(3000, 3)).cumsum(axis=0)))]
+    assert len(said) >= 4
+    assert np.mean(said) >= 0.75
+
+
+@pytest.mark.parametrize(("walk_mm", "mm_per_hour"), [(0.3, 2), (0, 0.1)])
+def test_a_clear_onset_is_not_called_drift(site_of, rng, walk_mm, mm_per_hour):
+    moved = rng.normal(size=3150) + rng.normal(0, walk_mm, 3150).cumsum()
+    assert not called_drift(site_of(moved + mm_per_hour * np.maximum(np.arange(3150) - 3000, 0)))[-1]
 
 
 def test_a_daily_cycle_is_learnt_within_two_days(site_of, rng):

@@ -44,6 +44,7 @@ COLUMNS: dict[str, Column] = {
         velocity.tangent_angle_degrees(m.speed().trusted(), m.creep_mm_per_day), rows
     ),
     "onset": lambda m, rows: take(m.times, take(m.episodes.onset, rows, -1), NO_TIME),
+    "faint": lambda m, rows: take(m.episodes.faint, rows, False),
     "easing": lambda m, rows: take(m.episodes.easing, rows, False),
     **{name: _failure_time(edge) for edge, name in enumerate(FAILURE)},
     "withheld": lambda m, rows: take(m.episodes.withheld, rows, NO_ONSET),

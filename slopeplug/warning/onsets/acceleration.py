@@ -21,6 +21,7 @@ def follow_acceleration(record: CleanRecord, followed: np.ndarray | None = None)
         onset=np.full(length, -1),
         fitted_from=np.full(length, -1),
         easing=np.zeros(length, bool),
+        faint=np.zeros(length, bool),
         survived_mm_per_day=np.zeros(length),
         days_left=np.full((3, length), np.nan),
         withheld=np.full(length, NO_ONSET, np.int8),

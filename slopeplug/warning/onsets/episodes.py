@@ -27,6 +27,9 @@ ONSET_WINDOWS = 8
 """An onset is traced back by at most this many windows."""
 TURNING_SHARE = 0.25
 """It lies where the station first outran its baseline by this share of the gain in speed."""
+DRIFTING_RATIO = 3.0
+"""Noise drifts if a rung has shown this many times as much of it as the shortest has."""
+PLAIN_SIGMAS = 9.0
 WINDOWS_AN_EPISODE = 4
 LEVEL_SPELL_MULTIPLE = 2
 
@@ -40,6 +43,8 @@ class Episodes(NamedTuple):
     """The same, as judged once two windows have been fast."""
     easing: np.ndarray
     """Whether its speed is past its peak."""
+    faint: np.ndarray
+    """Whether the instrument's correlated noise could still be all that there is to it."""
     survived_mm_per_day: np.ndarray
     """The highest speed of the station's earlier episodes."""
     days_left: np.ndarray
@@ -69,14 +74,15 @@ def find_episodes(ladder: Ladder, rungs: int, record: CleanRecord, station: int,
             wait = _spike_wait(record, start + raised, stop)
             followed = states[: raised + wait] if wait else states
             end, speed, peak = _follow(ladder, record, start, followed, rung, began, raised, weights, found.easing)
-            fitted_from = began
+            fitted_from, faint = began, True
             for at in range(raised, end):
                 for other in range(rungs if rough else 0):
                     if rough and states[at, other] >= FIRING:
                         better, rough = _turning_point(ladder, record, start, other, at, ended, weights)
                         fitted_from = fitted_from if rough else min(began, better)
                 found.onset[start + at], found.fitted_from[start + at] = start + began, start + fitted_from
-                found.survived_mm_per_day[start + at] = fastest
+                faint = faint and (record.unconfirmed[start + at] > 0 or not _is_plain(ladder, states, at, weights))
+                found.faint[start + at], found.survived_mm_per_day[start + at] = faint, fastest
             if wait and end == raised + wait:
                 withdrawn = end
             else:
@@ -90,6 +96,23 @@ def _spike_wait(record: CleanRecord, row: int, stop: int) -> int:
         if record.unconfirmed[row] and record.disproved[row + wait] >= wait:
             return wait
     return 0
+
+
+@compiled()
+def _is_plain(ladder: Ladder, states: np.ndarray, at: int, weights: np.ndarray) -> bool:
+    """Whether some rung shows a gain in speed that no drift of the noise could give.
+
+    Noise that drifts is known only roughly over long windows, and has far larger excursions than white noise has.
+    """
+    for rung in range(states.shape[1]):
+        if states[at, rung] >= FIRING:
+            baseline = aim(ladder, rung, at, weights)
+            speed, _, sigma = along(ladder, rung, at, weights)
+            own_mm = along(ladder, 0, at, weights)[2] * ladder.leverage_days[0, at]
+            drifts = sigma * ladder.leverage_days[rung, at] > DRIFTING_RATIO * own_mm
+            if not drifts or speed - baseline > PLAIN_SIGMAS * sigma:
+                return True
+    return False
 
 
 @compiled()

@@ -58,7 +58,8 @@ def find_failure_windows(
     No fit reaches back past a logged step. A window stands unchanged through readings that cannot be relied on.
     Those that only lack a reference can give a new one, but cannot withdraw one.
     """
-    _, onset, easing, survived, days_left, withheld = found
+    onset, easing, survived = found.fitted_from, found.easing, found.survived_mm_per_day
+    days_left, withheld = found.days_left, found.withheld
     start, stop = record.bounds[station], record.bounds[station + 1]
     sums = _running_sums(record, start, stop)
     bins, weights = np.empty((2, BINS)), np.empty(len(record.mm))
@@ -94,8 +95,8 @@ def find_failure_windows(
             margin, weight = WINDOW_SIGMAS * max(error, LEAST_RELATIVE_ERROR), error**-2
             earliest, latest = min(earliest, left / (1 + margin)), max(latest, left / (1 - margin))
             total, log_left, speed = total + weight, log_left + weight * np.log(left), speed + weight * gain_mm / left
-            longest_evidence, best_left = compare_curves(age_days, mm, blur, noise_mm, left, misfit)
-            latest = max(latest, best_left)
+            longest_evidence, later_left = compare_curves(age_days, mm, blur, noise_mm, left, misfit)
+            latest = max(latest, later_left)
             best_evidence, speed_up = max(best_evidence, longest_evidence), max(speed_up, 1 + age_days[-1] / left)
         if total:
             left = np.exp(log_left / total)

@@ -37,12 +37,14 @@ def movement_text(station: StationStatus, clock: Clock) -> list[str]:
     since = f"since {clock(state['onset'])}"
     onset = f"Sped up {since}, now easing." if state["easing"] else f"Accelerating {since}."
     if not station.has_failure_window:
+        onset += " It is slight enough to be drift in the instrument's noise." * state["faint"]
         return [onset, f"No failure window: {state['withheld']}."]
     if station.imminent:
         return [onset, "Treat failure as imminent: its estimated time has passed with no newer sound reading."]
     left = duration((state["failure_estimate"] - state["last_reading"]) / DAY)
     window = f"between {clock(state['failure_earliest'])} and {clock(state['failure_latest'])}"
-    return [onset, f"If this goes on, failure {window}; most likely {left} after the last reading."]
+    forecast = f"If this goes on, failure {window}; most likely {left} after the last reading."
+    return [onset, f"{forecast} It may yet slow down, and fail later or not at all."]
 
 
 def named(status: SiteStatus, rows: np.ndarray) -> str:
