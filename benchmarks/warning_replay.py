@@ -8,6 +8,8 @@ python benchmarks/warning_replay.py --cost [--against FOLDER]   time and memory,
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -15,11 +17,13 @@ import numpy as np
 import pandas as pd
 import typer
 from measuring import command_cost
+from scipy.signal import lfilter
 
 from slopeplug import Site, load_site, simulate_site
 from slopeplug.site import write_site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning import EXAMPLE_RULES, replay
+from slopeplug.warning.levels.timeline import Timeline
 
 YEAR_HOURS = 8760
 
@@ -36,6 +40,9 @@ def main(
     elif not cost:
         simulated(runs=1 if quick else 20)
         surges(runs=1 if quick else 20)
+        later_failures(runs=1 if quick else 20)
+        stated_errors(runs=1 if quick else 20)
+        spikes(runs=1 if quick else 100)
     if cost:
         costs(stations=100, days=730, against=against)
 
@@ -73,23 +80,20 @@ def simulated(runs: int) -> None:
     def white(axes: int) -> np.ndarray:
         return rng.normal(size=(YEAR_HOURS, axes))
 
-    def flicker(axes: int) -> np.ndarray:
-        spectrum = np.fft.rfft(white(axes), axis=0) / np.sqrt(np.arange(1, YEAR_HOURS // 2 + 2))[:, None]
-        return (noise := np.fft.irfft(spectrum, axis=0)) / noise.std()
-
     noises = {
         "white, 2 mm": lambda axes: 2 * white(axes),
         "heavy tails (t, 3 degrees)": lambda axes: rng.standard_t(3, (YEAR_HOURS, axes)),
-        "white 1 mm + flicker 3 mm": lambda axes: white(axes) + 3 * flicker(axes),
+        "white 1 mm + flicker 3 mm": lambda axes: white(axes) + 3 * _flicker(white(axes)),
         "white 1 mm + random walk 0.3 mm a step": lambda axes: white(axes) + 0.3 * white(axes).cumsum(axis=0),
         "white 0.3 mm + daily cycle 4 mm": lambda axes: 0.3 * white(axes) + 4 * np.sin(hours * np.pi / 12),
     }
     print(f"Onsets per station-year of hourly creep at 1 mm/day, {runs} years each")
     for name, noise in noises.items():
-        onsets = [
-            replay(_site(hours / 24 + noise(3 if run % 2 else 1), "1h"))["onset"].nunique() for run in range(runs)
-        ]
-        print(f"  {name}: {np.mean(onsets):.2f}")
+        records = (_site(hours / 24 + noise(3 if run % 2 else 1), "1h") for run in range(runs))
+        tables = [_columns(site, "onset", "faint") for site in records]
+        onsets = np.mean([table["onset"].nunique() for table in tables])
+        plain = np.mean([table["onset"][~table["faint"]].nunique() for table in tables])
+        print(f"  {name}: {onsets:.2f}, of which {plain:.2f} are at some time not called drift")
 
     print("d = -scale ln(1 - t / t_f) + 1 mm of noise, after as long a creep; rows from 80% of t_f to 5 steps short")
     for step, readings in [("1s", 600), ("1min", 300), ("1h", 2000), ("1D", 120)]:
@@ -123,6 +127,53 @@ def surges(runs: int) -> None:
             )
 
 
+def later_failures(runs: int) -> None:
+    """How often the window closes too soon when v = v0 (1 - t / t_f)^-2, and not Fukuzono's law, holds."""
+    rng = np.random.default_rng(2026)
+    print("v = v0 (1 - t / t_f)^-2, with v0 t_f = 100 mm and 1 mm of noise")
+    for step, readings in [("1h", 600), ("1D", 120)]:
+        share = np.arange(-readings, readings)[:, None] / readings
+        moved_mm = np.cumsum(100 / readings / (1 - np.maximum(share, 0)) ** 2, axis=0)
+        timeline = pd.concat([replay(_site(moved_mm + rng.normal(size=share.shape), step)) for _ in range(runs)])
+        early = timeline["failure_latest"].dropna() < timeline["time"].max() + pd.Timedelta(step)
+        print(f"  {readings} x {step}: {early.mean():.0%} of the windows close before the failure")
+
+
+def stated_errors(runs: int) -> None:
+    """How often the true velocity over 24 h lies within two stated errors, in 100 days of hourly readings."""
+    rng, hours = np.random.default_rng(2027), np.arange(2400)[:, None]
+    noises = {
+        "white, 2 mm": lambda white: 2 * white(),
+        "white 1 mm + flicker 3 mm": lambda white: white() + 3 * _flicker(white()),
+        "white 1 mm + random walk 0.3 mm a step": lambda white: white() + 0.3 * white().cumsum(axis=0),
+        "autoregressive, 0.9": lambda white: lfilter([1], [1, -0.9], white(), axis=0),
+    }
+    print("Within two errors: on days 3 to 10, and later")
+    for (name, noise), (axes, mm_per_day) in product(noises.items(), [(1, 100), (3, 0)]):
+        white, held = partial(rng.normal, size=(len(hours), axes)), []
+        for _ in range(runs):
+            table = _columns(_site(mm_per_day * hours / 24 + noise(white), "1h"), "velocity", "velocity_error")
+            held.append((table["velocity"] - mm_per_day).abs() < 2 * table["velocity_error"])
+        early, late = np.mean(np.array(held)[:, 48:240]), np.mean(np.array(held)[:, 240:])
+        print(f"  {name}, {axes} axes at {mm_per_day} mm/day: {early:.0%}, {late:.0%}")
+
+
+def spikes(runs: int) -> None:
+    """What a spike of one or two readings does to a station that creeps just under its threshold."""
+    rng, hours = np.random.default_rng(2028), np.arange(300)[:, None]
+    rules = {"rules": [{"level": "red", "quantity": "velocity", "window": "24h", "enter": 20}]}
+    raised = marked = lingered = 0
+    for run in range(runs):
+        at, readings = rng.integers(50, 250), 1 + run % 2
+        during = (hours >= at) & (hours < at + readings)
+        moved_mm = 18 * hours / 24 + rng.normal(0, 0.5, hours.shape) + rng.uniform(20, 300) * during
+        timeline = replay(replace(_site(moved_mm, "1h"), warning_settings=rules))
+        red = timeline["level"] == "red"
+        raised, marked = raised + red[during[:, 0]].sum(), marked + timeline["unconfirmed"][during[:, 0]].sum()
+        lingered += red[at + readings :].any()
+    print(f"{runs} spikes: red at {raised} of their readings, unconfirmed at {marked}; red after {lingered} spikes")
+
+
 def costs(stations: int, days: int, against: Path | None) -> None:
     """CPU time and peak memory of whole commands on a simulated hourly pit. The checkouts take turns."""
     # Simulated in a process of its own, since a child's peak memory starts from its parent's.
@@ -146,6 +197,17 @@ def _write_pit(stations: int, days: int, folder: str) -> tuple[Path, str]:
     pit = simulate_site(stations=stations, days=days, failure=True)
     site = replace(pit, warning_settings=EXAMPLE_RULES, units={})  # 0.1.0 has no key for units
     return write_site(site, folder), iso_utc(site.times[-1])
+
+
+def _flicker(white: np.ndarray) -> np.ndarray:
+    spectrum = np.fft.rfft(white, axis=0) / np.sqrt(np.arange(1, len(white) // 2 + 2))[:, None]
+    return (noise := np.fft.irfft(spectrum, axis=0)) / noise.std()
+
+
+def _columns(site: Site, *names: str) -> pd.DataFrame:
+    """Measures of a site's only station at each row, including those that `replay` leaves out."""
+    found = Timeline(site).at(site.row_ends.to_numpy("datetime64[us]"), names).columns
+    return pd.DataFrame({name: found[name][0] for name in names})
 
 
 def _site(moved_mm: np.ndarray, step: str) -> Site:

@@ -12,7 +12,8 @@ from slopeplug.signal.compiling import compiled
 from slopeplug.signal.medians import push, quantile
 
 HARMONICS = 3
-TERMS = 3 + 2 * HARMONICS
+TREND_TERMS = 3
+TERMS = TREND_TERMS + 2 * HARMONICS
 FIT_DAYS = 2
 FEWEST_READINGS = 8
 LEAST_SPAN_DAYS = 1.25
@@ -28,7 +29,7 @@ RIDGE = 0.02
 
 @compiled()
 def daily_cycles(bounds: np.ndarray, days: np.ndarray, mm: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """The daily cycle at each reading, from readings at least two rows and at most nine fitted days earlier.
+    """The daily cycle at each reading, learnt from readings at least two rows earlier, whose spikes are known.
 
     Parameters
     ----------
@@ -67,7 +68,7 @@ def daily_cycles(bounds: np.ndarray, days: np.ndarray, mm: np.ndarray, usable: n
                     used, scatter = _fit(days, mm[axis], usable[axis], waves, first, at - 1, system, fit)
                     if used:
                         for term in range(2 * HARMONICS):
-                            push(windows[term], fits, fit[3 + term])
+                            push(windows[term], fits, fit[TREND_TERMS + term])
                         fits, count = push(scatters, fits, scatter), used
                         _learn(windows, scatters, fits, count, learnt)
                 if fits:
@@ -109,7 +110,7 @@ def _fit(
             time = days[at] - middle
             terms[0, count], terms[1, count], terms[2, count] = 1.0, time, time * time
             for term in range(2 * HARMONICS):
-                terms[3 + term, count] = waves[at, term]
+                terms[TREND_TERMS + term, count] = waves[at, term]
             terms[TERMS, count], count = mm[at] - mm[start], count + 1
     if count < max(FEWEST_READINGS, (stop - start) // 2):
         return 0, 0.0
@@ -119,23 +120,30 @@ def _fit(
             for at in range(count):
                 total += terms[row, at] * terms[column, at]
             system[row, column] = total
-    for term in range(3, TERMS):
+    for term in range(TREND_TERMS, TERMS):
         system[term, term] += RIDGE
+    _solve(system, fit)
+    power = 0.0
+    for term in range(TREND_TERMS, TERMS):
+        power += fit[term] ** 2
+    if power < (LEAK_SHARE * fit[2]) ** 2:
+        return 0, 0.0
+    return count, np.sqrt(max(system[TERMS, TERMS], 0.0) / max(count - TERMS, 1))
+
+
+@compiled(inline="always")
+def _solve(system: np.ndarray, fit: np.ndarray) -> None:
+    """Solve the upper triangle of the normal equations by elimination. Its last entry becomes the squared misfit."""
     for pivot in range(TERMS):
         for row in range(pivot + 1, TERMS + 1):
             ratio = system[pivot, row] / system[pivot, pivot]
             for column in range(row, TERMS + 1):
                 system[row, column] -= ratio * system[pivot, column]
-    power = 0.0
     for term in range(TERMS - 1, -1, -1):
         fit[term] = system[term, TERMS]
         for later in range(term + 1, TERMS):
             fit[term] -= system[term, later] * fit[later]
         fit[term] /= system[term, term]
-        power += fit[term] ** 2 * (term >= 3)
-    if power < (LEAK_SHARE * fit[2]) ** 2:
-        return 0, 0.0
-    return count, np.sqrt(max(system[TERMS, TERMS], 0.0) / max(count - TERMS, 1))
 
 
 @compiled()

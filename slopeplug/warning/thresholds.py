@@ -10,10 +10,12 @@ import pandas as pd
 
 from slopeplug.errors import SiteError
 from slopeplug.signal.noise import MEDIAN_ABSOLUTE_NORMAL
+from slopeplug.site.events import Event
 from slopeplug.site.site import Site
 from slopeplug.warning.batches import take
 from slopeplug.warning.levels.history import History
 from slopeplug.warning.levels.timeline import Timeline
+from slopeplug.warning.readings.health import EDGE_DAYS
 from slopeplug.warning.readings.record import DAY, step_days
 from slopeplug.warning.triggers.rules import follow_station
 from slopeplug.warning.triggers.settings import ALARMS, Condition, length_days
@@ -26,6 +28,14 @@ NUISANCE_A_YEAR = dict(zip(ALARMS, (12.0, 4.0, 1.0), strict=True))
 """The most alarms a year, other than before incidents, that the draft allows at each level."""
 MOST_SHARE_IN_ALARM = 0.1
 LEVEL_RATIO = 2.0
+FEWEST_WINDOW_STEPS, DEFAULT_WINDOWS = 4, 3
+HEADROOM = 6
+"""Thresholds are tried up to this many times the highest speed."""
+YEAR_DAYS = 365.25
+SUMMARY = [
+    "window", "threshold", "alarms", "alarms_a_year", "nuisance_a_year", "share_in_alarm", "stations_alarmed",
+    "incidents_warned",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +95,15 @@ def study_thresholds(site: Site, windows: Sequence[str] = ()) -> ThresholdStudy:
         The site. Its events of the kind "incident" are what there was to warn of.
     windows
         Lengths of time such as "24h". By default, the three shortest round ones of at least four steps.
+
+    Returns
+    -------
+    ThresholdStudy
+        Each station's noise, and each threshold's alarms and warning times.
     """
     step = step_days(site)
-    windows = [*dict.fromkeys(windows)] or [each for each in WINDOWS if length_days(each) >= 4 * step - 1e-9][:3]
+    long_enough = [each for each in WINDOWS if length_days(each) >= FEWEST_WINDOW_STEPS * step - EDGE_DAYS]
+    windows = [*dict.fromkeys(windows)] or long_enough[:DEFAULT_WINDOWS]
     if short := [each for each in windows if length_days(each) < step * (1 - 1e-9)]:
         raise SiteError(f"The window {short[0]} is shorter than the site's step, {site.times.freqstr}.")
     timeline, persistence = Timeline(site), (3, 4) if step < 1 else (1, 1)
@@ -101,39 +117,57 @@ def study_thresholds(site: Site, windows: Sequence[str] = ()) -> ThresholdStudy:
     ]
     instants = site.row_ends.to_numpy("datetime64[us]")
     incidents = [event for event in site.events if event.kind == "incident"]
-    # Whether any station is in alarm; and then whether any of each incident's is.
-    alarmed, stations = np.zeros((len(tried), 1 + len(incidents), len(instants)), bool), np.zeros(len(tried), int)
-    for history in timeline.batches():
-        rows, names = history.rows_at(instants), history.readings.stations
-        groups = [np.ones(len(names), bool), *(np.isin(names, event.stations) for event in incidents)]
-        for number, (window, threshold) in enumerate(tried):
-            keys = {"quantity": "velocity", "window": window, "enter": threshold, "persistence": persistence}
-            active = take(follow_station(Condition.model_validate(keys), history.measures).active, rows, False)
-            alarmed[number] |= [active[group].any(axis=0) for group in groups]
-            stations[number] += active.any(axis=1).sum()
-
-    years = ((instants[-1] - instants[0]) / DAY + step) / 365.25
-    last_rows = np.searchsorted(instants, np.array([event.time for event in incidents], instants.dtype)) - 1
+    conditions = [
+        Condition.model_validate({"quantity": "velocity", "window": window, "enter": enter, "persistence": persistence})
+        for window, enter in tried
+    ]
+    alarmed, stations = _try_conditions(timeline, conditions, incidents, instants)
+    years = ((instants[-1] - instants[0]) / DAY + step) / YEAR_DAYS
     summaries, warnings = [], []
     for (window, threshold), spans, count in zip(tried, alarmed, stations, strict=True):
-        starts, useful, warned = np.flatnonzero(np.diff(spans[0], prepend=False) & spans[0]), set(), 0
-        for event, own, row in zip(incidents, spans[1:], last_rows, strict=True):
-            hours = np.nan
-            if row >= 0 and own[row]:
-                began = np.flatnonzero(np.diff(own[: row + 1], prepend=False))[-1]
-                hours, warned = (event.time - pd.Timestamp(instants[began])) / pd.Timedelta(hours=1), warned + 1
-                useful.add(np.searchsorted(starts, row, side="right"))
-            warnings.append((window, threshold, event.time, hours))
-        rates = len(starts) / years, (len(starts) - len(useful)) / years
-        summaries.append((window, threshold, len(starts), *rates, spans[0].mean(), count, warned))
-    columns = "alarms alarms_a_year nuisance_a_year share_in_alarm stations_alarmed incidents_warned".split()  # noqa: SIM905
+        alarms, nuisances, hours = _judge_alarms(spans, incidents, instants)
+        warned = int(np.isfinite(hours).sum())
+        summaries.append((window, threshold, alarms, alarms / years, nuisances / years, spans[0].mean(), count, warned))
+        warnings += [(window, threshold, event.time, lead) for event, lead in zip(incidents, hours, strict=True)]
     return ThresholdStudy(
         noise=noise.reset_index(drop=True),
-        thresholds=pd.DataFrame(summaries, columns=["window", "threshold", *columns]),
+        thresholds=pd.DataFrame(summaries, columns=SUMMARY),
         warnings=pd.DataFrame(warnings, columns=["window", "threshold", "incident", "warning_hours"]),
         persistence=persistence,
         years=float(years),
     )
+
+
+def _try_conditions(
+    timeline: Timeline, conditions: Sequence[Condition], incidents: Sequence[Event], instants: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """When each condition would have been set, and at how many stations it ever would.
+
+    The first is (condition, 1 + incident, instant): at any station, and then at any of each incident's.
+    """
+    alarmed = np.zeros((len(conditions), 1 + len(incidents), len(instants)), bool)
+    stations = np.zeros(len(conditions), int)
+    for history in timeline.batches():
+        rows, names = history.rows_at(instants), history.readings.stations
+        groups = [np.ones(len(names), bool), *(np.isin(names, event.stations) for event in incidents)]
+        for number, condition in enumerate(conditions):
+            active = take(follow_station(condition, history.measures).active, rows, False)
+            alarmed[number] |= [active[group].any(axis=0) for group in groups]
+            stations[number] += active.any(axis=1).sum()
+    return alarmed, stations
+
+
+def _judge_alarms(alarmed: np.ndarray, incidents: Sequence[Event], instants: np.ndarray) -> tuple[int, int, np.ndarray]:
+    """From one condition's times in alarm: its alarms, its nuisances, and each incident's hours of warning or NaN."""
+    starts = np.flatnonzero(np.diff(alarmed[0], prepend=False) & alarmed[0])
+    last_rows = np.searchsorted(instants, np.array([event.time for event in incidents], instants.dtype)) - 1
+    hours, useful = np.full(len(incidents), np.nan), set()
+    for number, (event, own, row) in enumerate(zip(incidents, alarmed[1:], last_rows, strict=True)):
+        if row >= 0 and own[row]:
+            began = np.flatnonzero(np.diff(own[: row + 1], prepend=False))[-1]
+            hours[number] = (event.time - pd.Timestamp(instants[began])) / pd.Timedelta(hours=1)
+            useful.add(np.searchsorted(starts, row, side="right"))
+    return len(starts), len(starts) - len(useful), hours
 
 
 def _noise(history: History, window: str) -> pd.DataFrame:
@@ -142,10 +176,8 @@ def _noise(history: History, window: str) -> pd.DataFrame:
     A floor is `FLOOR_SIGMAS` times the velocity's error along its direction, or its scatter between windows if more.
     """
     speed, bounds = history.measures.speed(length_days(window)), history.measures.record.bounds
-    values = np.where(speed.covered, speed.value, np.nan)
-    table = pd.DataFrame(
-        {"value": values, "error": speed.error_along + 0 * values, "change": abs(values - values[speed.first])}
-    )
+    values, errors = np.where(speed.covered, [speed.value, speed.error_along], np.nan)
+    table = pd.DataFrame({"value": values, "error": errors, "change": abs(values - values[speed.first])})
     groups = table.groupby(np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)))
     medians = groups.median()
     sigma = np.fmax(medians["error"], medians["change"] / MEDIAN_ABSOLUTE_NORMAL / np.sqrt(2))
@@ -160,6 +192,6 @@ def _noise(history: History, window: str) -> pd.DataFrame:
 
 def _candidates(lowest: float, highest: float) -> list[float]:
     """Round numbers from about the lowest noise floor to well past the highest speed."""
-    first, last = np.searchsorted(ROUND_NUMBERS, [min(lowest, highest), 6 * max(lowest, highest)])
+    first, last = np.searchsorted(ROUND_NUMBERS, [min(lowest, highest), HEADROOM * max(lowest, highest)])
     found = ROUND_NUMBERS[max(first - 1, 0) : last + 1]
     return found[:: -(-len(found) // MOST_THRESHOLDS)].tolist()

@@ -21,6 +21,7 @@ class Clock:
 
     @classmethod
     def of(cls, site: Site) -> Clock:
+        """The clock of a site: dates, minutes or seconds."""
         if site.dated or (
             step_days(site) >= 1 and not (site.observations.times.view(np.int64) % (86400 * 10**6)).any()
         ):
@@ -95,4 +96,5 @@ def finding(condition: Condition, level: str, value: float) -> str:
 
 
 def sentence(text: str) -> str:
+    """The text with a capital at its start."""
     return text[:1].upper() + text[1:]

@@ -13,6 +13,7 @@ import pandas as pd
 from slopeplug.signal.cycles import FIT_DAYS
 from slopeplug.warning.batches import latest_rows, spread, take
 from slopeplug.warning.motion import velocity
+from slopeplug.warning.motion.displacement import CYCLE_GAP_DAYS
 from slopeplug.warning.motion.slips import JUMP_SIGMAS, SPEED_MULTIPLE, find_slips
 from slopeplug.warning.onsets.acceleration import follow_acceleration
 from slopeplug.warning.onsets.episodes import Episodes
@@ -113,7 +114,7 @@ class Measures:
 
     def lacks_cycle(self, rows: np.ndarray) -> np.ndarray:
         """Whether a station is read often enough to show a daily cycle, but is too new at these rows to know it."""
-        often = take(self.record.interval_days, rows) <= velocity.CYCLE_GAP_DAYS
+        often = take(self.record.interval_days, rows) <= CYCLE_GAP_DAYS
         return often & (take(self.record.days, rows) < FIT_DAYS + 1)
 
     def days_since_odd_start(self, rows: np.ndarray) -> np.ndarray:

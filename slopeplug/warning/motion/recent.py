@@ -33,7 +33,7 @@ class Recent(NamedTuple):
 
 
 def recent_start(site: Site) -> pd.Timestamp:
-    """Where the span that is worth drawing begins."""
+    """The start of the recent span: four lookbacks or eight horizons ago, whichever is longer."""
     return site.times[-min(len(site.times), max(4 * site.lookback, 8 * site.horizon))]
 
 
@@ -66,5 +66,6 @@ def _movement(bounds: np.ndarray, times: np.ndarray, mm: np.ndarray, start: int)
 
 @compiled(inline="always")
 def _middle(values: np.ndarray, first: int) -> float:
+    """The median of three values in a row."""
     low, high = min(values[first], values[first + 1]), max(values[first], values[first + 1])
     return max(low, min(high, values[first + 2]))

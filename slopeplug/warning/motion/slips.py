@@ -10,6 +10,7 @@ from slopeplug.warning.readings.jumps import known_mm
 from slopeplug.warning.readings.record import CleanRecord
 
 JUMP_SIGMAS = 10 * np.sqrt(2)
+"""Ten standard errors of the difference between two readings."""
 SPEED_MULTIPLE = 2.0
 SPEED_SIGMAS = 3.0
 

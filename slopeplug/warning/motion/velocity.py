@@ -1,4 +1,4 @@
-"""Displacement, velocity and acceleration over trailing windows of time, with their standard errors.
+"""Velocity and acceleration over trailing windows of time, with their standard errors.
 
 A window whose readings span under half of it reaches back to the reading before it. So movement across an outage, or
 up to a late survey, is judged over the time that it really took. It does not reach back if that would dilute faster
@@ -13,7 +13,6 @@ import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.signal.correlated import equivalent_variances
-from slopeplug.signal.cycles import FITS_KEPT
 from slopeplug.signal.noise import FEWEST_FOR_NOISE
 from slopeplug.signal.slopes import MIDDLE, SETTLED_SLOPE, SLOPE, SPREAD, VARIANCE, trailing_lines
 from slopeplug.warning.batches import first_rows
@@ -28,8 +27,6 @@ SURE_SIGMAS = 5.0
 ROUGH_SIGMAS = 4.0
 ACROSS_REACH = 1.5
 """The error across the movement counts in full while the squared speed is under this many total variances."""
-CYCLE_GAP_DAYS = 0.26
-"""The daily cycle is interpolated between readings up to this far apart: four a day, with some jitter."""
 MONTH_DAYS = 31
 
 
@@ -82,9 +79,9 @@ def speed(record: CleanRecord, window_days: float | np.ndarray) -> Speed:
     Each axis' error comes from its scatter in the window or its correlated noise, whichever gives more. The speed's is
     that along the movement and, near rest, that across it too, since noise in any direction adds to a norm.
     """
-    first, covered = _windows(record, np.full(len(record.days), window_days, float), False)
+    first, covered = trailing_windows(record, np.full(len(record.days), window_days, float), False)
     value, settled, error, error_along, middle_days, rough = _speeds(record, first)
-    known = _error_known(record)
+    known = error_known(record)
     return Speed(value, error, covered, known, rough, settled, error_along, middle_days, first.min(axis=0))
 
 
@@ -99,21 +96,6 @@ def acceleration(record: CleanRecord, half: Speed) -> Estimate:
     return Estimate(gain, error, half.covered & half.covered[earlier], half.error_known, np.zeros(len(rows), bool))
 
 
-def displacement(record: CleanRecord, window_days: float | None = None) -> Estimate:
-    """The distance in mm from the window's first reading to its last; with no window, from the station's first.
-
-    The daily cycle is taken out of both, or of neither until it has been learnt for the hours of both.
-    Where the window had to reach back, it is that distance's share for the window's own length.
-    """
-    if window_days is None:
-        first = np.tile(first_rows(record.bounds), (len(record.mm), 1))
-        covered = first[0] < np.arange(len(record.days))
-    else:
-        first, covered = _windows(record, np.full(len(record.days), window_days, float), True)
-    distance, error = _distances(record, first, window_days or np.inf)
-    return Estimate(distance, error, covered, _error_known(record), np.zeros(len(distance), bool))
-
-
 def tangent_angle_degrees(speed_mm_per_day: np.ndarray, creep_mm_per_day: float | np.ndarray) -> np.ndarray:
     """The improved tangent angle, atan(v / v0), in degrees.
 
@@ -123,12 +105,13 @@ def tangent_angle_degrees(speed_mm_per_day: np.ndarray, creep_mm_per_day: float 
     return np.degrees(np.arctan(speed_mm_per_day / creep_mm_per_day))
 
 
-def _error_known(record: CleanRecord) -> np.ndarray:
+def error_known(record: CleanRecord) -> np.ndarray:
+    """`Estimate.error_known`, at each reading."""
     return np.arange(len(record.days)) - first_rows(record.bounds) >= FEWEST_FOR_NOISE
 
 
 @compiled()
-def _windows(record: CleanRecord, window_days: np.ndarray, whole: bool) -> tuple[np.ndarray, np.ndarray]:
+def trailing_windows(record: CleanRecord, window_days: np.ndarray, whole: bool) -> tuple[np.ndarray, np.ndarray]:
     """The first reading of each (axis, reading)'s window, and whether each reading's window is covered on all axes.
 
     Both ends belong to a window. An interval between readings covers its own length, unless it is an outage.
@@ -227,45 +210,3 @@ def _slope_variances(record: CleanRecord, axis: int, first: np.ndarray, lines: n
         correlated = max(variances[at] - white, 0.0) / even_spread
         variances[at] = np.fmax(lines[VARIANCE, at] / lines[SPREAD, at], white / lines[SPREAD, at] + correlated)
     return variances
-
-
-@compiled()
-def _distances(record: CleanRecord, first: np.ndarray, window_days: float) -> tuple[np.ndarray, np.ndarray]:
-    """`displacement`'s value and error."""
-    days = record.days
-    squares, error = np.zeros(len(days)), np.zeros(len(days))
-    for axis in range(len(first)):
-        mm, cycle = record.mm[axis], record.cycle_mm[axis]
-        spikes, waits = record.spike_mm[axis], record.spike_waits[axis]
-        for station in range(len(record.bounds) - 1):
-            moved, share, learnt = 0.0, 1.0, record.bounds[station]
-            for at in range(record.bounds[station], record.bounds[station + 1]):
-                if record.read[axis, at]:
-                    start = first[axis, at]
-                    share = min(window_days / (days[at] - days[start]), 1.0)
-                    moved = mm[at] + spikes[at] - known_mm(mm, spikes, waits, start, at)
-                    if not cycle[at]:
-                        moved, learnt = moved - cycle[start], at + 1
-                    elif start < learnt:
-                        then_mm = _same_hour(days[learnt : at + 1], cycle[learnt : at + 1], days[start])
-                        moved += cycle[at] - cycle[start] if np.isnan(then_mm) else then_mm - cycle[start]
-                squares[at] += (share * moved) ** 2
-                error[at] = max(error[at], share * np.sqrt(2) * record.noise_mm[axis, at])
-    return np.sqrt(squares), error
-
-
-@compiled()
-def _same_hour(days: np.ndarray, cycle_mm: np.ndarray, earlier_day: float) -> float:
-    """The daily cycle at the hour of an earlier time, from the latest of some readings near that hour; or NaN."""
-    most_days = int(days[-1] - earlier_day + EDGE_DAYS)
-    for whole_days in range(most_days, max(most_days - FITS_KEPT, 0), -1):
-        wanted = earlier_day + whole_days
-        after = np.searchsorted(days[:-1], wanted - EDGE_DAYS)
-        if days[after] <= wanted + EDGE_DAYS:
-            return cycle_mm[after]
-        if not after:
-            break
-        gap_days = days[after] - days[after - 1]
-        if gap_days <= CYCLE_GAP_DAYS:
-            return cycle_mm[after] - (days[after] - wanted) / gap_days * (cycle_mm[after] - cycle_mm[after - 1])
-    return np.nan

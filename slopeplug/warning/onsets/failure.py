@@ -10,6 +10,8 @@ Any acceleration can be given a date in this way, and most end without failure. 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
@@ -45,6 +47,20 @@ WITHHELD = (
 GIVEN, NO_ONSET, TOO_FEW, LOGGED_STEP, NOT_FALLING, SURVIVED, NOT_FAILING, DOUBTFUL = range(len(WITHHELD))
 
 
+class Fits(NamedTuple):
+    """What the fits over all spans say at one reading. Times are days left, and `left_days` is NaN if no fit counts."""
+
+    earliest: float
+    left_days: float
+    latest: float
+    mm_per_day: float
+    speed_up: float
+    """The ratio of the speed to that at the start of the fits."""
+    best_evidence: float
+    longest_evidence: float
+    """The evidence of failure in the best fit, and in the longest."""
+
+
 @compiled()
 def find_failure_windows(
     ladder: Ladder,
@@ -58,11 +74,9 @@ def find_failure_windows(
     No fit reaches back past a logged step. A window stands unchanged through readings that cannot be relied on.
     Those that only lack a reference can give a new one, but cannot withdraw one.
     """
-    onset, easing, survived = found.fitted_from, found.easing, found.survived_mm_per_day
-    days_left, withheld = found.days_left, found.withheld
+    onset, days_left, withheld = found.fitted_from, found.days_left, found.withheld
     start, stop = record.bounds[station], record.bounds[station + 1]
     sums = _running_sums(record, start, stop)
-    bins, weights = np.empty((2, BINS)), np.empty(len(record.mm))
     step = start
     for at in range(start, stop):
         step = at if record.logged[at] else step
@@ -77,48 +91,53 @@ def find_failure_windows(
                 continue
         else:
             withheld[at] = NOT_FALLING if count >= FEWEST_BINS else LOGGED_STEP if step > onset[at] else TOO_FEW
-        if count < FEWEST_BINS or easing[at]:
+        if count < FEWEST_BINS or found.easing[at]:
             continue
-        earliest, latest, total, log_left, speed = np.inf, 0.0, 0.0, 0.0, 0.0
-        best_evidence, longest_evidence, speed_up = -np.inf, 0.0, 0.0
-        for rung in range(-1, rungs):
-            size = 1 << (rung + 1)
-            used = min(count // size, BINS)
-            if used < FEWEST_BINS:
-                break
-            age_days, mm = bins[0, :used], bins[1, :used]
-            noise_mm = _bin(ladder, record, start, at, rung, sums, age_days, mm, weights)
-            blur = (size**2 - 1) / 24 * ((age_days[1] - age_days[0]) / size) ** 2
-            left, error, gain_mm, misfit = fit_fukuzono(age_days, mm, blur, noise_mm)
-            if np.isnan(left):
-                continue
-            margin, weight = WINDOW_SIGMAS * max(error, LEAST_RELATIVE_ERROR), error**-2
-            earliest, latest = min(earliest, left / (1 + margin)), max(latest, left / (1 - margin))
-            total, log_left, speed = total + weight, log_left + weight * np.log(left), speed + weight * gain_mm / left
-            longest_evidence, later_left = compare_curves(age_days, mm, blur, noise_mm, left, misfit)
-            latest = max(latest, later_left)
-            best_evidence, speed_up = max(best_evidence, longest_evidence), max(speed_up, 1 + age_days[-1] / left)
-        if total:
-            left = np.exp(log_left / total)
-            verdict = _verdict(left, speed / total, survived[at], speed_up, best_evidence, longest_evidence)
+        fits = _fit_spans(ladder, rungs, record, start, at, count, sums)
+        if not np.isnan(fits.left_days):
+            verdict = _verdict(fits, found.survived_mm_per_day[at])
             withheld[at] = withheld[at] if record.doubtful[at] and verdict != GIVEN else verdict
             if verdict == GIVEN:
-                days_left[0, at], days_left[1, at], days_left[2, at] = earliest, left, latest
+                days_left[0, at], days_left[1, at], days_left[2, at] = fits.earliest, fits.left_days, fits.latest
 
 
 @compiled()
-def _verdict(left_days: float, speed: float, survived: float, speed_up: float, best: float, longest: float) -> int:
-    """Whether an acceleration is of the failing kind: `GIVEN`, or why not.
+def _fit_spans(
+    ladder: Ladder, rungs: int, record: CleanRecord, start: int, now: int, count: int, sums: np.ndarray
+) -> Fits:
+    """Fit the last `BINS` readings, then as many means of 2, 4, 8, ... readings, as far back as `count` allows."""
+    bins, weights = np.empty((2, BINS)), np.empty(len(record.mm))
+    earliest, latest, total, log_left, speed = np.inf, 0.0, 0.0, 0.0, 0.0
+    best_evidence, evidence, speed_up = -np.inf, 0.0, 0.0
+    for rung in range(-1, rungs):
+        size = 1 << (rung + 1)
+        used = min(count // size, BINS)
+        if used < FEWEST_BINS:
+            break
+        age_days, mm = bins[0, :used], bins[1, :used]
+        noise_mm = _bin(ladder, record, start, now, rung, sums, age_days, mm, weights)
+        blur = (size**2 - 1) / 24 * ((age_days[1] - age_days[0]) / size) ** 2  # half the variance of a bin's times
+        left, error, gain_mm, misfit = fit_fukuzono(age_days, mm, blur, noise_mm)
+        if np.isnan(left):
+            continue
+        evidence, later_left = compare_curves(age_days, mm, blur, noise_mm, left, misfit)
+        margin, weight = WINDOW_SIGMAS * max(error, LEAST_RELATIVE_ERROR), error**-2
+        earliest, latest = min(earliest, left / (1 + margin)), max(latest, left / (1 - margin), later_left)
+        total, log_left, speed = total + weight, log_left + weight * np.log(left), speed + weight * gain_mm / left
+        best_evidence, speed_up = max(best_evidence, evidence), max(speed_up, 1 + age_days[-1] / left)
+    return Fits(earliest, np.exp(log_left / total), latest, speed / total, speed_up, best_evidence, evidence)
 
-    `speed` and the highest that the station has `survived` are in mm/day, and `speed_up` is the ratio of the speed to
-    that at the start of the fits. `best` and `longest` are the evidence of failure in the best and in the longest fit.
-    """
-    if speed < BEYOND_SURVIVED * survived:
-        return GIVEN if longest >= OVERWHELMING_EVIDENCE and speed_up >= FAR_ADVANCED_SPEED_UP else SURVIVED
-    if speed < CREEP_MM_PER_DAY:
+
+@compiled()
+def _verdict(fits: Fits, survived_mm_per_day: float) -> int:
+    """Whether an acceleration is of the failing kind: `GIVEN`, or why not."""
+    best, longest = fits.best_evidence, fits.longest_evidence
+    if fits.mm_per_day < BEYOND_SURVIVED * survived_mm_per_day:
+        return GIVEN if longest >= OVERWHELMING_EVIDENCE and fits.speed_up >= FAR_ADVANCED_SPEED_UP else SURVIVED
+    if fits.mm_per_day < CREEP_MM_PER_DAY:
         return GIVEN if best >= OVERWHELMING_EVIDENCE else NOT_FAILING
-    quick = left_days <= QUICK_DAYS and best >= -CLEAR_EVIDENCE
-    advanced = speed_up >= ADVANCED_SPEED_UP and best >= SOME_EVIDENCE and longest >= 0
+    quick = fits.left_days <= QUICK_DAYS and best >= -CLEAR_EVIDENCE
+    advanced = fits.speed_up >= ADVANCED_SPEED_UP and best >= SOME_EVIDENCE and longest >= 0
     return GIVEN if quick or advanced or best >= CLEAR_EVIDENCE else NOT_FAILING
 
 

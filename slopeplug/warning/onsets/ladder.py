@@ -19,6 +19,8 @@ from slopeplug.warning.readings.record import CleanRecord
 MOST_RUNGS = 14
 SPARSE_DAYS = 1.5
 """Readings further apart than this are sparse: there is no time to wait for more of them."""
+LAG_TILES = 2
+"""The newest tiles, which are judged against what is usual and so take no part in it."""
 BASELINE_WINDOWS = 16
 FEWEST_BASELINE_WINDOWS = 2
 NOISE_WINDOWS = 256
@@ -63,6 +65,7 @@ def empty_ladder(record: CleanRecord) -> Ladder:
 
 @compiled(inline="always")
 def window_of(rung: int) -> int:
+    """The readings in a rung's window."""
     return 2 << rung
 
 
@@ -113,7 +116,8 @@ def fill_ladder(ladder: Ladder, record: CleanRecord, station: int) -> int:
             for spike in np.flatnonzero(waits):
                 for now in range(spike, spike + waits[spike]):
                     velocity[now] += spikes[spike] * (days[spike] - means[new, 0, now]) / spread[now]
-            _learn(days, interval_days, settled, leverage_days, window, ladder.usual[rung, axis])
+            _learn_baseline(interval_days, settled, leverage_days, window, ladder.usual[rung, axis])
+            _learn_fastest(days, interval_days, settled, window, ladder.usual[rung, axis])
             finer_mm = ladder.noise_mm[rung - 1, axis] if rung else record.noise_mm[axis][start:stop]
             _set_noise(ladder.usual[rung, axis, NOISE], finer_mm, interval_days, rung, ladder.noise_mm[rung, axis])
         rung += 1
@@ -144,64 +148,71 @@ def _join(
 def _set_noise(
     shown_mm: np.ndarray, finer_mm: np.ndarray, interval_days: np.ndarray, rung: int, noise_mm: np.ndarray
 ) -> None:
+    """Fill one rung's `noise_mm`, from what its tiles have shown and from the rung below."""
     for at in range(len(interval_days)):
         tile = np.uintp(tile_of(rung, at))
-        unproven = np.isnan(shown_mm[tile]) if interval_days[at] > SPARSE_DAYS else tile < AMPLE_NOISE_WINDOWS + 3
+        few_tiles = tile <= AMPLE_NOISE_WINDOWS + LAG_TILES
+        unproven = np.isnan(shown_mm[tile]) if interval_days[at] > SPARSE_DAYS else few_tiles
         least_mm = finer_mm[at] * (FLICKER_GROWTH if rung and unproven else 1.0)
         noise_mm[at] = shown_mm[tile] if shown_mm[tile] > least_mm else least_mm
 
 
 @compiled()
-def _learn(
-    days: np.ndarray,
-    interval_days: np.ndarray,
-    settled: np.ndarray,
-    leverage_days: np.ndarray,
-    window: int,
-    usual: np.ndarray,
+def _learn_baseline(
+    interval_days: np.ndarray, settled: np.ndarray, leverage_days: np.ndarray, window: int, usual: np.ndarray
 ) -> None:
-    """Fill `usual`. Noise strays both ways from the baseline and acceleration one way, so the smaller side is used."""
-    tiles = len(days) // window + 1
+    """Fill `BASELINE` and `NOISE` in `usual`.
+
+    Noise strays both ways from the baseline and acceleration one way, so the smaller side is used.
+    """
     velocities, strays = np.empty((2, BASELINE_WINDOWS)), np.empty((2, NOISE_WINDOWS))
-    monthly, month = np.zeros((2, REMEMBERED_MONTHS)), 0
     seen = strayed = 0
     baseline = noise = np.nan
-    up = down = 0.0
-    for tile in range(tiles):
-        if tile >= 3:
-            end = (tile - 2) * window - 1
-            velocity = settled[end]
-            stray = (velocity - usual[BASELINE, tile - 2]) * leverage_days[end]
+    for tile in range(len(interval_days) // window + 1):
+        if tile > LAG_TILES:
+            end = (tile - LAG_TILES) * window - 1
+            stray = (settled[end] - usual[BASELINE, tile - LAG_TILES]) * leverage_days[end]
             if np.isfinite(stray):
                 strayed = push(strays, strayed, stray)
             if strayed >= FEWEST_NOISE_WINDOWS:
                 noise = min(-quantile(strays, strayed, ONE_SIGMA_TAIL), quantile(strays, strayed, 1 - ONE_SIGMA_TAIL))
-            seen = push(velocities, seen, velocity)
+            seen = push(velocities, seen, settled[end])
             if seen >= FEWEST_BASELINE_WINDOWS:
                 baseline = quantile(velocities, seen, 0.5)
+        usual[BASELINE, tile], usual[NOISE, tile] = baseline, noise
+        if np.isnan(baseline) and tile >= 2 and window >= 4 and interval_days[tile * window - 1] > SPARSE_DAYS:
+            usual[BASELINE, tile] = settled[(tile - 1) * window - 1]  # sparse surveys would take years to give more
+
+
+@compiled()
+def _learn_fastest(
+    days: np.ndarray, interval_days: np.ndarray, settled: np.ndarray, window: int, usual: np.ndarray
+) -> None:
+    """Fill `FASTEST_UP` and `FASTEST_DOWN` in `usual`."""
+    monthly, month = np.zeros((2, REMEMBERED_MONTHS)), 0
+    up = down = 0.0
+    for tile in range(len(days) // window + 1):
+        if tile > LAG_TILES:
+            end = (tile - LAG_TILES) * window - 1
             changed = days[end] >= (month + 1) * MONTH_DAYS
             while days[end] >= (month + 1) * MONTH_DAYS:
                 month += 1
                 monthly[0, month % REMEMBERED_MONTHS] = monthly[1, month % REMEMBERED_MONTHS] = 0.0
-            previous = settled[end - window] if end >= window else np.nan
+            velocity, previous = settled[end], settled[end - window] if end >= window else np.nan
             if interval_days[end] > SPARSE_DAYS:  # half as fast will do, in the window on either side
-                sign = np.sign(velocity)
-                previous = (
-                    2 * sign * np.fmax(sign * settled[max(end - window + 1, 0)], sign * settled[end + window - 1])
-                )
+                sign, before, after = np.sign(velocity), settled[max(end - window + 1, 0)], settled[end + window - 1]
+                previous = 2 * sign * np.fmax(sign * before, sign * after)
             side, slot, kept_up = int(velocity < 0), month % REMEMBERED_MONTHS, min(abs(velocity), abs(previous))
             if velocity * previous > 0 and kept_up > monthly[side, slot]:
                 monthly[side, slot], changed = kept_up, True
             if changed:
                 up, down = _highest(monthly[0], month >= 2), _highest(monthly[1], month >= 2)
-        usual[BASELINE, tile], usual[NOISE, tile] = baseline, noise
-        if np.isnan(baseline) and tile >= 2 and window >= 4 and interval_days[tile * window - 1] > SPARSE_DAYS:
-            usual[BASELINE, tile] = settled[(tile - 1) * window - 1]  # sparse surveys would take years to give more
         usual[FASTEST_UP, tile], usual[FASTEST_DOWN, tile] = up, down
 
 
 @compiled()
 def _highest(values: np.ndarray, but_one: bool) -> float:
+    """The highest of some speeds, or the highest `but_one`."""
     first = second = 0.0
     for value in values:
         first, second = max(first, value), max(second, min(first, value))

@@ -50,6 +50,7 @@ CLEAR, FIRING, RISING = 1, 2, 3
 
 @compiled(inline="always")
 def is_sparse(record: CleanRecord, start: int, rung: int, at: int) -> bool:
+    """Whether a window holds sparse readings, and few enough of them to be tested for a step."""
     window, days = window_of(rung), record.days
     if not 2 < window <= min(LONGEST_STEP_TEST, at + 1) or record.interval_days[start + at] <= SPARSE_DAYS:
         return False
@@ -134,21 +135,13 @@ def _add_bounds(ladder: Ladder, rung: int, axis: int, bounds: np.ndarray) -> Non
 def _state(
     ladder: Ladder, record: CleanRecord, start: int, rung: int, at: int, was_clear: bool, weights: np.ndarray
 ) -> int:
+    """One entry of `rung_states`, given whether the rung was `CLEAR` or more at the reading before."""
     baseline = aim(ladder, rung, at, weights)
     newer, older, sigma = along(ladder, rung, at, weights)
-    speed = usual_speed = reversible = 0.0
-    window = window_of(rung)
-    sparse = int(is_sparse(record, start, rung, at))
-    for axis, weight in enumerate(weights):
-        speed += ladder.velocity[rung, axis, at] ** 2
-        usual_speed += ladder.usual[rung, axis, BASELINE, tile_of(rung, at)] ** 2
-        way = FASTEST_DOWN if weight > 0 else FASTEST_UP
-        reversible += (weight * ladder.usual[rung - sparse, axis, way, tile_of(rung - sparse, at)]) ** 2
-    if not (
-        newer - baseline > (SPARSE_SIGMAS if sparse else NEWER_SIGMAS) * sigma and speed > SPEED_UP**2 * usual_speed
-    ):
+    window, sparse = window_of(rung), is_sparse(record, start, rung, at)
+    if not (newer - baseline > (SPARSE_SIGMAS if sparse else NEWER_SIGMAS) * sigma and _has_sped_up(ladder, rung, at)):
         return 0
-    beyond = (newer - baseline) / np.sqrt(reversible)
+    beyond = (newer - baseline) / _fastest_against(ladder, rung - 1 if sparse else rung, at, weights)
     if beyond <= BEYOND_REVERSIBLE or (beyond <= BEYOND_RETRACING and _is_retracing(record, start, rung, at, weights)):
         return 0
     # Two steps, or a surge that is over, can tilt a window; but then its parts are not all moving.
@@ -165,6 +158,26 @@ def _state(
     if sustained and (was_clear or sparse):
         return RISING if newer - older > NEWER_SIGMAS * sigma and newer > FURTHER_GAIN * older else FIRING
     return CLEAR if sustained else 0
+
+
+@compiled(inline="always")
+def _has_sped_up(ladder: Ladder, rung: int, at: int) -> bool:
+    """Whether the speed, in whatever direction, is `SPEED_UP` times that of the baseline."""
+    squares = usual_squares = 0.0
+    for axis in range(ladder.velocity.shape[1]):
+        squares += ladder.velocity[rung, axis, at] ** 2
+        usual_squares += ladder.usual[rung, axis, BASELINE, tile_of(rung, at)] ** 2
+    return squares > SPEED_UP**2 * usual_squares
+
+
+@compiled(inline="always")
+def _fastest_against(ladder: Ladder, rung: int, at: int, weights: np.ndarray) -> float:
+    """The highest speed at which the station has moved against `weights`."""
+    squares = 0.0
+    for axis, weight in enumerate(weights):
+        way = FASTEST_DOWN if weight > 0 else FASTEST_UP
+        squares += (weight * ladder.usual[rung, axis, way, tile_of(rung, at)]) ** 2
+    return np.sqrt(squares)
 
 
 @compiled()

@@ -19,6 +19,8 @@ from slopeplug.warning.readings.health import Health, in_steps, judge_health
 from slopeplug.warning.readings.jumps import Jumps, find_jumps, spikes_of
 
 DAY = np.timedelta64(86400, "s")
+LONGEST_CYCLE_GAP_DAYS = 0.5
+"""A batch with no two readings closer than this is not searched for daily cycles."""
 
 
 class CleanRecord(NamedTuple):
@@ -102,7 +104,7 @@ def build_record(
     spike_mm, waits = spikes_of(bounds, days, mm)
     mm -= spike_mm
     gaps_days = np.diff(days)
-    subdaily = ((gaps_days > 0) & (gaps_days < 0.5)).any()
+    subdaily = ((gaps_days > 0) & (gaps_days < LONGEST_CYCLE_GAP_DAYS)).any()
     cycle_mm = daily_cycles(bounds, days, mm, read) if subdaily else np.zeros(mm.shape)
     mm, noise_mm = mm - cycle_mm, noise_mm.take(rows, axis=1)
     jumps = find_jumps(bounds, days, mm, spike_mm, waits, noise_mm)

@@ -33,7 +33,7 @@ SLOWED_SHARE, RESTING_MARKS = 0.5, 1.2
 MOST_SETTLING_CHANGES, MOST_EARLIER_CHANGES = 60, 512
 FEWEST_RESTS, LONGEST_REST_MULTIPLE = 30, 10
 
-JUMP_SIGMAS, JUMP_MULTIPLE = 10, 3
+DROP_SIGMAS, DROP_MULTIPLE = 10, 3
 SHRUNK_SHARE, SHRUNK_READINGS = 0.2, 48
 QUIET_SHARE, QUIET_CHANGES = 0.01, 6
 NOISY_SIGMAS, NOISY_READINGS, NOISY_AMONG = 0.5, 4, 8
@@ -185,7 +185,7 @@ def find_rescaling(
                     least_noise = min(least_noise, noise)
                     if change >= NEGLIGIBLE_MM:
                         quiet = quiet + 1 if change < QUIET_SHARE * least_noise else 0
-                    jumped = change > JUMP_SIGMAS * noise
+                    jumped = change > DROP_SIGMAS * noise
                     if quiet >= QUIET_CHANGES or (jumped and _shrunk(raw_mm[axis], bounds[station], at)):
                         old_noise, noisy[:], last_miss = least_noise, False, 0.0
                         dropped, old_mm, drop_mm = count, values[middle], change * jumped
@@ -203,4 +203,4 @@ def _shrunk(raw_mm: np.ndarray, start: int, at: int) -> bool:
             return False
         if not np.isnan(value):
             previous, largest = value, np.fmax(largest, abs(value - previous))
-    return abs(raw_mm[at] - previous) > JUMP_MULTIPLE * largest
+    return abs(raw_mm[at] - previous) > DROP_MULTIPLE * largest

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -191,12 +192,7 @@ class SiteStatus(Viewable):
         )[kind]
         of_group = pd.Series(advisories[grouped]).groupby(rows["group"].to_numpy()[grouped]).unique()
         groups = (
-            replace(
-                group,
-                advisories=_higher(
-                    (a for each in of_group.get(group.name, ()) for a in each), LEVELS.index(group.level)
-                ),
-            )
+            replace(group, advisories=_higher(chain(*of_group.get(group.name, ())), LEVELS.index(group.level)))
             for group in self.groups
         )
         return ordered_status(timeline, self.as_of, rows.assign(advisories=advisories), groups)
@@ -244,4 +240,5 @@ def ordered_status(timeline: Timeline, as_of: pd.Timestamp, table: pd.DataFrame,
 
 
 def _higher(advisories: Iterable[Advisory], level: int) -> tuple[Advisory, ...]:
+    """The earliest advisory of each level above a position in `LEVELS`."""
     return tuple(each for each in highest_first(advisories) if LEVELS.index(each.level) > level)

@@ -10,6 +10,7 @@ import numpy as np
 from slopeplug.signal.compiling import compiled
 from slopeplug.warning.batches import forward_filled, take
 from slopeplug.warning.motion import velocity
+from slopeplug.warning.motion.displacement import displacement
 from slopeplug.warning.motion.measures import Measures
 from slopeplug.warning.readings.jumps import Jumps
 from slopeplug.warning.triggers.settings import Condition
@@ -82,7 +83,7 @@ def follow_station(rule: Condition, measures: Measures) -> RuleState:
         return followed(value, value)._replace(judged=measures.speed().error_known)
 
     if rule.quantity == "displacement":
-        estimate = velocity.displacement(record, rule.window_days)
+        estimate = displacement(record, rule.window_days)
     elif rule.quantity == "acceleration":
         estimate = velocity.acceleration(record, measures.speed((rule.window_days or 0) / 2))
     else:
