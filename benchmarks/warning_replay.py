@@ -166,12 +166,15 @@ def spikes(runs: int) -> None:
     for run in range(runs):
         at, readings = rng.integers(50, 250), 1 + run % 2
         during = (hours >= at) & (hours < at + readings)
-        moved_mm = 18 * hours / 24 + rng.normal(0, 0.5, hours.shape) + rng.uniform(20, 300) * during
-        timeline = replay(replace(_site(moved_mm, "1h"), warning_settings=rules))
-        red = timeline["level"] == "red"
-        raised, marked = raised + red[during[:, 0]].sum(), marked + timeline["unconfirmed"][during[:, 0]].sum()
-        lingered += red[at + readings :].any()
-    print(f"{runs} spikes: red at {raised} of their readings, unconfirmed at {marked}; red after {lingered} spikes")
+        moved_mm = 18 * hours / 24 + rng.normal(0, 0.5, hours.shape)
+        clean, spiked = (
+            replay(replace(_site(moved_mm + size_mm * during, "1h"), warning_settings=rules))
+            for size_mm in (0, rng.uniform(20, 300))
+        )
+        changed = spiked["level"] != clean["level"]
+        raised, marked = raised + changed[during[:, 0]].sum(), marked + spiked["unconfirmed"][during[:, 0]].sum()
+        lingered += changed[at + readings :].any()
+    print(f"{runs} spikes: {raised} of their readings change the level, {marked} unconfirmed; {lingered} linger")
 
 
 def costs(stations: int, days: int, against: Path | None) -> None:

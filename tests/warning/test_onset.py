@@ -40,6 +40,12 @@ def test_a_clear_onset_is_not_called_drift(site_of, rng, walk_mm, mm_per_hour):
     assert not called_drift(site_of(moved + mm_per_hour * np.maximum(np.arange(3150) - 3000, 0)))[-1]
 
 
+def test_an_onset_in_the_first_days_says_that_the_cycle_is_not_known(site_of, rng):
+    site = site_of(0.05 * np.maximum(np.arange(50) - 30, 0) ** 2 + rng.normal(0, 0.05, 50))
+    status = assess(site, site.times[-1])
+    assert "too new for its daily cycle" in movement_text(status.stations[0], status.clock)[0]
+
+
 def test_a_daily_cycle_is_learnt_within_two_days(site_of, rng):
     hours = HOURS[:2000]
     moved = 4 * np.sin(2 * np.pi * hours / 24) + rng.normal(0, 0.3, (len(hours), 3))

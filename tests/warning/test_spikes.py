@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from slopeplug.report.replay import StationReplay
+from slopeplug.site import Event
 from slopeplug.warning import assess, replay
 from slopeplug.warning.levels.timeline import Timeline, replay_table
 from slopeplug.warning.status.summary import headline
@@ -92,6 +93,20 @@ def test_a_covariates_spike_is_unconfirmed_and_then_gone(site_of, rng, rule):
     site = site_of(rng.normal(0, 0.5, 200), rules=[{"level": "red", "covariate": "head", **rule}])
     head = spiked(spiked(100 + rng.normal(0, 0.1, 200), 120, 80), 150, -80)
     assert marks(replace(site, weather=pd.DataFrame({"head": head}, site.times)))[119:] == "gR" + "g" * 79
+
+
+def test_a_spike_at_the_end_of_the_steady_creep_does_not_spoil_it(site_of, rng):
+    rule = {"level": "red", "quantity": "tangent_angle", "window": "6h", "enter": 70}
+    moved = spiked(HOURS + 5 * np.maximum(HOURS - 150, 0) + rng.normal(0, 0.2, 200), 24, 400)
+    found = marks(site_of(moved, rules=[rule], steady_creep=["2020-01-01 00:00", "2020-01-02 00:00"]))
+    assert (set(found[30:150]), set(found[160:])) == ({"g"}, {"r"})
+
+
+@pytest.mark.parametrize(("at", "size"), [(106, 900), (130, -40)], ids=["in the first window", "later"])
+def test_a_spike_does_not_pass_for_decay_after_a_blast(site_of, rng, at, size):
+    rule = {"level": "red", "quantity": "sustained_velocity", "window": "6h", "enter": 50}
+    site = site_of(spiked(5 * np.maximum(HOURS - 100, 0) + rng.normal(0, 0.2, 200), at, size), rules=[rule])
+    assert set(marks(replace(site, events=(Event("blast", ("P1",), site.times[100]),)))[112:]) == {"r"}
 
 
 def test_a_count_of_stations_that_needs_a_jump_is_unconfirmed_at_all_of_them(site_of, rng):

@@ -75,9 +75,10 @@ class Measures:
         for first, following in pairwise([*self.disturbances, len(speed)]):
             stop = min(following, record.bounds[np.searchsorted(record.bounds, first, side="right")])
             since_days, after = record.days[first:stop] - record.days[first] + EDGE_DAYS, speed[first:stop]
-            initial = after[(since_days >= window_days) & np.isfinite(after)][:1].sum()
+            confirmed = np.isfinite(after) & (record.unconfirmed[first:stop] == 0)
+            initial = after[confirmed & (since_days >= window_days)][:1].sum()
             due = since_days >= 2 * window_days
-            decayed = np.logical_or.accumulate(due & (after < DECAYED_SHARE * initial))
+            decayed = np.logical_or.accumulate(confirmed & due & (after < DECAYED_SHARE * initial))
             sustained[first:stop] = np.where(decayed, 0, np.where(due, after, np.nan))
         return sustained
 
@@ -143,6 +144,7 @@ class Measures:
         start, end = (moment.stamp for moment in self.settings.steady_creep)
         edges = pd.DatetimeIndex([start - pd.Timedelta(1, "us"), end]).to_numpy()
         before, last = latest_rows(record.bounds, self.times, edges).T
+        last = last - take(record.unconfirmed, last, 0)  # a spike at the end would stay in v0 for good
         first = np.maximum(before + 1, record.bounds[:-1])
         span_days = np.where(last - first >= 2, take(record.days, last) - take(record.days, np.minimum(first, last)), 0)
         line = velocity.speed(record, spread(record.bounds, span_days))

@@ -24,6 +24,7 @@ SPOKEN_OF = (
     "offset_mm", "offset_time", "offset_unseen",
 )  # fmt: skip
 """The columns that the sentences depend on."""
+TOO_NEW = "The station is too new for its daily cycle to be told from movement."
 UNCONFIRMED = {
     1: "This rests on one unconfirmed reading, which may be real or a spike.",
     2: "This rests on two unconfirmed readings, which may be real or a spike.",
@@ -92,7 +93,7 @@ def _provisos(condition: Condition, state: Mapping[str, Any]) -> Iterator[str]:
     if condition.quantity in MOVEMENT and state["odd_start_days"] <= (condition.window_days or np.inf):
         yield "Its first reading stands apart from the next ones. If that was a spike, log it as an event to ignore."
     if condition.quantity in MOVEMENT and state["lacks_cycle"]:
-        yield "The station is too new for its daily cycle to be told from movement."
+        yield TOO_NEW
 
 
 def _jumps(state: Mapping[str, Any], clock: Clock) -> list[str]:

@@ -14,6 +14,7 @@ from slopeplug.warning.areas.groups import Group
 from slopeplug.warning.levels.timeline import LEVELS, UNKNOWN
 from slopeplug.warning.readings.health import OK, RELOCATED
 from slopeplug.warning.readings.record import DAY
+from slopeplug.warning.status.reasons import TOO_NEW
 from slopeplug.warning.status.site import SiteStatus
 from slopeplug.warning.status.station import FIRST_ALARM, StationStatus, is_any
 from slopeplug.warning.triggers.settings import ALARMS
@@ -38,6 +39,7 @@ def movement_text(station: StationStatus, clock: Clock) -> list[str]:
     onset = f"Sped up {since}, now easing." if state["easing"] else f"Accelerating {since}."
     if not station.has_failure_window:
         onset += " It is slight enough to be drift in the instrument's noise." * state["faint"]
+        onset += f" {TOO_NEW}" * (state["lacks_cycle"] and TOO_NEW not in station.reasons)
         return [onset, f"No failure window: {state['withheld']}."]
     if station.imminent:
         return [onset, "Treat failure as imminent: its estimated time has passed with no newer sound reading."]

@@ -81,7 +81,8 @@ class Condition(BaseModel):
     unit: str = ""
     """Of `enter` and `exit`. By default, the quantity's first."""
     persistence: tuple[int, int] = (1, 1)
-    """`[k, n]`: setting the rule takes k of the last n readings, and so does clearing it."""
+    """`[k, n]`: setting the rule takes k of the last n readings, and so does clearing it. By default a single
+    reading sets it, as [unconfirmed](warnings.md#jumps-and-spikes) if that may be a spike."""
     covariate: str | None = None
     """Of a `total`, `value` or `rate`."""
     when: Annotated[Literal["above", "below"], BeforeValidator(_word)] = "above"
