@@ -1,37 +1,31 @@
 """Following the references round by round: the fit of each round, and which references can be trusted in it.
 
-Each reference has an offset, the recent mean of its residuals, which is taken from its readings before the fit. So any
+Each reference has a bias, the recent mean of its residuals, which is taken from its readings before the fit. So any
 subset of the references gives the same correction, and one can drop out without a jump. A reference has moved when its
-offset has drifted from its own long-term mean, or it has misfitted several rounds running.
+bias has drifted from its own long-term mean, or it has misfitted several rounds running.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.site.correction.jumps import (
-    find_jumper,
-    find_tilt,
-    has_jumped,
-    learn_changes,
-    measure_changes,
-    new_changes,
-)
+from slopeplug.site.correction.drifts import find_drifter, judge_drifts
+from slopeplug.site.correction.jumps import Changes, find_jumper, find_tilt, has_jumped, learn_changes, measure_changes
 from slopeplug.site.correction.lines import (
     AGREED,
     DISPUTED,
     FREE,
     HEIGHT,
-    LEAST_MOVE_MM,
     PLAN,
+    USUAL,
     Fit,
     Geometry,
+    count_of,
     find_misfit,
     fit_line,
-    new_fit,
+    lay_out,
+    subtract,
 )
 from slopeplug.site.correction.memory import (
     RECENT_ROUNDS,
@@ -40,223 +34,203 @@ from slopeplug.site.correction.memory import (
     forget_refraction,
     learn_lines,
     learn_reference,
-    new_memory,
 )
+from slopeplug.site.correction.state import Followed, Roster, State, Survey, new_state
 
 OUTLIER_SIGMAS = 5.0
-DRIFT_SIGMAS = 3.0
 MOST_MISFITS = 3
 FEW = 3
 """So few references cannot always show within one round which of them has jumped."""
-RETURN_SHARE = 1 / 3
-"""A reference is taken back when its drift is under this share of the limit."""
 LOCATING_RATIO = 3.0
 """The instrument is located once the changes of scale and rotation have this many times the power of their noise."""
 
 
-class Followed(NamedTuple):
-    """By round."""
-
-    lines: np.ndarray
-    """(round, line, intercept and slope)"""
-    kinds: np.ndarray
-    centres: np.ndarray
-    spreads: np.ndarray
-    """Of the references in plan, as in `Fit`."""
-    instrument: np.ndarray
-    """Its place, as east + i north in km; NaN until it is located."""
-    counts: np.ndarray
-    moved: np.ndarray
-    """(round, reference)"""
-    disputed: np.ndarray
-    """Whether the references disagree, with no one of them to blame."""
-    tilts: np.ndarray
-    """The instrument's, as the rise in mm per km east + i north."""
-    shaken: np.ndarray
-    """Whether this is the first round to show a sudden change, so that the instrument may have been knocked in it."""
+def follow(survey: Survey) -> Followed:
+    """Fit every round from that round and earlier ones."""
+    rounds, _, references = survey.mm.shape
+    followed = Followed.empty(rounds, references)
+    parts = (kind.empty(references) for kind in (Roster, Geometry, Memory, Changes, Fit, Fit))
+    _follow(followed, survey, new_state(), *parts)  # type: ignore[arg-type]
+    return followed
 
 
 @compiled()
-def follow(
-    mm: np.ndarray,
-    places: np.ndarray,
-    heights: np.ndarray,
-    extents: np.ndarray,
-    long_rounds: np.ndarray,
-    surveyed: complex,
-) -> Followed:
-    """Fit every round from that round and earlier ones.
-
-    Parameters
-    ----------
-    mm
-        (round, line, reference): the movement in plan and in height, NaN where a reference was not read.
-    places, heights
-        Of the references, in km from their centre.
-    extents
-        By round, the middle of the stations and their radius, in km; infinite if only a shift can be fitted.
-    long_rounds
-        By round, how many rounds the long-term means remember.
-    surveyed
-        The place of the instrument; NaN to locate it from the readings.
-    """
-    rounds, references = len(mm), len(places)
-    out = Followed(
-        np.zeros((rounds, 2, 2), np.complex128),
-        np.zeros((rounds, 2), np.int64),
-        np.zeros(rounds, np.complex128),
-        np.zeros(rounds),
-        np.zeros(rounds, np.complex128),
-        np.zeros(rounds, np.int64),
-        np.zeros((rounds, references), np.bool_),
-        np.zeros(rounds, np.bool_),
-        np.zeros(rounds, np.complex128),
-        np.zeros(rounds, np.bool_),
-    )
-    by_line = np.zeros((2, 2), np.complex128)
-    geometry = Geometry(np.zeros((2, references), np.complex128), by_line[0], by_line[1], np.zeros(2))
-    fit, drifts, memory = new_fit(references), new_fit(references), new_memory(references)
-    y, change, still = (
-        np.zeros((2, references), np.complex128),
-        np.zeros((2, 2), np.complex128),
-        np.zeros((2, 2), np.complex128),
-    )
-    used, moved, misfits = (
-        np.zeros(references, np.bool_),
-        np.zeros(references, np.bool_),
-        np.zeros(references, np.int64),
-    )
-    instrument, sums, fitted = surveyed, np.zeros(3, np.complex128), 0
-    changes, tilt, lift, held = new_changes(references), 0j, 0.0, 0
-    contested, guess, was_sudden = False, AGREED, False
-    for now in range(rounds):
-        read, count, trusted = mm[now], 0, 0
-        just_located = instrument == instrument and geometry.instrument[PLAN] != geometry.instrument[PLAN]
-        _lay_out(geometry, places, instrument, extents[now, 0], extents[now, 1].real)
-        if just_located:
-            forget_refraction(memory, drifts, geometry, used, still)
-        for at in range(references):
-            used[at] = read[PLAN, at] == read[PLAN, at] and not moved[at] and (memory.readings[at] > 0 or fitted == 0)
-            count, trusted = count + used[at], trusted + (not moved[at])
-        verdict, jumped, sudden, new_tilt = DISPUTED, False, False, 0j
-        if count and instrument == instrument:
-            _fit_round(fit, geometry, read, heights, used, memory, y)
-            measure_changes(changes, geometry, y)
-            jumped, sudden = has_jumped(changes, geometry, used)
-            new_tilt = find_tilt(changes, geometry, used) if jumped and not contested else 0j
-            add_tilt(memory, geometry, heights, new_tilt)
-            # The first round of a dispute may have been split by a knock, so the second is judged afresh.
-            unseen = count == 1 or (guess >= 0 and not used[guess])
-            contested &= unseen or (jumped and out.disputed[now - 2])
-        while count:
-            _fit_round(fit, geometry, read, heights, used, memory, y)
-            _difference(change, fit.lines, memory.recent, still)
-            tested = fitted > RECENT_ROUNDS
-            verdict = find_misfit(fit, geometry, used, memory.variances, OUTLIER_SIGMAS, change) if tested else AGREED
-            if new_tilt and verdict != AGREED:
-                add_tilt(memory, geometry, heights, -new_tilt)
-                new_tilt = 0j
-                continue
-            if jumped and verdict < 0 and count <= FEW and not (new_tilt or contested or (held and not misfits.any())):
-                guess, contested = find_jumper(changes, geometry, used, misfits)
-                verdict = guess if guess >= 0 else verdict
-            if contested:
-                verdict = guess if guess >= 0 and used[guess] and count > 1 else DISPUTED
-            if verdict < 0:
-                break
-            used[verdict], count = False, count - 1
-        if new_tilt:
-            tilt, lift = tilt + new_tilt, lift - (new_tilt.conjugate() * instrument).real
-        out.tilts[now], out.shaken[now], was_sudden = tilt, sudden and not was_sudden, sudden
-        out.disputed[now] = count > 0 and verdict == DISPUTED
-        if verdict == AGREED:
-            fitted += 1
-            # A tilt in mid-round shows only in a later round that reads enough references, against the one before it.
-            held = held + 1 if jumped and not new_tilt and trusted > FEW and held < MOST_MISFITS - 1 else 0
-            if geometry.instrument[PLAN] == geometry.instrument[PLAN] and not held:
-                measure_changes(changes, geometry, y)
-                learn_changes(changes, geometry, used, fit.lines, not (jumped or just_located))
-            for at in range(references):
-                if read[PLAN, at] == read[PLAN, at]:
-                    misfits[at] = 0 if used[at] or moved[at] or not memory.readings[at] else misfits[at] + 1
-                    moved[at] |= misfits[at] >= MOST_MISFITS
-                    if misfits[at] == 0 or moved[at]:
-                        learn_reference(memory, fit, at, used[at], misfits[at] > 0, long_rounds[now])
-            if fitted > RECENT_ROUNDS and fit.kinds[PLAN] == FREE and count > 2 and surveyed != surveyed:
-                instrument = _locate(sums, fit, memory, instrument)
-            learn_lines(memory, fit, used, fitted, long_rounds[now])
-            _difference(y, memory.offsets, memory.baselines, y * 0)
-            for line in range(2):
-                fit_line(drifts, line, geometry, y, used, still)
-            _difference(change, memory.recent, memory.settled, drifts.lines)
-            drifter = find_misfit(drifts, geometry, used, memory.variances, DRIFT_SIGMAS, change)
-            out.disputed[now] = drifter == DISPUTED
-            _judge(memory, drifts, drifter, used, moved)
-        for line in range(2):
-            out.lines[now, line, 0], out.lines[now, line, 1] = fit.lines[line, 0], fit.lines[line, 1]
-            out.kinds[now, line] = fit.kinds[line]
-        out.lines[now, HEIGHT, 0] += lift
-        for at in range(references):
-            out.moved[now, at] = moved[at]
-        out.centres[now], out.spreads[now] = fit.centres[PLAN], fit.spreads[PLAN]
-        out.instrument[now], out.counts[now] = geometry.instrument[PLAN], count
-    return out
-
-
-@compiled()
-def _difference(result: np.ndarray, first: np.ndarray, second: np.ndarray, added: np.ndarray) -> None:
-    for line in range(2):
-        for at in range(result.shape[1]):
-            result[line, at] = first[line, at] - second[line, at] + added[line, at]
-
-
-@compiled()
-def _lay_out(geometry: Geometry, places: np.ndarray, instrument: complex, middle: complex, radius: float) -> None:
-    located = instrument == instrument
-    for at in range(len(places)):
-        geometry.x[PLAN, at], geometry.x[HEIGHT, at] = places[at], abs(places[at] - instrument) ** 2 if located else 0
-    geometry.instrument[PLAN], geometry.instrument[HEIGHT] = instrument, 0 if located else np.nan
-    half = (abs(middle - instrument) + radius) ** 2 / 2 if located else np.inf
-    geometry.middle[PLAN], geometry.middle[HEIGHT] = middle, half
-    geometry.radius[PLAN], geometry.radius[HEIGHT] = radius, half
-
-
-@compiled()
-def _fit_round(
-    fit: Fit, geometry: Geometry, mm: np.ndarray, heights: np.ndarray, used: np.ndarray, memory: Memory, y: np.ndarray
+def _follow(
+    out: Followed,
+    survey: Survey,
+    state: State,
+    roster: Roster,
+    geometry: Geometry,
+    memory: Memory,
+    changes: Changes,
+    fit: Fit,
+    drifts: Fit,
 ) -> None:
-    """An error of scale acts along the line of sight, and so on heights too."""
-    for line in range(2):
-        for at in range(len(used)):
-            y[line, at] = mm[line, at] - memory.offsets[line, at] - line * fit.lines[PLAN, 1].real * heights[at]
-        fit_line(fit, line, geometry, y, used, memory.recent)
+    """`fit` holds the fit of the round's readings, and `drifts` that of the references' drifts."""
+    for now in range(len(survey.mm)):
+        mm, long_rounds = survey.mm[now], survey.long_rounds[now]
+        _place_instrument(state, geometry, survey, now)
+        if state.just_located:
+            forget_refraction(memory, drifts, geometry, roster.used)
+        _call_roll(roster, state, memory, mm)
+        verdict = DISPUTED
+        if count_of(roster.used):
+            _fit_round(fit, geometry, memory, mm, roster.used)
+            _look_for_jump(state, changes, geometry, fit, roster.used, out.disputed[now - 2])
+            verdict = _leave_out_misfits(state, roster, fit, geometry, memory, changes, mm)
+        if verdict == AGREED:
+            state.agreed_rounds += 1
+            _learn_changes(state, changes, geometry, fit, roster)
+            _learn_references(roster, memory, fit, long_rounds)
+            if np.isnan(survey.instrument[now]):
+                _locate_instrument(state, fit, memory, roster.used)
+            learn_lines(memory, fit, roster.used, state.agreed_rounds, long_rounds)
+            verdict = find_drifter(drifts, geometry, memory, roster.used)
+            judge_drifts(roster, memory, drifts, verdict)
+        _record(out, now, state, roster, fit, geometry, verdict)
 
 
 @compiled()
-def _locate(sums: np.ndarray, fit: Fit, memory: Memory, instrument: complex) -> complex:
-    """The place that stays put while scale and rotation change, by least squares over the rounds so far.
+def _place_instrument(state: State, geometry: Geometry, survey: Survey, now: int) -> None:
+    if not np.isnan(survey.instrument[now]):
+        state.instrument = survey.instrument[now]
+    state.just_located = np.isnan(geometry.instrument[PLAN]) and not np.isnan(state.instrument)
+    lay_out(geometry, survey.places, survey.heights, state.instrument, survey.middles[now], survey.radii[now])
+
+
+@compiled()
+def _call_roll(roster: Roster, state: State, memory: Memory, mm: np.ndarray) -> None:
+    """Start a round with the references that were read and have not moved. A new one first has its bias measured."""
+    state.jumped, state.sudden, state.new_tilt = False, False, 0j
+    for at in range(len(roster.used)):
+        roster.read[at] = not np.isnan(mm[PLAN, at])
+        has_bias = memory.readings[at] > 0 or state.agreed_rounds == 0
+        roster.used[at] = roster.read[at] and has_bias and not roster.moved[at]
+
+
+@compiled()
+def _fit_round(fit: Fit, geometry: Geometry, memory: Memory, mm: np.ndarray, used: np.ndarray) -> None:
+    """Fit both lines to the readings less their biases. An error of scale acts along the sight, so on heights too."""
+    subtract(fit.y, mm, memory.biases)
+    for line in range(2):
+        if line == HEIGHT:
+            for at in range(len(used)):
+                fit.y[line, at] -= fit.lines[PLAN, 1].real * geometry.heights[at]
+        fit_line(fit, line, geometry, used, memory.recent)
+    subtract(fit.change, fit.lines, memory.recent)
+
+
+@compiled()
+def _look_for_jump(
+    state: State, changes: Changes, geometry: Geometry, fit: Fit, used: np.ndarray, long_disputed: bool
+) -> None:
+    """Compare the round with the last in which the references agreed, if the instrument has been located.
+
+    The first round of a dispute may have been split by a knock, so the jump is judged afresh unless `long_disputed`.
+    """
+    if np.isnan(state.instrument):
+        return
+    measure_changes(changes, geometry, fit.y)
+    state.jumped, state.sudden = has_jumped(changes, geometry, used)
+    if state.jumped and not state.contested:
+        state.new_tilt = find_tilt(changes, geometry, used)
+    cannot_judge = count_of(used) == 1 or (state.suspect >= 0 and not used[state.suspect])
+    state.contested = state.contested and (cannot_judge or (state.jumped and long_disputed))
+
+
+@compiled()
+def _leave_out_misfits(
+    state: State, roster: Roster, fit: Fit, geometry: Geometry, memory: Memory, changes: Changes, mm: np.ndarray
+) -> int:
+    """Fit the round, leaving out one reference after another until the rest have `AGREED` or are `DISPUTED`.
+
+    A new tilt is kept only if it makes them all agree.
+    """
+    used = roster.used
+    add_tilt(memory, geometry, state.new_tilt)
+    while count_of(used):
+        _fit_round(fit, geometry, memory, mm, used)
+        tested = state.agreed_rounds > RECENT_ROUNDS
+        verdict = find_misfit(fit, geometry, used, memory.variances, OUTLIER_SIGMAS) if tested else AGREED
+        if state.new_tilt and verdict != AGREED:
+            add_tilt(memory, geometry, -state.new_tilt)
+            state.new_tilt = 0j
+            continue
+        verdict = _blame_for_jump(state, roster, changes, geometry, verdict)
+        if verdict < 0:
+            state.tilt += state.new_tilt
+            state.lift_mm -= (state.new_tilt.conjugate() * state.instrument).real if state.new_tilt else 0.0
+            return verdict
+        used[verdict] = False
+    return DISPUTED
+
+
+@compiled()
+def _blame_for_jump(state: State, roster: Roster, changes: Changes, geometry: Geometry, verdict: int) -> int:
+    """The verdict, revised if the references are so few that the fit may have hidden the jump of one."""
+    used, count = roster.used, count_of(roster.used)
+    awaits_tilt = state.rounds_awaiting_tilt > 0 and not count_of(roster.misfits)
+    if state.jumped and verdict < 0 and count <= FEW and not (state.new_tilt or state.contested or awaits_tilt):
+        state.suspect, state.contested = find_jumper(changes, geometry, used, roster.misfits)
+        verdict = state.suspect if state.suspect >= 0 else verdict
+    if state.contested:
+        return state.suspect if state.suspect >= 0 and used[state.suspect] and count > 1 else DISPUTED
+    return verdict
+
+
+@compiled()
+def _learn_changes(state: State, changes: Changes, geometry: Geometry, fit: Fit, roster: Roster) -> None:
+    """Make this the round that later ones are compared with, unless it may hold part of a tilt.
+
+    A tilt in mid-round shows only when a later round that reads enough references is compared with the one before it.
+    """
+    trusted = len(roster.moved) - count_of(roster.moved)
+    may_have_tilted = state.jumped and not state.new_tilt and trusted > FEW
+    waits = may_have_tilted and state.rounds_awaiting_tilt < MOST_MISFITS - 1
+    state.rounds_awaiting_tilt = state.rounds_awaiting_tilt + 1 if waits else 0
+    if not waits and not np.isnan(state.instrument):
+        measure_changes(changes, geometry, fit.y)
+        learn_changes(changes, geometry, roster.used, fit.lines, not (state.jumped or state.just_located))
+
+
+@compiled()
+def _learn_references(roster: Roster, memory: Memory, fit: Fit, long_rounds: int) -> None:
+    """Count the misfits, and learn from each reading that is not a lone one. The last misfit is taken as a step."""
+    for at in range(len(roster.read)):
+        if roster.read[at]:
+            misfitted = memory.readings[at] > 0 and not (roster.used[at] or roster.moved[at])
+            roster.misfits[at] = roster.misfits[at] + 1 if misfitted else 0
+            roster.moved[at] |= roster.misfits[at] >= MOST_MISFITS
+            if not misfitted or roster.moved[at]:
+                learn_reference(memory, fit, at, roster.used[at], misfitted, long_rounds)
+
+
+@compiled()
+def _locate_instrument(state: State, fit: Fit, memory: Memory, used: np.ndarray) -> None:
+    """Find the place that stays put while scale and rotation change, by least squares over the rounds so far.
 
     The slope's own noise is taken out of the sums, since it would pull the place towards the references.
     """
-    shift, slope = fit.lines[PLAN, 0] - memory.recent[PLAN, 0], fit.lines[PLAN, 1] - memory.recent[PLAN, 1]
-    noise = memory.variances[PLAN, -1] / fit.spreads[PLAN]
-    sums[0] += slope.conjugate() * shift + noise * fit.centres[PLAN]
-    sums[1] += abs(slope) ** 2 - noise
-    sums[2] += noise
-    return -sums[0] / sums[1] if sums[1].real > LOCATING_RATIO * sums[2].real else instrument
+    if state.agreed_rounds <= RECENT_ROUNDS or fit.kinds[PLAN] != FREE or count_of(used) < FEW:
+        return
+    shift, slope = fit.change[PLAN, 0], fit.change[PLAN, 1]
+    noise = memory.variances[PLAN, USUAL] / fit.spreads[PLAN]
+    state.shift_by_slope += slope.conjugate() * shift + noise * fit.centres[PLAN]
+    state.slope_power += abs(slope) ** 2 - noise
+    state.noise_power += noise
+    if state.slope_power > LOCATING_RATIO * state.noise_power:
+        state.instrument = -state.shift_by_slope / state.slope_power
 
 
 @compiled()
-def _judge(memory: Memory, drifts: Fit, drifter: int, used: np.ndarray, moved: np.ndarray) -> None:
-    """Leave out the reference that has drifted, and take back any that has come to rest."""
-    for at in range(len(used)):
-        still = drifter == AGREED
-        for line in range(2):
-            limit = max(
-                DRIFT_SIGMAS * np.sqrt(max(memory.variances[line, at], memory.variances[line, -1])), LEAST_MOVE_MM
-            )
-            still &= abs(drifts.residuals[line, at]) < RETURN_SHARE * limit
-            if drifter >= 0 and used[at]:
-                memory.offsets[line, at] += memory.lags[line, at]
-                memory.lags[line, at] = 0
-        moved[at] = at == drifter or (moved[at] and not still)
+def _record(out: Followed, now: int, state: State, roster: Roster, fit: Fit, geometry: Geometry, verdict: int) -> None:
+    for line in range(2):
+        out.lines[now, line, 0], out.lines[now, line, 1] = fit.lines[line, 0], fit.lines[line, 1]
+        out.kinds[now, line] = fit.kinds[line]
+    out.lines[now, HEIGHT, 0] += state.lift_mm
+    for at in range(len(roster.moved)):
+        out.moved[now, at] = roster.moved[at]
+    out.centres[now], out.spreads[now] = fit.centres[PLAN], fit.spreads[PLAN]
+    out.instrument[now], out.tilts[now], out.sudden[now] = geometry.instrument[PLAN], state.tilt, state.sudden
+    out.counts[now] = count_of(roster.used)
+    out.disputed[now] = verdict == DISPUTED and out.counts[now] > 0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.site.correction.lines import AGREED, HEIGHT, MOST_GAIN, PLAN, Geometry
+from slopeplug.site.correction.lines import AGREED, HEIGHT, MOST_GAIN, PLAN, Geometry, count_of
 
 FEWEST_ROUNDS, REMEMBERED_ROUNDS = 12, 100
 SETTLING_ROUNDS, PLACING_ROUNDS = 3, 12
@@ -24,6 +24,10 @@ TURN_SCORE, TILT_SCORE = 6.0, 12.0
 """What it costs to suppose that a knock also turned the instrument, or tilted it."""
 CLEAR_RATIO, CLEAR_MARGIN = 1.5, 4.0
 FEWEST_FOR_TILT = 4
+TILT_SCORE_PER_REFERENCE = 3.0
+"""The most that a tilt may leave unexplained."""
+STANDING, SHIFTED = np.False_, np.True_
+"""What is supposed of the instrument. As NumPy values they share one compiled kernel, which literals would not."""
 UNBOUNDED = 1e12
 
 
@@ -40,11 +44,10 @@ class Changes(NamedTuple):
     rounds: np.ndarray
     """How many rounds have been `LEARNT` from, and in how many the instrument has `STOOD` where it is."""
 
-
-@compiled()
-def new_changes(references: int) -> Changes:
-    mm, last = np.zeros((2, references), np.complex128), np.zeros((2, 2), np.complex128)
-    return Changes(mm, last, np.zeros(2), np.zeros((2, 2)), np.zeros(2, np.int64))
+    @classmethod
+    def empty(cls, references: int) -> Changes:
+        mm, last = np.zeros((2, references), complex), np.zeros((2, 2), complex)
+        return cls(mm, last, np.zeros(2), np.zeros((2, 2)), np.zeros(2, np.int64))
 
 
 @compiled()
@@ -55,8 +58,11 @@ def measure_changes(changes: Changes, geometry: Geometry, y: np.ndarray) -> None
 
 
 @compiled()
-def _scores(changes: Changes, geometry: Geometry, used: np.ndarray, line: int, shifted: bool) -> tuple[float, ...]:
-    """With the instrument standing or `shifted`: the mm² that no slope explains, the score, and that if it turned."""
+def _scores(changes: Changes, geometry: Geometry, used: np.ndarray, line: int, shifted: np.bool_) -> tuple[float, ...]:
+    """How well a change of one line's slope explains the change, with the instrument standing or `shifted`.
+
+    Returns the mm² that no slope explains; the score if an unusual slope costs; and that if rotation comes free.
+    """
     count, origin, mean = 0, 0j, 0j
     for at in range(len(used)):
         if used[at]:
@@ -76,13 +82,11 @@ def _scores(changes: Changes, geometry: Geometry, used: np.ndarray, line: int, s
 @compiled()
 def has_jumped(changes: Changes, geometry: Geometry, used: np.ndarray) -> tuple[bool, bool]:
     """Whether no standing instrument explains the change; and whether none does with usual errors."""
-    mm2, score, usual, count = 0.0, 0.0, 0.0, 0
-    for at in range(len(used)):
-        count += used[at]
+    mm2, score, usual, count = 0.0, 0.0, 0.0, count_of(used)
     if changes.rounds[LEARNT] < FEWEST_ROUNDS or changes.rounds[STOOD] < SETTLING_ROUNDS:
         return False, False
     for line in range(2):
-        left, line_score, _ = _scores(changes, geometry, used, line, line < 0)
+        left, line_score, _ = _scores(changes, geometry, used, line, STANDING)
         mm2, score, usual = mm2 + left, score + left / max(changes.noise[line], LEAST_NOISE_MM2), usual + line_score
     limit = JUMP_SCORE + SCORE_PER_REFERENCE * count
     jumped = mm2 > LEAST_JUMP_MM**2 and score > limit / 2 and usual > limit
@@ -99,13 +103,13 @@ def find_jumper(changes: Changes, geometry: Geometry, used: np.ndarray, misfits:
         return AGREED, False
     suspect, best, second = AGREED, 0.0, np.inf
     for line in range(2):
-        _, usual, turned = _scores(changes, geometry, used, line, line >= 0)
+        _, usual, turned = _scores(changes, geometry, used, line, SHIFTED)
         best += min(usual, turned + TURN_SCORE if line == PLAN else TILT_SCORE)
     for at in range(len(used)):
         if used[at]:
             used[at], score = False, 0.0
             for line in range(2):
-                score += _scores(changes, geometry, used, line, line < 0)[1]
+                score += _scores(changes, geometry, used, line, STANDING)[1]
             used[at] = True
             suspect, best, second = (at, score, best) if score < best else (suspect, best, min(second, score))
     clear = second > CLEAR_RATIO * best + CLEAR_MARGIN
@@ -136,8 +140,7 @@ def find_tilt(changes: Changes, geometry: Geometry, used: np.ndarray) -> complex
                 for column in range(4):
                     sums[row, column] += terms[row] * terms[column]
             used[at] = False
-            for line in range(HEIGHT, 2):  # numba would compile _scores again for a constant
-                rival = min(rival, _scores(changes, geometry, used, line, line >= 0)[1])
+            rival = min(rival, _scores(changes, geometry, used, np.int64(HEIGHT), SHIFTED)[1])
             used[at] = True
     for row in (0, 1, 3):
         for column in (0, 1, 3):
@@ -149,7 +152,7 @@ def find_tilt(changes: Changes, geometry: Geometry, used: np.ndarray) -> complex
     tilt = complex(north * sums[0, 3] - both * sums[1, 3], east * sums[1, 3] - both * sums[0, 3])
     tilt /= east * north - both**2
     score = (sums[3, 3] - tilt.real * sums[0, 3] - tilt.imag * sums[1, 3]) / noise
-    return tilt if score < 3 * count and score + TILT_SCORE < rival else 0j
+    return tilt if score < TILT_SCORE_PER_REFERENCE * count and score + TILT_SCORE < rival else 0j
 
 
 @compiled()
@@ -158,9 +161,7 @@ def learn_changes(changes: Changes, geometry: Geometry, used: np.ndarray, lines:
 
     One round places the instrument poorly, above all if it lacks a reference. So that is a mean since the last knock.
     """
-    count = 0
-    for at in range(len(used)):
-        count += used[at]
+    count = count_of(used)
     knocked = changes.rounds[LEARNT] == 0 or has_jumped(changes, geometry, used)[0]
     changes.rounds[STOOD] = 1 if knocked else min(changes.rounds[STOOD] + 1, PLACING_ROUNDS)
     changes.rounds[LEARNT] += usual and count > 1
@@ -175,7 +176,7 @@ def learn_changes(changes: Changes, geometry: Geometry, used: np.ndarray, lines:
         swing = product / spread
         if usual and count > 1:
             share = 1 / min(changes.rounds[LEARNT], REMEMBERED_ROUNDS)
-            noise = _scores(changes, geometry, used, line, line < 0)[0] / ((count - 1) * (2 - line))
+            noise = _scores(changes, geometry, used, line, STANDING)[0] / ((count - 1) * (2 - line))
             changes.noise[line] += share * (noise - changes.noise[line])
             changes.swings[line, 0] += share * (swing.real**2 - changes.swings[line, 0])
             changes.swings[line, 1] += share * (swing.imag**2 - changes.swings[line, 1])

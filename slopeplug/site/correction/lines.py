@@ -25,27 +25,47 @@ MOST_GAIN = 5.0
 LOW_GAIN = 2.0
 """Over this, the instrument is taken to keep its height if that gives a smaller error."""
 AGREED, DISPUTED = -1, -2
+"""The verdicts that blame no reference. Any other is a reference's number."""
+USUAL = -1
+"""The column of the variances that holds those of a usual reference."""
 LEAST_MOVE_MM = 3.0
 DISPUTE_MULTIPLE = 3.0
 MOST_LEVERAGE = 0.98
+RIVAL_SHARE, RIVAL_MARGIN = 0.15, 2.0
+"""A reference is a suspect if it explains as much as the best, less this share or this many variances."""
+WINNING_RATIO, WINNING_MARGIN = 4.0, 4.0
+"""A suspect is named if the next leaves this many times as much unexplained, and this many variances more."""
+MOST_LEFT_SHARE = 0.2
+"""Without the suspect, at most this share of the misfit may be left, beyond noise."""
 
 
 class Geometry(NamedTuple):
     """Where the references, the instrument and the stations lie along each line."""
 
     x: np.ndarray
+    heights: np.ndarray
+    """Of the references, in km."""
     instrument: np.ndarray
     """By line, the instrument's x; NaN while it has not been located."""
     middle: np.ndarray
     radius: np.ndarray
     """By line, how far the stations' x lies from `middle`; infinite where no slope may be fitted."""
 
+    @classmethod
+    def empty(cls, references: int) -> Geometry:
+        instrument, middle = np.zeros((2, 2), complex)
+        return cls(np.zeros((2, references), complex), np.zeros(references), instrument, middle, np.zeros(2))
+
 
 class Fit(NamedTuple):
     """The two lines of one round."""
 
+    y: np.ndarray
+    """What is fitted, in mm."""
     lines: np.ndarray
     """By line, the intercept and the slope."""
+    change: np.ndarray
+    """How far the lines are from the usual ones."""
     kinds: np.ndarray
     centres: np.ndarray
     spreads: np.ndarray
@@ -53,19 +73,48 @@ class Fit(NamedTuple):
     residuals: np.ndarray
     leverages: np.ndarray
 
-
-@compiled()
-def new_fit(references: int) -> Fit:
-    lines, residuals = np.zeros((2, 2), np.complex128), np.zeros((2, references), np.complex128)
-    return Fit(
-        lines, np.zeros(2, np.int64), np.zeros(2, np.complex128), np.zeros(2), residuals, np.zeros((2, references))
-    )
+    @classmethod
+    def empty(cls, references: int) -> Fit:
+        (y, residuals), (lines, change) = np.zeros((2, 2, references), complex), np.zeros((2, 2, 2), complex)
+        kinds, centres, spreads = np.zeros(2, np.int64), np.zeros(2, complex), np.zeros(2)
+        return cls(y, lines, change, kinds, centres, spreads, residuals, np.zeros((2, references)))
 
 
 @compiled()
-def fit_line(fit: Fit, line: int, geometry: Geometry, y: np.ndarray, used: np.ndarray, usual: np.ndarray) -> None:
+def count_of(marks: np.ndarray) -> int:
+    """The sum of a short array. It compiles much faster than NumPy's."""
+    count = 0
+    for mark in marks:
+        count += mark
+    return count
+
+
+@compiled()
+def subtract(result: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
+    for line in range(2):
+        for at in range(result.shape[1]):
+            result[line, at] = first[line, at] - second[line, at]
+
+
+@compiled()
+def lay_out(
+    geometry: Geometry, places: np.ndarray, heights: np.ndarray, instrument: complex, middle: complex, radius: float
+) -> None:
+    """Set the geometry from places in plan. Until the instrument is located, no slope can be fitted in height."""
+    located = not np.isnan(instrument)
+    for at in range(len(places)):
+        geometry.x[PLAN, at], geometry.x[HEIGHT, at] = places[at], abs(places[at] - instrument) ** 2 if located else 0
+        geometry.heights[at] = heights[at]
+    geometry.instrument[PLAN], geometry.instrument[HEIGHT] = instrument, 0 if located else np.nan
+    half = (abs(middle - instrument) + radius) ** 2 / 2 if located else np.inf
+    geometry.middle[PLAN], geometry.middle[HEIGHT] = middle, half
+    geometry.radius[PLAN], geometry.radius[HEIGHT] = radius, half
+
+
+@compiled()
+def fit_line(fit: Fit, line: int, geometry: Geometry, used: np.ndarray, usual: np.ndarray) -> None:
     """Fit one line to the `used` references, and give all their residuals. What they cannot tell is as is `usual`."""
-    x, count, centre, mean = geometry.x[line], 0, 0j, 0j
+    x, y, count, centre, mean = geometry.x[line], fit.y, 0, 0j, 0j
     for at in range(len(x)):
         if used[at]:
             count, centre, mean = count + 1, centre + x[at], mean + y[line, at]
@@ -97,51 +146,48 @@ def own_move(fit: Fit, line: int, at: int) -> complex:
 
 
 @compiled()
-def find_misfit(
-    fit: Fit, geometry: Geometry, used: np.ndarray, variances: np.ndarray, sigmas: float, change: np.ndarray
-) -> int:
+def find_misfit(fit: Fit, geometry: Geometry, used: np.ndarray, variances: np.ndarray, sigmas: float) -> int:
     """The one reference that lies `sigmas` from the others. Otherwise `AGREED` or, far beyond that, `DISPUTED`.
 
     Where several explain the misfit as well, it is the one that accounts for the lines' `change` at the instrument.
-    The last of the `variances` is that of a usual reference.
     """
     explained, excess, total = np.zeros(len(used)), np.zeros(len(used)), 0.0
     most, worst = 0.0, 0.0
     for at in range(len(used)):
         for line in range(2 * used[at]):
             move, share = abs(own_move(fit, line, at)), max(1 - fit.leverages[line, at], 1 - MOST_LEVERAGE)
-            noise = np.sqrt(max(variances[line, at], variances[line, -1]) / share)
+            noise = np.sqrt(max(variances[line, at], variances[line, USUAL]) / share)
             excess[at] = max(excess[at], move / max(sigmas * noise, LEAST_MOVE_MM))
-            explained[at] += move**2 * share / variances[line, -1]
-            total += abs(fit.residuals[line, at]) ** 2 / variances[line, -1]
+            explained[at] += move**2 * share / variances[line, USUAL]
+            total += abs(fit.residuals[line, at]) ** 2 / variances[line, USUAL]
         most, worst = max(most, explained[at]), max(worst, excess[at])
     if worst < 1:
         return AGREED
     suspect, best, second = 0, np.inf, np.inf
     for at in range(len(used)):
-        if used[at] and explained[at] >= most - max(2.0, 0.15 * most):
-            score = _unexplained(fit, geometry, at, variances, change)
+        if used[at] and explained[at] >= most - max(RIVAL_MARGIN, RIVAL_SHARE * most):
+            score = _unexplained(fit, geometry, at, variances)
             suspect, best, second = (at, score, best) if score < best else (suspect, best, min(second, score))
-    if second > 4 * best + 4 and total - explained[suspect] < 0.2 * total + len(used):
+    wins = second > WINNING_RATIO * best + WINNING_MARGIN
+    if wins and total - explained[suspect] < MOST_LEFT_SHARE * total + len(used):
         return suspect if excess[suspect] >= 1 else AGREED
     return DISPUTED if worst > DISPUTE_MULTIPLE else AGREED
 
 
 @compiled()
-def _unexplained(fit: Fit, geometry: Geometry, at: int, variances: np.ndarray, change: np.ndarray) -> float:
+def _unexplained(fit: Fit, geometry: Geometry, at: int, variances: np.ndarray) -> float:
     """How much the instrument must have moved if this reference did; or, where there is none, the network deformed."""
     score = 0.0
     for line in range(2):
-        if fit.kinds[line] == FREE:
-            move, arm, instrument = (
-                own_move(fit, line, at),
-                geometry.x[line, at] - fit.centres[line],
-                geometry.instrument[line],
-            )
-            tilt = move * arm.conjugate() / fit.spreads[line]
-            left = (change[line, 1] - tilt) * np.sqrt(fit.spreads[line])
-            if instrument == instrument:
-                lift = move * (fit.leverages[line, at] - abs(arm) ** 2 / fit.spreads[line])
-                left = change[line, 0] + change[line, 1] * instrument - lift - tilt * (instrument - fit.centres[line])
-            score += abs(left) ** 2 / variances[line, -1]
+        if fit.kinds[line] != FREE:
+            continue
+        move, arm = own_move(fit, line, at), geometry.x[line, at] - fit.centres[line]
+        instrument, change = geometry.instrument[line], fit.change[line]
+        own_slope = move * arm.conjugate() / fit.spreads[line]
+        if np.isnan(instrument):
+            left = (change[1] - own_slope) * np.sqrt(fit.spreads[line])
+        else:
+            own_shift = move * (fit.leverages[line, at] - abs(arm) ** 2 / fit.spreads[line])
+            left = change[0] + change[1] * instrument - own_shift - own_slope * (instrument - fit.centres[line])
+        score += abs(left) ** 2 / variances[line, USUAL]
     return score

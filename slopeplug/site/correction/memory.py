@@ -1,4 +1,4 @@
-"""What has been learnt of the references over the rounds: their offsets and noise, and the usual lines."""
+"""What has been learnt of the references over the rounds: their biases and noise, and the usual lines."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.site.correction.lines import HEIGHT, PLAN, Fit, Geometry, fit_line, own_move
+from slopeplug.site.correction.lines import HEIGHT, PLAN, USUAL, Fit, Geometry, fit_line, own_move
 
 RECENT_ROUNDS = 6
 LEAST_VARIANCE_MM2 = 0.01
@@ -16,41 +16,47 @@ LEAST_VARIANCE_MM2 = 0.01
 class Memory(NamedTuple):
     """What has been learnt of each reference, as (line, reference), and of the lines."""
 
-    offsets: np.ndarray
+    biases: np.ndarray
+    """The recent mean of its readings less the fit."""
     baselines: np.ndarray
+    """The long-term mean of its bias."""
     lags: np.ndarray
-    """The recent mean residual: how far the offset trails a reference that is moving."""
+    """The recent mean residual: how far the bias trails a reference that is moving."""
     variances: np.ndarray
     readings: np.ndarray
     recent: np.ndarray
     settled: np.ndarray
     """The long-term mean of the lines, as `recent` is their recent mean."""
+    no_lines: np.ndarray
+    """Lines that are zero."""
+
+    @classmethod
+    def empty(cls, references: int) -> Memory:
+        biases, baselines, lags = np.zeros((3, 2, references), complex)
+        variances = np.full((2, references + 1), LEAST_VARIANCE_MM2)
+        return cls(biases, baselines, lags, variances, np.zeros(references, np.int64), *np.zeros((3, 2, 2), complex))
 
 
 @compiled()
-def new_memory(references: int) -> Memory:
-    means, lines = np.zeros((3, 2, references), np.complex128), np.zeros((2, 2, 2), np.complex128)
-    variances = np.full((2, references + 1), LEAST_VARIANCE_MM2)
-    return Memory(means[0], means[1], means[2], variances, np.zeros(references, np.int64), lines[0], lines[1])
-
-
-@compiled()
-def add_tilt(memory: Memory, geometry: Geometry, heights: np.ndarray, tilt: complex) -> None:
-    """Take a new tilt into the offsets. It lifts one side, and leans what is above the other way."""
-    for means in (memory.offsets, memory.baselines):
-        for at in range(len(heights)):
-            means[PLAN, at] -= tilt * heights[at]
+def add_tilt(memory: Memory, geometry: Geometry, tilt: complex) -> None:
+    """Take a new tilt into the biases. It lifts one side, and leans what is above the other way."""
+    if not tilt:
+        return
+    for means in (memory.biases, memory.baselines):
+        for at in range(len(geometry.heights)):
+            means[PLAN, at] -= tilt * geometry.heights[at]
             means[HEIGHT, at] += (tilt.conjugate() * (geometry.x[PLAN, at] - geometry.instrument[PLAN])).real
 
 
 @compiled()
 def learn_reference(memory: Memory, fit: Fit, at: int, used: bool, stepped: bool, long_rounds: int) -> None:
+    """Update a reference's means from its residual. If it has `stepped`, its bias takes the whole residual at once."""
     memory.readings[at] += 1
     recent, settled = min(memory.readings[at], RECENT_ROUNDS), min(memory.readings[at], long_rounds)
     for line in range(2):
         residual = fit.residuals[line, at]
-        memory.offsets[line, at] += residual if stepped else residual / recent
-        memory.baselines[line, at] += (memory.offsets[line, at] - memory.baselines[line, at]) / settled
+        memory.biases[line, at] += residual if stepped else residual / recent
+        memory.baselines[line, at] += (memory.biases[line, at] - memory.baselines[line, at]) / settled
         if used and own_move(fit, line, at):
             variance = abs(residual - memory.lags[line, at]) ** 2 / (1 - fit.leverages[line, at])
             memory.variances[line, at] += (variance - memory.variances[line, at]) / settled
@@ -58,26 +64,25 @@ def learn_reference(memory: Memory, fit: Fit, at: int, used: bool, stepped: bool
 
 
 @compiled()
-def learn_lines(memory: Memory, fit: Fit, used: np.ndarray, fitted: int, long_rounds: int) -> None:
+def learn_lines(memory: Memory, fit: Fit, used: np.ndarray, rounds: int, long_rounds: int) -> None:
+    """Update the means of the lines, and the variance of a usual reference, with the last of so many `rounds`."""
+    recent, settled = min(rounds, RECENT_ROUNDS), min(rounds, long_rounds)
     for line in range(2):
         for term in range(2):
-            memory.recent[line, term] += (fit.lines[line, term] - memory.recent[line, term]) / min(
-                fitted, RECENT_ROUNDS
-            )
-            memory.settled[line, term] += (memory.recent[line, term] - memory.settled[line, term]) / min(
-                fitted, long_rounds
-            )
+            memory.recent[line, term] += (fit.lines[line, term] - memory.recent[line, term]) / recent
+            memory.settled[line, term] += (memory.recent[line, term] - memory.settled[line, term]) / settled
         total, count = 0.0, 0
         for at in range(len(used)):
             total, count = total + memory.variances[line, at] * used[at], count + used[at]
-        memory.variances[line, -1] = max(total / count, LEAST_VARIANCE_MM2)
+        memory.variances[line, USUAL] = max(total / count, LEAST_VARIANCE_MM2)
 
 
 @compiled()
-def forget_refraction(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarray, still: np.ndarray) -> None:
-    """Take out of the offsets the refraction that they took up while its line could not be fitted."""
-    for means in (memory.offsets, memory.baselines, memory.lags):
-        for line in range(HEIGHT, 2):  # numba would compile fit_line again for a constant
-            fit_line(fit, line, geometry, means, used, still)
+def forget_refraction(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarray) -> None:
+    """Take out of the biases the refraction that they took up while its line could not be fitted."""
+    for means in (memory.biases, memory.baselines, memory.lags):
+        for at in range(len(used)):
+            fit.y[HEIGHT, at] = means[HEIGHT, at]
+        fit_line(fit, np.int64(HEIGHT), geometry, used, memory.no_lines)  # a literal would be compiled afresh
         for at in range(len(used)):
             means[HEIGHT, at] = fit.residuals[HEIGHT, at] * (memory.readings[at] > 0)

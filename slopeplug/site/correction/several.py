@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.assembly.tracks import Track
-from slopeplug.site.correction.following import Followed, follow
+from slopeplug.site.correction.following import follow
 from slopeplug.site.correction.lines import FREE, HEIGHT, HELD, PLAN
 from slopeplug.site.correction.rounds import Rounds
 from slopeplug.site.correction.standins import Corrected, across_knocks, daily_swing_mm, less_shared_error
+from slopeplug.site.correction.state import Followed, Survey
 from slopeplug.site.parsing.clock import DAY
 from slopeplug.site.parsing.headings import THREE_AXES
 from slopeplug.site.references import LeftOut, Reason, correction_table
@@ -77,7 +78,17 @@ class Correction:
         instrument = complex(*(np.array(total_station or [np.nan] * 2) / 1000 - centre_km[:2]))
         instrument = instrument if self.placed and abs(instrument) < LONGEST_SIGHT_KM else complex(np.nan)
         extents = self._extents_km(stations)
-        self.fits = follow(np.ascontiguousarray(movement), places, heights, extents, long_rounds, instrument)
+        self.fits = follow(
+            Survey(
+                np.ascontiguousarray(movement),
+                places,
+                heights,
+                extents[:, 0].copy(),
+                extents[:, 1].real.copy(),
+                long_rounds,
+                np.full(len(movement), instrument),
+            )
+        )
         _hold_idle_slopes(self.fits)
 
     def _extents_km(self, stations: Sequence[Track]) -> np.ndarray:

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.site.assembly.tracks import Track
-from slopeplug.site.correction.following import Followed
 from slopeplug.site.correction.lines import HEIGHT, PLAN
 from slopeplug.site.correction.rounds import Rounds
+from slopeplug.site.correction.state import Followed
 from slopeplug.site.parsing.clock import DAY
 
 FEWEST_WITNESSES = 8
