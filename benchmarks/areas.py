@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from large_sites import FIELD_RULES
 
 from slopeplug import Site, load_site, simulate_site
 from slopeplug.monitoring.memory import recall
@@ -20,8 +21,6 @@ from slopeplug.monitoring.outputs import Outputs
 from slopeplug.report.shift.report import ForecastRun
 from slopeplug.simulation import SimulatedPoints, simulate_points
 from slopeplug.warning import EXAMPLE_RULES, assess, replay
-
-FIELD_RULES = {"rules": [{"level": "yellow", "quantity": "velocity", "window": "96D", "enter": 0.3}]}
 
 
 def spoilt(site: SimulatedPoints, seed: int) -> SimulatedPoints:

@@ -1,8 +1,9 @@
-"""False alarms and warning time in simulated total-station pits, with no reference, one, and all of them.
+"""False alarms and warning time in simulated total-station pits, with no reference, one, two and all of them.
 
 python benchmarks/prisms.py [--seeds 200 201 ...] [--prisms 300] [--references 5] [--acceleration-days 12]
 
-The first reference starts to move in mid-record. The single reference is the second, which stays put.
+The first reference starts to move in mid-record. It is one of the two; the single one is the second.
+With --total-station the site is given the instrument's place, as by a total station's export.
 """
 
 import argparse
@@ -21,8 +22,8 @@ def orange_rule(mm_per_day):
     return {"rules": [rule]}
 
 
-def measure(pit, references, thresholds):
-    site = pit.site(reference=list(references))
+def measure(pit, references, thresholds, keys):
+    site = pit.site(reference=list(references), **keys)
     found = {}
     for mm_per_day in thresholds:
         timeline = replay(replace(site, warning_settings=orange_rule(mm_per_day)))
@@ -46,6 +47,7 @@ def main():
     parser.add_argument("--references", type=int, default=5)
     parser.add_argument("--acceleration-days", type=float, default=12, help="from the onset to the failure")
     parser.add_argument("--orange", type=float, nargs="+", default=[24, 10], help="mm/day over 24 hours")
+    parser.add_argument("--total-station", action="store_true", help="give the site the instrument's place")
     parser.add_argument("--quick", action="store_true", help="one tiny pit, to see that it runs")
     options = parser.parse_args()
     size = {"prisms": options.prisms, "failing": max(1, options.prisms // 25), "references": options.references}
@@ -54,9 +56,10 @@ def main():
     rows = []
     for seed in options.seeds:
         pit = simulate_prisms(seed, acceleration_days=options.acceleration_days, **size)
-        for references in ((), pit.references[1:2], pit.references):
+        keys = {"total_station": pit.total_station} if options.total_station else {}
+        for references in ((), pit.references[1:2], pit.references[:2], pit.references):
             known = {"references": len(references), "seed": seed, "stable": len(pit.stable)}
-            rows.append(known | measure(pit, references, options.orange))
+            rows.append(known | measure(pit, references, options.orange, keys))
     table = pd.DataFrame(rows).set_index(["references", "seed"]).sort_index()
     print(table.round(1).to_string(), end="\n\n")
     totals = dict.fromkeys(table, "sum") | {"least lead h": "min", "named after h": "max"}

@@ -37,6 +37,8 @@ class SimulatedPrisms:
     """By shot, the true displacement north, east and up in mm."""
     errors: pd.DataFrame
     """By hour, the instrument's rotation_arcsec, scale_ppm and height_ppm, as in `Site.correction`."""
+    total_station: tuple[float, float]
+    """The instrument's easting and northing in metres. The site is not told them."""
     references: tuple[str, ...]
     """The prisms on the ground around the pit."""
     failing: tuple[str, ...]
@@ -166,6 +168,7 @@ def simulate_prisms(
         shots=pd.DataFrame(shots),
         truth=pd.DataFrame(truth, columns=THREE_AXES),
         errors=errors,
+        total_station=(float(GRID_ORIGIN_M[1] + instrument[1]), float(GRID_ORIGIN_M[0] + instrument[0])),
         references=tuple(names[:references].tolist()),
         failing=tuple(names[np.sort(fails)].tolist()),
         stable=tuple(names[stable].tolist()),

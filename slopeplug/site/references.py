@@ -11,6 +11,8 @@ import pandas as pd
 
 from slopeplug.spelling import listed
 
+FEWEST_WITNESSES = 8
+"""So many stations can show an error that they share."""
 Reason = Literal["moved", "silent", "disputed"]
 WHAT_HAPPENED = {"moved": "has moved against the others", "silent": "is silent"}
 SHIFT = ("north_mm", "east_mm", "up_mm")
@@ -40,6 +42,12 @@ def correction_table(
     return table.assign(references=np.asarray([] if references is None else references, np.int64))
 
 
+def spans_of(station: str, reason: Reason, times: np.ndarray, marked: np.ndarray) -> list[LeftOut]:
+    """A span for each run of `marked` rounds, from the rounds' times."""
+    edges = pd.DatetimeIndex(times[np.diff(marked, prepend=False)])
+    return [LeftOut(station, reason, *span) for span in zip(edges[::2], [*edges[1::2], None], strict=False)]
+
+
 def left_out_by(spans: Iterable[LeftOut], instant: pd.Timestamp) -> tuple[LeftOut, ...]:
     """The spans as they were known at an instant in UTC."""
     return tuple(
@@ -49,11 +57,11 @@ def left_out_by(spans: Iterable[LeftOut], instant: pd.Timestamp) -> tuple[LeftOu
     )
 
 
-def lack_of_reference(references: Sequence[str]) -> str:
-    """Why a reading is `unreferenced`."""
-    return (
-        f"The reference {references[0]} is silent" if len(references) == 1 else "The references are silent or disagree"
-    )
+def lack_of_reference(references: Sequence[str], spans: Sequence[LeftOut]) -> str:
+    """Why a reading is `unreferenced`, given the site's `left_out`."""
+    if len(references) > 1:
+        return "The references are silent or disagree"
+    return f"The reference {references[0]} is silent{' or disputed' if spans else ''}"
 
 
 def reference_notes(spans: Iterable[LeftOut], spell: Callable[[pd.Timestamp], str]) -> list[str]:
@@ -64,10 +72,18 @@ def reference_notes(spans: Iterable[LeftOut], spell: Callable[[pd.Timestamp], st
         for span in still_out
         if span.reason != "disputed"
     ]
-    if disputed := [span for span in still_out if span.reason == "disputed"]:
+    disputed = [span for span in still_out if span.reason == "disputed"]
+    if len(disputed) == 1:
+        notes.append(
+            f"The reference {disputed[0].station} has disagreed with most stations since {spell(disputed[0].since)}. "
+            "Whether it, the instrument or the whole slope has moved cannot be told, so the corrected readings are in "
+            "doubt. Survey it; then log an offset, or name a stable station in 'reference'."
+        )
+    elif disputed:
         notes.append(
             f"The references {listed(span.station for span in disputed)} have disagreed since "
-            f"{spell(disputed[0].since)}, and which has moved cannot be told, so the corrected readings are in doubt. "
-            "Survey them; then log an offset, or take the one that moves out of 'reference'."
+            f"{spell(disputed[0].since)}, with each other or with most stations. What has moved cannot be told, so the "
+            "corrected readings are in doubt. Survey them; then log an offset, or take the one that moves out of "
+            "'reference'."
         )
     return notes

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,9 +20,12 @@ from slopeplug.site.assembly.tracks import Track, empty_track
 from slopeplug.site.correction.single import referenced
 from slopeplug.site.events import ALL_POINTS, Edit, Event
 from slopeplug.site.parsing.headings import station_key, tidy
-from slopeplug.site.references import LeftOut, correction_table
+from slopeplug.site.references import FEWEST_WITNESSES, LeftOut, correction_table
 from slopeplug.site.settings import LoggedEvent
 from slopeplug.spelling import listed
+
+if TYPE_CHECKING:
+    from slopeplug.site.correction.several import Correction
 
 SHIFT_ONLY = "The references have no coordinates, so only a shift was fitted to them. Give a table of 'stations'."
 UNPLACED = "Without coordinates, a station gets only the shift of the correction, and a reference is not used: {}."
@@ -99,11 +103,13 @@ class Network:
         if not self.references:
             return
         resting = [track for track in self.tracks if self._rests_on_reference(track)]
-        if self.reference or not any(np.isfinite(track.mm).all(axis=1).any() for track in self.references):
+        if not any(np.isfinite(track.mm).all(axis=1).any() for track in self.references):
             stand_in = self.reference or self.references[0].part(np.zeros(len(self.references[0].times), bool))
-            corrected: Iterable[Track] = (referenced(track, stand_in, self.cleaner.grid) for track in resting)
+            corrected = self._subtracted(resting, stand_in)
+        elif self.reference:
+            corrected = self._by_one(resting, self.reference, coordinates)
         else:
-            corrected = self._fitted(resting, coordinates)
+            corrected = self._by_several(resting, coordinates)
         by_key, until = {track.key: track for track in corrected}, self.span.until
         self.tracks = [by_key.get(track.key, track) for track in self.tracks]
         if until is not None:
@@ -131,10 +137,26 @@ class Network:
             self.references.append(found or empty_track(Mention(tidy(name), others[0].source), ()))
         self.tracks = others
 
-    def _fitted(self, resting: list[Track], coordinates: pd.DataFrame | None) -> Iterable[Track]:
+    def _subtracted(self, resting: list[Track], reference: Track) -> Iterable[Track]:
+        return (referenced(track, reference, self.cleaner.grid) for track in resting)
+
+    def _fitted(self, resting: list[Track], coordinates: pd.DataFrame | None) -> Correction:
         from slopeplug.site.correction.several import Correction
 
-        fitted = Correction(self.references, resting, coordinates, self.cleaner.grid.step.length, self.total_station)
+        return Correction(self.references, resting, coordinates, self.cleaner.grid.step.length, self.total_station)
+
+    def _by_one(self, resting: list[Track], reference: Track, coordinates: pd.DataFrame | None) -> Iterable[Track]:
+        subtracted = self._subtracted(resting, reference)
+        if len(resting) < FEWEST_WITNESSES and not self.total_station:
+            return subtracted
+        from slopeplug.site.correction.lone import LoneCorrection
+
+        lone = LoneCorrection(self._fitted(resting, coordinates), subtracted)
+        self.correction, self.left_out = lone.table(), lone.left_out()
+        return lone.corrected()
+
+    def _by_several(self, resting: list[Track], coordinates: pd.DataFrame | None) -> Iterable[Track]:
+        fitted = self._fitted(resting, coordinates)
         self.correction, self.left_out = fitted.table(), fitted.left_out()
         read = [track.station for track in (*self.references, *resting) if len(track.times)]
         if unplaced := [name for name in read if coordinates is None or name not in coordinates.index]:
@@ -142,7 +164,7 @@ class Network:
                 self.cleaner.log.notes.append(UNPLACED.format(listed(unplaced)))
             elif resting and len(resting[0].components) > 1:
                 self.cleaner.log.notes.append(SHIFT_ONLY)
-        return fitted.corrected(resting)
+        return fitted.corrected()
 
     def _rests_on_reference(self, track: Track) -> bool:
         """The axes of references without readings are not known, so every station may rest on them."""

@@ -10,13 +10,14 @@ from __future__ import annotations
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.site.correction.drifts import find_drifter, judge_drifts
+from slopeplug.site.correction.drifts import find_drifter, judge_drifts, restore_datum
 from slopeplug.site.correction.jumps import Changes, find_jumper, find_tilt, has_jumped, learn_changes, measure_changes
 from slopeplug.site.correction.lines import (
     AGREED,
     DISPUTED,
     FREE,
     HEIGHT,
+    HELD,
     PLAN,
     USUAL,
     Fit,
@@ -31,11 +32,11 @@ from slopeplug.site.correction.memory import (
     RECENT_ROUNDS,
     Memory,
     add_tilt,
-    forget_refraction,
+    forget_unfitted,
     learn_lines,
     learn_reference,
 )
-from slopeplug.site.correction.state import Followed, Roster, State, Survey, new_state
+from slopeplug.site.correction.state import Followed, Roster, State, Survey, Testimony, new_state
 
 OUTLIER_SIGMAS = 5.0
 MOST_MISFITS = 3
@@ -45,12 +46,12 @@ LOCATING_RATIO = 3.0
 """The instrument is located once the changes of scale and rotation have this many times the power of their noise."""
 
 
-def follow(survey: Survey) -> Followed:
+def follow(survey: Survey, testimony: Testimony) -> Followed:
     """Fit every round from that round and earlier ones."""
     rounds, _, references = survey.mm.shape
     followed = Followed.empty(rounds, references)
     parts = (kind.empty(references) for kind in (Roster, Geometry, Memory, Changes, Fit, Fit))
-    _follow(followed, survey, new_state(), *parts)  # type: ignore[arg-type]
+    _follow(followed, survey, testimony, new_state(), *parts)  # type: ignore[arg-type]
     return followed
 
 
@@ -58,6 +59,7 @@ def follow(survey: Survey) -> Followed:
 def _follow(
     out: Followed,
     survey: Survey,
+    testimony: Testimony,
     state: State,
     roster: Roster,
     geometry: Geometry,
@@ -68,34 +70,59 @@ def _follow(
 ) -> None:
     """`fit` holds the fit of the round's readings, and `drifts` that of the references' drifts."""
     for now in range(len(survey.mm)):
-        mm, long_rounds = survey.mm[now], survey.long_rounds[now]
-        _place_instrument(state, geometry, survey, now)
+        mm, long_rounds, named = survey.mm[now], survey.long_rounds[now], testimony.named[now]
+        _place_instrument(state, geometry, survey, testimony.instrument[now], now)
         if state.just_located:
-            forget_refraction(memory, drifts, geometry, roster.used)
+            forget_unfitted(memory, drifts, geometry, roster.used, fit.kinds[PLAN] == HELD)
+        _follow_tilt(state, memory, geometry, testimony.tilts[now], testimony.tilted[now], long_rounds)
         _call_roll(roster, state, memory, mm)
-        verdict = DISPUTED
+        verdict, in_doubt = DISPUTED, testimony.disputed[now]
         if count_of(roster.used):
             _fit_round(fit, geometry, memory, mm, roster.used)
             _look_for_jump(state, changes, geometry, fit, roster.used, out.disputed[now - 2])
+            in_doubt |= _leave_out_named(roster, state, named)
             verdict = _leave_out_misfits(state, roster, fit, geometry, memory, changes, mm)
         if verdict == AGREED:
             state.agreed_rounds += 1
             _learn_changes(state, changes, geometry, fit, roster)
             _learn_references(roster, memory, fit, long_rounds)
-            if np.isnan(survey.instrument[now]):
+            if np.isnan(testimony.instrument[now]):
                 _locate_instrument(state, fit, memory, roster.used)
             learn_lines(memory, fit, roster.used, state.agreed_rounds, long_rounds)
             verdict = find_drifter(drifts, geometry, memory, roster.used)
-            judge_drifts(roster, memory, drifts, verdict)
-        _record(out, now, state, roster, fit, geometry, verdict)
+            judge_drifts(roster, memory, drifts, verdict, named)
+            if verdict == AGREED and count_of(roster.moved):
+                restore_datum(drifts, geometry, memory, roster, count_of(named) > 0, long_rounds)
+        _record(out, now, state, roster, fit, geometry, DISPUTED if in_doubt else verdict)
 
 
 @compiled()
-def _place_instrument(state: State, geometry: Geometry, survey: Survey, now: int) -> None:
-    if not np.isnan(survey.instrument[now]):
-        state.instrument = survey.instrument[now]
+def _place_instrument(state: State, geometry: Geometry, survey: Survey, given: complex, now: int) -> None:
+    if not np.isnan(given):
+        state.instrument = given
     state.just_located = np.isnan(geometry.instrument[PLAN]) and not np.isnan(state.instrument)
     lay_out(geometry, survey.places, survey.heights, state.instrument, survey.middles[now], survey.radii[now])
+
+
+@compiled()
+def _follow_tilt(
+    state: State, memory: Memory, geometry: Geometry, shown: complex, tilted: bool, long_rounds: int
+) -> None:
+    """Take the change in the tilt that the stations have `shown` as the instrument's, or else as the ground's."""
+    change = shown - state.tilt - state.ground_tilt
+    if tilted:
+        add_tilt(memory, geometry, change)
+        _keep_tilt(state, change)
+    elif not np.isnan(shown):
+        state.ground_rounds += 1
+        state.ground_tilt += change / min(state.ground_rounds, long_rounds)
+
+
+@compiled()
+def _keep_tilt(state: State, tilt: complex) -> None:
+    if tilt:
+        state.tilt += tilt
+        state.lift_mm -= (tilt.conjugate() * state.instrument).real
 
 
 @compiled()
@@ -106,6 +133,17 @@ def _call_roll(roster: Roster, state: State, memory: Memory, mm: np.ndarray) -> 
         roster.read[at] = not np.isnan(mm[PLAN, at])
         has_bias = memory.readings[at] > 0 or state.agreed_rounds == 0
         roster.used[at] = roster.read[at] and has_bias and not roster.moved[at]
+
+
+@compiled()
+def _leave_out_named(roster: Roster, state: State, named: np.ndarray) -> bool:
+    """Leave out the references that the stations name, which settles a contest. True if the last had to be kept."""
+    for at in range(len(named)):
+        if named[at] and roster.used[at]:
+            if count_of(roster.used) == 1:
+                return True
+            roster.used[at], state.contested = False, False
+    return False
 
 
 @compiled()
@@ -158,8 +196,7 @@ def _leave_out_misfits(
             continue
         verdict = _blame_for_jump(state, roster, changes, geometry, verdict)
         if verdict < 0:
-            state.tilt += state.new_tilt
-            state.lift_mm -= (state.new_tilt.conjugate() * state.instrument).real if state.new_tilt else 0.0
+            _keep_tilt(state, state.new_tilt)
             return verdict
         used[verdict] = False
     return DISPUTED
@@ -227,10 +264,10 @@ def _record(out: Followed, now: int, state: State, roster: Roster, fit: Fit, geo
     for line in range(2):
         out.lines[now, line, 0], out.lines[now, line, 1] = fit.lines[line, 0], fit.lines[line, 1]
         out.kinds[now, line] = fit.kinds[line]
+        out.centres[now, line], out.spreads[now, line] = fit.centres[line], fit.spreads[line]
     out.lines[now, HEIGHT, 0] += state.lift_mm
     for at in range(len(roster.moved)):
         out.moved[now, at] = roster.moved[at]
-    out.centres[now], out.spreads[now] = fit.centres[PLAN], fit.spreads[PLAN]
     out.instrument[now], out.tilts[now], out.sudden[now] = geometry.instrument[PLAN], state.tilt, state.sudden
     out.counts[now] = count_of(roster.used)
     out.disputed[now] = verdict == DISPUTED and out.counts[now] > 0

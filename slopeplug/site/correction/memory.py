@@ -9,7 +9,7 @@ import numpy as np
 from slopeplug.signal.compiling import compiled
 from slopeplug.site.correction.lines import HEIGHT, PLAN, USUAL, Fit, Geometry, fit_line, own_move
 
-RECENT_ROUNDS = 6
+RECENT_ROUNDS, ORIGIN_ROUNDS = 6, 24
 LEAST_VARIANCE_MM2 = 0.01
 
 
@@ -20,6 +20,8 @@ class Memory(NamedTuple):
     """The recent mean of its readings less the fit."""
     baselines: np.ndarray
     """The long-term mean of its bias."""
+    origins: np.ndarray
+    """Its bias when it was new, or was last taken back."""
     lags: np.ndarray
     """The recent mean residual: how far the bias trails a reference that is moving."""
     variances: np.ndarray
@@ -32,9 +34,10 @@ class Memory(NamedTuple):
 
     @classmethod
     def empty(cls, references: int) -> Memory:
-        biases, baselines, lags = np.zeros((3, 2, references), complex)
+        biases, baselines, origins, lags = np.zeros((4, 2, references), complex)
         variances = np.full((2, references + 1), LEAST_VARIANCE_MM2)
-        return cls(biases, baselines, lags, variances, np.zeros(references, np.int64), *np.zeros((3, 2, 2), complex))
+        lines = np.zeros((3, 2, 2), complex)
+        return cls(biases, baselines, origins, lags, variances, np.zeros(references, np.int64), *lines)
 
 
 @compiled()
@@ -42,7 +45,7 @@ def add_tilt(memory: Memory, geometry: Geometry, tilt: complex) -> None:
     """Take a new tilt into the biases. It lifts one side, and leans what is above the other way."""
     if not tilt:
         return
-    for means in (memory.biases, memory.baselines):
+    for means in (memory.biases, memory.baselines, memory.origins):
         for at in range(len(geometry.heights)):
             means[PLAN, at] -= tilt * geometry.heights[at]
             means[HEIGHT, at] += (tilt.conjugate() * (geometry.x[PLAN, at] - geometry.instrument[PLAN])).real
@@ -57,6 +60,8 @@ def learn_reference(memory: Memory, fit: Fit, at: int, used: bool, stepped: bool
         residual = fit.residuals[line, at]
         memory.biases[line, at] += residual if stepped else residual / recent
         memory.baselines[line, at] += (memory.biases[line, at] - memory.baselines[line, at]) / settled
+        if memory.readings[at] <= ORIGIN_ROUNDS:
+            memory.origins[line, at] = memory.baselines[line, at]
         if used and own_move(fit, line, at):
             variance = abs(residual - memory.lags[line, at]) ** 2 / (1 - fit.leverages[line, at])
             memory.variances[line, at] += (variance - memory.variances[line, at]) / settled
@@ -78,9 +83,15 @@ def learn_lines(memory: Memory, fit: Fit, used: np.ndarray, rounds: int, long_ro
 
 
 @compiled()
-def forget_refraction(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarray) -> None:
-    """Take out of the biases the refraction that they took up while its line could not be fitted."""
-    for means in (memory.biases, memory.baselines, memory.lags):
+def forget_unfitted(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarray, only_shifted: bool) -> None:
+    """Forget the errors that were learnt as something else while the instrument's place was unknown.
+
+    The biases took up refraction. If the plan was `only_shifted`, the usual shift took up scale and rotation.
+    """
+    if only_shifted:
+        for line in range(2):
+            memory.recent[line, 0], memory.settled[line, 0] = 0, 0
+    for means in (memory.biases, memory.baselines, memory.origins, memory.lags):
         for at in range(len(used)):
             fit.y[HEIGHT, at] = means[HEIGHT, at]
         fit_line(fit, np.int64(HEIGHT), geometry, used, memory.no_lines)  # a literal would be compiled afresh

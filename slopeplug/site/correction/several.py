@@ -4,30 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.site.assembly.tracks import Track
 from slopeplug.site.correction.following import follow
-from slopeplug.site.correction.lines import FREE, HEIGHT, HELD, PLAN
+from slopeplug.site.correction.frame import Shots, fit_frame
+from slopeplug.site.correction.lines import HEIGHT, HELD, PLAN
 from slopeplug.site.correction.rounds import Rounds
+from slopeplug.site.correction.series import between
 from slopeplug.site.correction.standins import Corrected, across_knocks, daily_swing_mm, less_shared_error
-from slopeplug.site.correction.state import Followed, Survey
+from slopeplug.site.correction.state import Followed, Survey, Testimony
+from slopeplug.site.correction.steadying import hold_idle_slopes, hold_instrument
+from slopeplug.site.correction.witnesses import testify
 from slopeplug.site.parsing.clock import DAY
 from slopeplug.site.parsing.headings import THREE_AXES
-from slopeplug.site.references import LeftOut, Reason, correction_table
+from slopeplug.site.references import FEWEST_WITNESSES, LeftOut, Reason, correction_table, spans_of
 
 ARCSEC_PER_PPM = 0.206265
 LONGEST_SIGHT_KM = 10
 LONG_TERM = 30 * DAY
 FEWEST_LONG_ROUNDS = 100
-SWING_ROUNDS = 24
-IDLE_RATIO = 3.0
-"""Scale and rotation are held while their power is under this multiple of the noise's, and followed from twice it."""
-KNOCK_RATIO = 5.0
-"""Two rounds running count as much as the median of `SWING_ROUNDS`, if they are this many times larger."""
-MOST_NOISE_MM2 = 20.0
+PROMPT_SHARE = 0.75
+"""The stations speak for a round if, when it closes, they have this share of the readings of the round before."""
 MISSED_ROUNDS = 3
 USUAL_ABSENCES = 1.5
 """A reference is silent after this many times its longest absence of under a day, such as a night."""
@@ -56,55 +57,78 @@ class Correction:
         step: np.timedelta64,
         total_station: tuple[float, float] | None,
     ) -> None:
-        self.names, self.step = [track.station for track in references], step
+        self.names = [track.station for track in references]
         components = next(track.components for track in references if len(track.times))
         self.axes = [THREE_AXES.index(axis) if axis in THREE_AXES else 2 for axis in components]
         self.rounds = Rounds.of(references, step)
-        mm = np.zeros((*self.rounds.mm.shape[:2], 3))
-        mm[..., self.axes] = self.rounds.mm
+        self.stations, self.matches = stations, [self.rounds.match(track, step) for track in stations]
 
         known_km = (pd.DataFrame(columns=["x", "y", "z"], dtype=float) if coordinates is None else coordinates) / 1000
-        own_km = known_km.reindex(self.names).to_numpy()
-        centre_km = own_km[np.isfinite(self.rounds.mm[:1, :, 0]).any(axis=0)].mean(axis=0)
+        heard = np.isfinite(self.rounds.mm[..., 0])
+        centre_km = known_km.reindex(self.names).to_numpy()[heard[:1].any(axis=0)].mean(axis=0)
         self.placed = bool(np.isfinite(centre_km).all()) and {0, 1} <= set(self.axes)
-        self.places_km = (known_km - centre_km) if self.placed else known_km.iloc[:0]
-        own_km = self.places_km.reindex(self.names).to_numpy()
-        self.read = np.isfinite(self.rounds.mm[..., 0]) & (np.isfinite(own_km[:, 0]) | (not self.placed))
-        own_km = np.nan_to_num(own_km)
-
-        movement = np.where(self.read[:, None], np.stack([mm[..., 1] + 1j * mm[..., 0], mm[..., 2]], axis=1), np.nan)
-        long_rounds = np.maximum(LONG_TERM // self.rounds.cycles, FEWEST_LONG_ROUNDS)
-        places, heights = own_km[:, 0] + 1j * own_km[:, 1], own_km[:, 2] * (2 in self.axes)
+        places_km = (known_km - centre_km) * [1, 1, int(2 in self.axes)] if self.placed else known_km.iloc[:0]
+        own_km = places_km.reindex(self.names).to_numpy()
+        self.places_km = places_km.reindex([track.station for track in stations]).to_numpy()
+        self.read = heard & (np.isfinite(own_km[:, 0]) | (not self.placed))
         instrument = complex(*(np.array(total_station or [np.nan] * 2) / 1000 - centre_km[:2]))
         instrument = instrument if self.placed and abs(instrument) < LONGEST_SIGHT_KM else complex(np.nan)
-        extents = self._extents_km(stations)
-        self.fits = follow(
-            Survey(
-                np.ascontiguousarray(movement),
-                places,
-                heights,
-                extents[:, 0].copy(),
-                extents[:, 1].real.copy(),
-                long_rounds,
-                np.full(len(movement), instrument),
-            )
-        )
-        _hold_idle_slopes(self.fits)
 
-    def _extents_km(self, stations: Sequence[Track]) -> np.ndarray:
+        x, y, z = np.nan_to_num(own_km).T
+        mm = np.where(self.read[..., None], self._by_line(self.rounds.mm), np.nan).transpose(0, 2, 1).copy()
+        long_rounds = np.maximum(LONG_TERM // self.rounds.cycles, FEWEST_LONG_ROUNDS)
+        self.survey = Survey(mm, x + 1j * y, z.copy(), *self._extents_km(), long_rounds)
+        self.testimony = self._testimony(instrument)
+
+    @cached_property
+    def fits(self) -> Followed:
+        fits = follow(self.survey, self.testimony)
+        hold_idle_slopes(fits)
+        hold_instrument(fits)
+        return fits
+
+    def _by_line(self, mm: np.ndarray) -> np.ndarray:
+        """Readings by component as readings by line: east + i north, and up."""
+        three = np.zeros((*mm.shape[:-1], 3))
+        three[..., self.axes] = mm
+        return np.stack([three[..., 1] + 1j * three[..., 0], three[..., 2]], axis=-1)
+
+    def _extents_km(self) -> tuple[np.ndarray, np.ndarray]:
         """By round, the middle and half the longer side of the box around the stations that had been read by then."""
-        extents = np.full((len(self.read), 2), [0, np.inf], complex)
-        if self.placed:
-            places = self.places_km.reindex([track.station for track in stations]).fillna(0).to_numpy()[:, :2]
-            since = self.rounds.closes.searchsorted(np.array([track.known[0] for track in stations], "datetime64[us]"))
-            edges = np.full((len(self.read) + 1, 4), -np.inf)
-            np.maximum.at(edges, since, np.hstack([places, -places]))
-            east, north, west, south = np.nan_to_num(np.maximum.accumulate(edges[:-1]), neginf=0).T
-            extents[:, 0], extents[:, 1] = (
-                (east - west + 1j * (north - south)) / 2,
-                np.maximum(east + west, north + south) / 2,
-            )
-        return extents
+        if not self.placed:
+            return np.zeros(len(self.read), complex), np.full(len(self.read), np.inf)
+        places = np.nan_to_num(self.places_km[:, :2])
+        firsts = np.array([track.known[0] for track in self.stations], "datetime64[us]")
+        edges = np.full((len(self.read) + 1, 4), -np.inf)
+        np.maximum.at(edges, self.rounds.closes.searchsorted(firsts), np.hstack([places, -places]))
+        east, north, west, south = np.nan_to_num(np.maximum.accumulate(edges[:-1]), neginf=0).T
+        return (east - west + 1j * (north - south)) / 2, np.maximum(east + west, north + south) / 2
+
+    def _testimony(self, instrument: complex) -> Testimony:
+        """What the stations had said when each round closed.
+
+        If most of them had been read by then, those speak for the round. Otherwise all do, but only in the next.
+        """
+        placed = np.isfinite(self.places_km[:, 0]) | (not self.placed)
+        witnesses = [at for at, track in enumerate(self.stations) if placed[at] and not track.points]
+        silence = Testimony.empty(*self.read.shape, instrument)
+        if len(witnesses) < FEWEST_WITNESSES or not (count := len(self.read)):
+            return silence
+        rounds, matched, known = map(np.concatenate, zip(*(self.matches[at] for at in witnesses), strict=True))
+        mm = np.concatenate([self.stations[at].mm for at in witnesses])
+        numbers = np.repeat(witnesses, [len(self.stations[at].mm) for at in witnesses])
+        whole = matched & np.isfinite(mm).all(axis=1)
+        in_time = whole & (known <= self.rounds.closes[rounds])
+        expected = np.append(0, np.bincount(rounds[whole], minlength=count)[:-1])
+        prompt = np.bincount(rounds[in_time], minlength=count) >= np.maximum(PROMPT_SHARE * expected, FEWEST_WITNESSES)
+        prompt[0] = False
+        rows = np.flatnonzero(np.where(prompt[rounds], in_time, whole))
+        rows = rows[rounds[rows].argsort(kind="stable")]
+        shots = Shots(rounds[rows].searchsorted(np.arange(count + 1)), numbers[rows], self._by_line(mm[rows]))
+        frame = fit_frame(shots, np.nan_to_num(self.places_km), self.survey.long_rounds)
+        said = testify(frame, self.survey, instrument)
+        heard = np.arange(count) + prompt
+        return Testimony(*(np.concatenate([none[:1], each])[heard] for none, each in zip(silence, said, strict=True)))
 
     def _errors_mm(self, rounds: np.ndarray, place_km: np.ndarray) -> np.ndarray:
         """The false movement north, east and up of a place in these rounds; none in round -1."""
@@ -116,16 +140,15 @@ class Correction:
         up = height.real + lines[:, PLAN, 1].real * place_km[2] + (tilts.conjugate() * x).real
         return np.column_stack([plan.imag, plan.real, up]) * (rounds >= 0)[:, None]
 
-    def corrected(self, stations: Sequence[Track]) -> Iterator[Track]:
+    def corrected(self) -> Iterator[Track]:
         """The tracks less the false movement. One without coordinates is taken to lie at the references' centre."""
-        places_km = self.places_km.reindex([track.station for track in stations]).fillna(0).to_numpy()
-        each = map(self._corrected, stations, places_km)
+        each = map(self._corrected, self.stations, np.nan_to_num(self.places_km), self.matches)
         if np.isfinite(self.fits.instrument).any():
             return iter(less_shared_error(list(each), self.rounds, self.fits, self.axes))
         return (station.track for station in each)
 
-    def _corrected(self, track: Track, place_km: np.ndarray) -> Corrected:
-        rounds, matched, known = self.rounds.match(track, self.step)
+    def _corrected(self, track: Track, place_km: np.ndarray, match: tuple[np.ndarray, ...]) -> Corrected:
+        rounds, matched, known = match
         sound = matched & (self.fits.counts[rounds] > 0) & ~self.fits.disputed[rounds]
         errors_mm = self._errors_mm(rounds, place_km)[:, self.axes]
         silent = ~matched & (rounds >= 0) & np.isfinite(self.fits.instrument[rounds])
@@ -158,41 +181,12 @@ class Correction:
             ended = np.append(absent[:1], absent[:-1]) * read
             usual = np.maximum.accumulate(ended * (ended < DAY))
             silent = absent > np.maximum((MISSED_ROUNDS - 0.5) * self.rounds.cycles, USUAL_ABSENCES * usual)
-            silent = _until(silent, read)
+            silent = between(silent, read)
             reasons: dict[Reason, np.ndarray] = {
                 "moved": moved,
                 "silent": silent & ~moved,
                 "disputed": lasting & ~moved & ~silent,
             }
             for reason, marked in reasons.items():
-                times = pd.DatetimeIndex(closes[np.diff(marked, prepend=False)])
-                spans += [
-                    LeftOut(name, reason, since, until)
-                    for since, until in zip(times[::2], [*times[1::2], None], strict=False)
-                ]
+                spans += spans_of(name, reason, closes, marked)
         return tuple(sorted(spans, key=lambda span: span.since))
-
-
-def _hold_idle_slopes(fits: Followed) -> None:
-    """Hold scale and rotation at their long-term mean while they vary no more than their noise, as with GNSS.
-
-    A located instrument shows that they do vary. Otherwise the noise is judged from their second differences.
-    """
-    rounds = np.flatnonzero((fits.kinds[:, PLAN] == FREE) & np.isnan(fits.instrument))
-    slopes, spreads = fits.lines[rounds, PLAN, 1], fits.spreads[rounds]
-    parts = pd.DataFrame({"scale": slopes.real, "rotation": slopes.imag})
-    swing = parts - parts.ewm(span=2 * FEWEST_LONG_ROUNDS).mean()
-    power = (swing**2).sum(axis=1) * spreads
-    power = np.fmax(power.rolling(SWING_ROUNDS).median(), power.rolling(2).min() / KNOCK_RATIO)
-    bends = (parts.diff().diff() ** 2).sum(axis=1, skipna=False) * spreads / 6
-    noise = bends.rolling(FEWEST_LONG_ROUNDS, SWING_ROUNDS).median().clip(upper=MOST_NOISE_MM2)
-    idle = (2 - power / (IDLE_RATIO * noise)).clip(0, 1).fillna(0).to_numpy()
-    excess = idle * (swing["scale"] + 1j * swing["rotation"]).to_numpy()
-    fits.lines[rounds, PLAN, 0] += excess * fits.centres[rounds]
-    fits.lines[rounds, PLAN, 1] -= excess
-
-
-def _until(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Mark the rounds from each of `starts` up to the next of `ends`."""
-    rounds = np.arange(1, len(starts) + 1)
-    return np.maximum.accumulate(rounds * starts) > np.maximum.accumulate(rounds * ends)

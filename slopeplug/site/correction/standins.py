@@ -14,8 +14,8 @@ from slopeplug.site.correction.lines import HEIGHT, PLAN
 from slopeplug.site.correction.rounds import Rounds
 from slopeplug.site.correction.state import Followed
 from slopeplug.site.parsing.clock import DAY
+from slopeplug.site.references import FEWEST_WITNESSES
 
-FEWEST_WITNESSES = 8
 WITNESS_CYCLES = 1.1
 BOUNDING_SPAN = 7 * DAY
 BOUND_MULTIPLE = 1.5

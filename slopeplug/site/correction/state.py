@@ -21,8 +21,27 @@ class Survey(NamedTuple):
     """By round, the middle of the stations and their distance from it; infinite if only a shift can be fitted."""
     long_rounds: np.ndarray
     """By round, how many rounds the long-term means remember."""
+
+
+class Testimony(NamedTuple):
+    """What the stations say as witnesses, by round."""
+
     instrument: np.ndarray
-    """By round, the instrument's place; NaN to locate it from the references."""
+    """The instrument's place; NaN if it is left to the references to locate."""
+    named: np.ndarray
+    """(round, reference): whether it has moved against the stations, the instrument and the other references."""
+    tilts: np.ndarray
+    """The tilt of the stations' frame, in mm per km east + i north; NaN if it is not known."""
+    tilted: np.ndarray
+    """Whether the references bear out that its recent change is the instrument's."""
+    disputed: np.ndarray
+    """Whether most stations move as an error of the correction would make them, and nothing settles which it is."""
+
+    @classmethod
+    def empty(cls, rounds: int, references: int, instrument: complex) -> Testimony:
+        tilted, disputed = np.zeros((2, rounds), bool)
+        named, tilts = np.zeros((rounds, references), bool), np.full(rounds, np.nan, complex)
+        return cls(np.full(rounds, instrument, complex), named, tilts, tilted, disputed)
 
 
 class Roster(NamedTuple):
@@ -52,6 +71,9 @@ STATE = np.dtype(
         ("noise_power", float),
         ("tilt", np.complex128),
         ("lift_mm", float),  # what the tilts have added to the height at the references' centre
+        # The mean of the stations' tilt less the instrument's, and the number of rounds in it.
+        ("ground_tilt", np.complex128),
+        ("ground_rounds", np.int64),
         # This round against the last in which the references agreed: see `has_jumped` and `find_tilt`.
         ("jumped", bool),
         ("sudden", bool),
@@ -81,7 +103,7 @@ class Followed(NamedTuple):
     kinds: np.ndarray
     centres: np.ndarray
     spreads: np.ndarray
-    """Of the references in plan, as in `Fit`."""
+    """(round, line), as in `Fit`."""
     instrument: np.ndarray
     """Its place, as east + i north in km; NaN until it is located."""
     tilts: np.ndarray
@@ -100,8 +122,8 @@ class Followed(NamedTuple):
         return cls(
             lines=np.zeros((rounds, 2, 2), complex),
             kinds=np.zeros((rounds, 2), np.int64),
-            centres=np.zeros(rounds, complex),
-            spreads=np.zeros(rounds),
+            centres=np.zeros((rounds, 2), complex),
+            spreads=np.zeros((rounds, 2)),
             instrument=np.zeros(rounds, complex),
             tilts=np.zeros(rounds, complex),
             counts=np.zeros(rounds, np.int64),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slopeplug.site.references import lack_of_reference
+from slopeplug.site.references import lack_of_reference, left_out_by
 from slopeplug.spelling import listed
 from slopeplug.warning.batches import distinct
 from slopeplug.warning.levels.timeline import States, Timeline
@@ -141,7 +141,8 @@ def _without_reference(timeline: Timeline, station: str, clock: Clock) -> str:
     corrected = np.flatnonzero(~timeline.readings.unreferenced[timeline.readings.rows(station)])
     since = readings.iloc[corrected[-1] if len(corrected) else 0 :]
     moved_mm = float(np.linalg.norm((since.ffill().iloc[-1] - since.bfill().iloc[0]).fillna(0)))
+    lack = lack_of_reference(timeline.site.references, left_out_by(timeline.site.left_out, readings.index[-1]))
     return (
-        f"{lack_of_reference(timeline.site.references)}. This station was read until {clock(since.index[-1])}, and "
+        f"{lack}. This station was read until {clock(since.index[-1])}, and "
         f"has moved {amount(moved_mm)} mm, uncorrected, since {clock(since.index[0])}."
     )

@@ -122,7 +122,8 @@ class SiteStatus(Viewable):
                 f"old, so every station is stale. To see the site as it stood then, pass --as-of {iso_utc(last)}."
             )
         if is_any(table, "health", health.NO_REFERENCE).any():
-            notes.append(f"{lack_of_reference(site.references)}, so the newest readings are not corrected.")
+            lack = lack_of_reference(site.references, left_out_by(site.left_out, self.as_of))
+            notes.append(f"{lack}, so the newest readings are not corrected.")
         notes += reference_notes(left_out_by(site.left_out, self.as_of), self.clock)
         if site.postdated:
             notes.append(
