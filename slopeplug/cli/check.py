@@ -120,7 +120,7 @@ def _show_readings(site: Site, table: pd.DataFrame) -> None:
 def _show_references(site: Site) -> None:
     from slopeplug.site.references import FITTED, reference_notes
 
-    if len(site.references) < 2:
+    if len(site.references) < 2 and not (len(site.correction) or site.left_out):
         return
     table = site.correction
     ranges = [f"{name} {table[name].min():+.1f} to {table[name].max():+.1f}" for name in FITTED if table[name].count()]
@@ -129,7 +129,7 @@ def _show_references(site: Site) -> None:
     if ended := Counter(f"{span.station} {span.reason}" for span in site.left_out if span.until):
         lines.append(f"Earlier spells out: {', '.join(f'{who} ({count:,})' for who, count in sorted(ended.items()))}.")
     if len(site.references) < 3:
-        lines.append("Two references can hardly check each other. It takes three to tell which one moves.")
+        lines.append("So few references can hardly check each other. It takes three to tell which one moves.")
     _show_list(f"References {', '.join(site.references)}", lines, most=None)
 
 

@@ -103,14 +103,14 @@ class Site(Viewable):
     references: tuple[str, ...] = ()
     """The stable stations by which the others were corrected. They are not among `stations`."""
     correction: pd.DataFrame = field(default_factory=correction_table, repr=False)
-    """With several references, the false movement that was taken out, a row a round of readings.
+    """The false movement that a fit to the references took out, a row a round of readings.
 
     The columns are `time`; the shift at the references' centre, `north_mm`, `east_mm` and `up_mm`; `rotation_arcsec`,
     clockwise; `scale_ppm`; `height_ppm`, in mm per km of range; `tilt_arcsec`; and how many `references` were used.
     A term that the references could not give is NaN.
     """
     left_out: tuple[LeftOut, ...] = ()
-    """Each span in which a reference was left out of the correction, because it moved or was silent."""
+    """Each span in which a reference was left out of the correction, because it moved, was silent or was disputed."""
     dated: bool = False
     """Whether displacement is given by date, so that each row is a date and not an instant."""
     estimated_offsets: tuple[tuple[str, pd.Timestamp, float], ...] = ()

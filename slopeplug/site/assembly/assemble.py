@@ -102,7 +102,7 @@ class Assembly:
             raise SiteError(f"{self.where}: no reading is left once the events and the reference station are applied.")
         check_size(readings, rows, pieces)
         if references and (count := readings.unreferenced.sum()):
-            log.notes.append(_unreferenced_note(count, references))
+            log.notes.append(_unreferenced_note(count, references, disputed=bool(network.left_out)))
         edits, covariates = network.edits(), self._covariates(drivers, grid, span, rows)
         measurements = Measurements(
             grid=grid,
@@ -254,8 +254,9 @@ def _declared_fields(settings: Settings) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in same} | renamed
 
 
-def _unreferenced_note(count: int, references: Sequence[str]) -> str:
-    cause = "the references were silent or disagreed" if references[1:] else f"the reference {references[0]} was silent"
+def _unreferenced_note(count: int, references: Sequence[str], disputed: bool) -> str:
+    lone = f"the reference {references[0]} was silent{' or disputed' * disputed}"
+    cause = "the references were silent or disagreed" if references[1:] else lone
     return f"{count:,} readings were taken while {cause}."
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.site.correction.lines import AGREED, HEIGHT, MOST_GAIN, PLAN, Geometry, count_of
+from slopeplug.site.correction.lines import AGREED, HEIGHT, HEIGHT_VALUE, MOST_GAIN, PLAN, Geometry, count_of
 
 FEWEST_ROUNDS, REMEMBERED_ROUNDS = 12, 100
 SETTLING_ROUNDS, PLACING_ROUNDS = 3, 12
@@ -140,7 +140,7 @@ def find_tilt(changes: Changes, geometry: Geometry, used: np.ndarray) -> complex
                 for column in range(4):
                     sums[row, column] += terms[row] * terms[column]
             used[at] = False
-            rival = min(rival, _scores(changes, geometry, used, np.int64(HEIGHT), SHIFTED)[1])
+            rival = min(rival, _scores(changes, geometry, used, HEIGHT_VALUE, SHIFTED)[1])
             used[at] = True
     for row in (0, 1, 3):
         for column in (0, 1, 3):

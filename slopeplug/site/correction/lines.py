@@ -11,13 +11,15 @@ Arrays are (line, reference). The test is Baarda's data snooping.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
 
 PLAN, HEIGHT = range(2)
+HEIGHT_VALUE = cast(int, np.int64(HEIGHT))
+"""`HEIGHT` as an argument of a kernel, which numba would compile afresh for the plain constant."""
 HELD, ANCHORED, FREE = range(3)
 """How a slope was found: it was not; with the instrument taken to stand still; or from the references alone."""
 MOST_GAIN = 5.0

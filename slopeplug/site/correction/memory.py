@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
-from slopeplug.site.correction.lines import HEIGHT, PLAN, USUAL, Fit, Geometry, fit_line, own_move
+from slopeplug.site.correction.lines import HEIGHT, HEIGHT_VALUE, PLAN, USUAL, Fit, Geometry, fit_line, own_move
 
 RECENT_ROUNDS, ORIGIN_ROUNDS = 6, 24
 LEAST_VARIANCE_MM2 = 0.01
@@ -94,6 +94,6 @@ def forget_unfitted(memory: Memory, fit: Fit, geometry: Geometry, used: np.ndarr
     for means in (memory.biases, memory.baselines, memory.origins, memory.lags):
         for at in range(len(used)):
             fit.y[HEIGHT, at] = means[HEIGHT, at]
-        fit_line(fit, np.int64(HEIGHT), geometry, used, memory.no_lines)  # a literal would be compiled afresh
+        fit_line(fit, HEIGHT_VALUE, geometry, used, memory.no_lines)
         for at in range(len(used)):
             means[HEIGHT, at] = fit.residuals[HEIGHT, at] * (memory.readings[at] > 0)

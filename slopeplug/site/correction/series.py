@@ -71,7 +71,7 @@ def _before(series: np.ndarray) -> np.ndarray:
 
 def between(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Mark the rounds from each of `starts` up to the next of `ends`."""
-    rounds = np.arange(1, len(starts) + 1)
+    rounds = np.arange(1, len(starts) + 1).reshape(-1, *[1] * (starts.ndim - 1))
     return np.maximum.accumulate(rounds * starts) > np.maximum.accumulate(rounds * ends)
 
 

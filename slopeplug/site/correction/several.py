@@ -1,4 +1,4 @@
-"""Correcting the stations by several references: the fit of each round, applied at each station's place."""
+"""Correcting the stations by a fit to the references: that of each round, applied at each station's place."""
 
 from __future__ import annotations
 
@@ -82,6 +82,7 @@ class Correction:
 
     @cached_property
     def fits(self) -> Followed:
+        """The fit of each round. A lone reference may never need it."""
         fits = follow(self.survey, self.testimony)
         hold_idle_slopes(fits)
         hold_instrument(fits)
@@ -111,7 +112,7 @@ class Correction:
         """
         placed = np.isfinite(self.places_km[:, 0]) | (not self.placed)
         witnesses = [at for at, track in enumerate(self.stations) if placed[at] and not track.points]
-        silence = Testimony.empty(*self.read.shape, instrument)
+        silence = Testimony.empty(len(self.read), len(self.names), instrument)
         if len(witnesses) < FEWEST_WITNESSES or not (count := len(self.read)):
             return silence
         rounds, matched, known = map(np.concatenate, zip(*(self.matches[at] for at in witnesses), strict=True))

@@ -17,11 +17,10 @@ from slopeplug.site.correction.locating import locate
 from slopeplug.site.correction.series import Drift, between
 from slopeplug.site.correction.state import Survey, Testimony
 
-SIDING_SHARE, NAMING_SHARE = 0.5, 0.3
-"""One thing sides with another if it lies at most this share as far from it as from the alternative.
-
-The smaller share is asked of the references whose votes name another.
-"""
+SIDING_SHARE = 0.5
+"""One thing sides with another if it lies at most this share as far from it as from the alternative."""
+STRICT_SHARE = 0.3
+"""That share for a slow drift under a total station, whose near references show less of what the ground does."""
 DISPUTE_MULTIPLE = 1.5
 """A dispute starts at this multiple of a limit."""
 PATIENT_ROUNDS = 27
@@ -54,7 +53,7 @@ class Votes(NamedTuple):
     def agree(self) -> np.ndarray:
         return self.excess <= 1
 
-    def sides(self, near_mm: np.ndarray, far_mm: np.ndarray, share: float = SIDING_SHARE) -> np.ndarray:
+    def sides(self, near_mm: np.ndarray, far_mm: np.ndarray, share: np.ndarray | float = SIDING_SHARE) -> np.ndarray:
         """(round, reference): whether a thing sides with what is `near_mm` from it, against what is `far_mm`."""
         near, far = (np.linalg.norm(abs(mm) / self.limit_mm, axis=1) for mm in (near_mm, far_mm))
         return near < share * far
@@ -97,7 +96,8 @@ def testify(frame: Frame, survey: Survey, surveyed: complex) -> Testimony:
 
     stands = votes.sides(own_mm, own_mm - votes.drift_mm)
     deformed = tilt.changed & ~tilt.leans
-    named = _outvoted(votes) & stands & ~deformed[:, None]
+    share = np.where(np.isfinite(instrument) & ~abrupt, STRICT_SHARE, SIDING_SHARE)[:, None]
+    named = _named(votes, stands & ~deformed[:, None], share)
     settled = votes.agree.any(axis=1) & (named == votes.strays).all(axis=1)
     tilted = settled & _is_instruments(tilt, votes, survey.places - instrument[:, None])
     least_tilt = LEAST_MOVE_MM / np.maximum(survey.radii, np.finfo(float).eps)
@@ -108,12 +108,15 @@ def testify(frame: Frame, survey: Survey, surveyed: complex) -> Testimony:
     return Testimony(instrument, named, tilt.rise.level, tilted, disputed)
 
 
-def _outvoted(votes: Votes) -> np.ndarray:
-    """The strays against which the other references side with the frame. A lone stray needs only one other."""
+def _named(votes: Votes, credible: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The strays against which the other references side with the frame, for as long as they are outnumbered.
+
+    A lone stray needs only one other.
+    """
     others_mm = np.where(votes.agree[:, None], abs(votes.drift_mm), 0).max(axis=2, keepdims=True)
     strays, agreeing = votes.strays.sum(axis=1), votes.agree.sum(axis=1)
-    outnumbered = (agreeing > strays) | ((strays == 1) & (agreeing == 1))
-    return votes.strays & outnumbered[:, None] & votes.sides(others_mm, votes.drift_mm, NAMING_SHARE)
+    outnumbered = votes.strays & ((agreeing > strays) | ((strays == 1) & (agreeing == 1)))[:, None]
+    return between(outnumbered & credible & votes.sides(others_mm, votes.drift_mm, share), ~outnumbered)
 
 
 def _contested(votes: Votes, stands: np.ndarray, named: np.ndarray) -> np.ndarray:
