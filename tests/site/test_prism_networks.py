@@ -1,5 +1,7 @@
 """A total station's network against planted truths: references that move, knocks, tilts, outages and moving ground."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -221,3 +223,11 @@ def test_nothing_later_changes_what_the_stations_said(references):
     tilt = tilted(20 * (HOURS > 50))
     tilt["plan_mm"] = tilt["plan_mm"] + 30 * ((HOURS > 100) & (NAMES == "R0"))
     assert_causal([2.1, 4.2, 50.2, 101.1], references=references, total_station=None, **tilt)
+
+
+def test_a_knock_after_the_last_reference_gives_an_unconfirmed_alarm_that_clears():
+    rule = {"level": "orange", "quantity": "velocity", "window": "24h", "enter": 15}
+    site = replace(pit(1, 60j * PPM * PLACES * (HOURS > 100.01)), warning_settings={"rules": [rule]})
+    alarms = [each for each in assess(site, as_of=START + pd.Timedelta("101h")).stations if each.level != "green"]
+    assert len(alarms) == 12 and all(each.unconfirmed for each in alarms)
+    assert not levels(site, START + pd.Timedelta("104.5h")) & {"orange", "red"}

@@ -81,17 +81,14 @@ def _gather(
     rounds, bounds = np.full(len(instants), -1), np.empty((3, len(instants)), np.int64)
     intervals, counts = np.zeros((references, RECENT_INTERVALS), np.int64), np.zeros(references, np.int64)
     last_read, last_round = np.zeros(references, np.int64), np.full(references, -1)
+    # `length` is that of the last complete round, and `together` whether the references share their time stamps.
     at, number, together, length = 0, 0, False, 0
     while at < len(instants):
-        cycle, awaited, quickest = 0, 0, 0
+        start, cycle, awaited, quickest = instants[at], _cycle(intervals, counts, step), 0, 0
         for reference in range(references):
-            awaited += _is_awaited(last_round[reference], number)
             if _is_awaited(last_round[reference], number):
+                awaited += 1
                 quickest = max(quickest, _shortest_over(intervals[reference], max(length, REPEAT_US), 2 * longest))
-            if counts[reference] > RECENT_INTERVALS:
-                usual = _longest_usual(intervals[reference])
-                cycle = min(cycle, usual) if cycle else usual
-        start, cycle = instants[at], cycle if cycle else step
         # Where all references have lately been read again sooner than usual, the next round may come as soon.
         allowed = min(int(ROUND_SHARE * cycle), (length + quickest) // 2 if quickest else longest, longest)
         end = start + (1 if dated[at] else max(allowed, 1))
@@ -114,6 +111,17 @@ def _gather(
     return rounds, bounds[:, :number]
 
 
+@compiled()
+def _cycle(intervals: np.ndarray, counts: np.ndarray, step: int) -> int:
+    """The usual time between rounds: that of the most often read reference, or the step until one has a history."""
+    cycle = 0
+    for reference in range(len(counts)):
+        if counts[reference] > RECENT_INTERVALS:
+            usual = _longest_usual(intervals[reference])
+            cycle = min(cycle, usual) if cycle else usual
+    return cycle if cycle else step
+
+
 @compiled(inline="always")
 def _is_awaited(last_round: int, number: int) -> bool:
     return number == 0 or last_round >= max(number - AWAITED_ROUNDS, 0)
@@ -121,6 +129,7 @@ def _is_awaited(last_round: int, number: int) -> bool:
 
 @compiled()
 def _shortest_over(intervals: np.ndarray, least: int, shortest: int) -> int:
+    """The shortest interval that is over `least`, or `shortest` if none is under that."""
     for interval in intervals:
         shortest = interval if least < interval < shortest else shortest
     return shortest
@@ -128,6 +137,7 @@ def _shortest_over(intervals: np.ndarray, least: int, shortest: int) -> int:
 
 @compiled()
 def _longest_usual(intervals: np.ndarray) -> int:
+    """The longest interval that is not taken for an outage."""
     usual = 0
     for interval in intervals:
         if interval > usual:

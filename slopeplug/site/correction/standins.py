@@ -17,11 +17,15 @@ from slopeplug.site.parsing.clock import DAY
 from slopeplug.site.references import FEWEST_WITNESSES
 
 WITNESS_CYCLES = 1.1
+SOUND_READINGS = 3
+"""A silent reading's move is measured from the median of so many sound ones."""
 BOUNDING_SPAN = 7 * DAY
-BOUND_MULTIPLE = 1.5
+BOUND_QUANTILE, BOUND_MULTIPLE = 0.9, 1.5
 LEAST_KNOCK_MM = 15.0
 KNOCK_MULTIPLE = 3.0
+"""Another round's correction is used if it makes a reading's jump this many times smaller."""
 WAIT_CYCLES = 1.5
+BEFORE, OWN, NEXT = range(3)
 
 
 class Corrected(NamedTuple):
@@ -63,7 +67,8 @@ def less_shared_error(stations: Sequence[Corrected], rounds: Rounds, fits: Follo
     shown = [_shown_terms(number, each, fits, axes) for number, each in enumerate(stations) if each.silent.any()]
     if not shown:
         return tracks
-    table, terms = pd.concat(shown).sort_index(kind="stable"), ["scale", "rotation", "refraction"]
+    table = pd.DataFrame({name: np.concatenate([each[name] for each in shown]) for name in shown[0]})
+    table, terms = table.set_index("known").sort_index(kind="stable"), ["scale", "rotation", "refraction"]
     shared = np.zeros((len(table), 3))
     for last, rows in table.groupby("round").indices.items():
         bound, outage = _bound(rounds, fits, last), table.iloc[rows]
@@ -83,24 +88,30 @@ def less_shared_error(stations: Sequence[Corrected], rounds: Rounds, fits: Follo
     return tracks
 
 
-def _shown_terms(number: int, station: Corrected, fits: Followed, axes: list[int]) -> pd.DataFrame:
-    """The terms that would explain each silent reading's move since the last sound ones, by when it is known."""
+def _shown_terms(number: int, station: Corrected, fits: Followed, axes: list[int]) -> dict[str, np.ndarray]:
+    """Columns with a row for each silent reading: the terms that would explain its move since the last sound ones."""
     track, place_km, rounds, silent = station
     rows, mm = np.flatnonzero(silent), np.zeros((len(silent), 3))
     mm[:, axes] = track.mm
-    sound = pd.DataFrame(np.where(np.asarray(track.unreferenced)[:, None], np.nan, mm))
-    north, east, up = (mm - sound.rolling(3, min_periods=1).median().where(sound.notna()).ffill().to_numpy())[rows].T
+    sound = np.flatnonzero(~np.asarray(track.unreferenced))
+    earlier = sound.searchsorted(rows)[:, None]
+    last_sound = np.maximum(earlier - np.arange(SOUND_READINGS), np.minimum(earlier, 1))
+    north, east, up = (mm[rows] - np.median(np.vstack([[np.nan] * 3, mm[sound]])[last_sound], axis=1)).T
     sight_km = complex(*place_km[:2]) - fits.instrument[rounds[rows]]
     arm_km = np.where(sight_km == 0, np.nan, sight_km)
     with np.errstate(invalid="ignore"):
         slope = (east + 1j * north) / arm_km
-    terms = {
+    return {
+        "known": track.known[rows],
+        "station": np.full(len(rows), number),
+        "row": rows,
+        "round": rounds[rows],
+        "sight_km": sight_km,
+        "height_km": np.full(len(rows), place_km[2]),
         "scale": slope.real,
         "rotation": slope.imag,
         "refraction": (up - slope.real * place_km[2]) / abs(arm_km) ** 2,
     }
-    places = {"station": number, "row": rows, "round": rounds[rows], "sight_km": sight_km, "height_km": place_km[2]}
-    return pd.DataFrame(terms | places, pd.DatetimeIndex(track.known[rows]))
 
 
 def _bound(rounds: Rounds, fits: Followed, last: int) -> np.ndarray:
@@ -111,7 +122,7 @@ def _bound(rounds: Rounds, fits: Followed, last: int) -> np.ndarray:
     if not later.any():
         return np.zeros(3)
     changes = [abs(term - np.interp(days - 1, days, term))[later] for term in terms]
-    return BOUND_MULTIPLE * np.quantile(changes, 0.9, axis=1)
+    return BOUND_MULTIPLE * np.quantile(changes, BOUND_QUANTILE, axis=1)
 
 
 def across_knocks(track: Track, own: np.ndarray, rounds: Rounds, shaken: np.ndarray, errors_mm: np.ndarray) -> Track:
@@ -122,16 +133,16 @@ def across_knocks(track: Track, own: np.ndarray, rounds: Rounds, shaken: np.ndar
     """
     mm, known, unreferenced = track.mm.copy(), track.known.copy(), np.array(track.unreferenced)
     for row in np.flatnonzero(shaken[1:]) + 1:
-        options_mm = mm[row] + errors_mm[1, row] - errors_mm[:, row]
+        options_mm = mm[row] + errors_mm[OWN, row] - errors_mm[:, row]
         jumps_mm = np.linalg.norm(np.nan_to_num(options_mm - mm[row - 1]), axis=1)
-        if jumps_mm[1] < LEAST_KNOCK_MM:
+        if jumps_mm[OWN] < LEAST_KNOCK_MM:
             continue
-        side = 0
-        if KNOCK_MULTIPLE * jumps_mm[0] > jumps_mm[1]:
+        side = BEFORE
+        if KNOCK_MULTIPLE * jumps_mm[BEFORE] > jumps_mm[OWN]:
             deadline = rounds.closes[own[row]] + WAIT_CYCLES * rounds.cycles[own[row]]
             closes = rounds.closes[own[row] + 1 : own[row] + 2]
             came = len(closes) > 0 and closes[0] <= deadline
             known[row] = max(known[row], closes[0] if came else deadline)
-            side = 2 if came and KNOCK_MULTIPLE * jumps_mm[2] <= jumps_mm[1] else 1
-        mm[row], unreferenced[row] = options_mm[side], unreferenced[row] or side != 1
+            side = NEXT if came and KNOCK_MULTIPLE * jumps_mm[NEXT] <= jumps_mm[OWN] else OWN
+        mm[row], unreferenced[row] = options_mm[side], unreferenced[row] or side != OWN
     return replace(track, mm=mm, known=np.maximum.accumulate(known), unreferenced=unreferenced)
