@@ -18,6 +18,12 @@ class OneParameterEach(griffe.Extension):
         if obj.docstring:
             obj.docstring.value = SECTION.sub(lambda section: ENTRY.sub(_apart, section[0]), obj.docstring.value + "\n")
 
+    def on_function_instance(self, *, func: griffe.Function, **kwargs: object) -> None:
+        """Spell a default such as `Solver.lambda1` in full, where the pages would show its last word alone."""
+        for parameter in func.parameters:
+            if isinstance(parameter.default, griffe.ExprAttribute):
+                parameter.default = str(parameter.default)
+
 
 def _apart(entry: re.Match) -> str:
     return "".join(f"{name}\n{entry['text']}" for name in entry["names"].split(", "))
