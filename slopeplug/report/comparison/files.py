@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from slopeplug.output import write_csv, write_text
 from slopeplug.report.comparison.charts import METRICS, detail_charts, main_charts, model_charts, paper_charts
 from slopeplug.report.comparison.network import network_figures
 from slopeplug.report.comparison.traces import plotly_spec
-from slopeplug.report.comparison.vector import write_vector
+from slopeplug.report.comparison.vector import SUFFIXES, write_vector
 from slopeplug.report.page import write_page
 
 LATEX_SCORES = ["mae", "rmse", "skill", "coverage", "width", "interval_score", "n"]
@@ -39,7 +40,7 @@ def write_comparison(
     comparison
         From `compare` or `transfer`.
     folder
-        Made if need be. Files of the same names are replaced.
+        Made if need be. An earlier comparison's files there are replaced or removed.
     forecasts
         Also write every forecast, as forecasts.csv.
     paper_figures
@@ -65,13 +66,17 @@ def write_comparison(
         write_text(folder / "latex" / f"{name}.tex", _latex(lay_out(comparison).reset_index()))
     if forecasts:
         write_csv(folder / "forecasts.csv", comparison.forecasts)
-    write_text(folder / "manifest.json", json.dumps(comparison.manifest, indent=1, default=repr) + "\n")
 
     main, own = main_charts(comparison), model_charts(comparison)
     details = detail_charts(comparison) | (paper_charts(comparison) if paper_figures else {})
     own = {name + "-own" * (name in main | details): chart for name, chart in own.items()}
-    for name, chart in (main | own | (details if paper_figures else {})).items():
+    figures = main | own | (details if paper_figures else {})
+    for name, chart in figures.items():
         write_vector(folder / "figures" / name, chart)
+    optional = [f"figures/{name}{suffix}" for name in figures for suffix in SUFFIXES] + ["forecasts.csv"] * forecasts
+    _remove_outdated(folder, optional)
+    manifest = {**comparison.manifest, "optional_files": optional}
+    write_text(folder / "manifest.json", json.dumps(manifest, indent=1, default=repr) + "\n")
     graph_model, graphs = _graphs(comparison)
     write_page(
         folder / "report.html",
@@ -87,6 +92,15 @@ def write_comparison(
         network=network_figures(site, graphs),
     )
     return folder / "report.html"
+
+
+def _remove_outdated(folder: Path, written: list[str]) -> None:
+    """Remove the figures and forecasts that the folder's last comparison wrote and this one did not."""
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        outdated = set(json.loads((folder / "manifest.json").read_bytes())["optional_files"]) - set(written)
+        for path in (*folder.glob("forecasts.csv"), *folder.glob("figures/*")):
+            if path.relative_to(folder).as_posix() in outdated:
+                path.unlink()
 
 
 def _graphs(comparison: Comparison) -> tuple[str, dict[pd.Timestamp, pd.DataFrame]]:

@@ -13,6 +13,7 @@ from slopeplug.figures.chart import Chart
 from slopeplug.figures.drawing import fill_figure
 from slopeplug.output import replacing
 
+SUFFIXES = (".svg", ".pdf")
 STYLE: Any = {"svg.fonttype": "none", "font.size": 9, "savefig.dpi": 200}
 
 
@@ -24,6 +25,6 @@ def write_vector(stem: Path, chart: Chart) -> None:
         fill_figure(figure, chart)
         figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)  # or each file would be laid out, and so drawn, once more
-        for suffix in (".svg", ".pdf"):
+        for suffix in SUFFIXES:
             with replacing(stem.with_suffix(suffix)) as draft:
                 figure.savefig(draft)
