@@ -122,6 +122,7 @@ def simulate_points(
         displacement=pd.DataFrame(mm.T, times, columns, copy=False),
         coordinates=pd.DataFrame({"x": east, "y": north, "z": up}, names),
         geographic=pd.DataFrame({"latitude": latitude, "longitude": longitude}, names),
+        points=tuple(names),
         lookback=min(26, max(2, epochs // 6)),
         horizon=min(4, max(1, epochs // 24)),
         simulated=True,

@@ -58,8 +58,9 @@ class Site(Viewable):
     """Local east, north and up in metres as columns x, y, z, a row a station; NaN where unknown."""
     geographic: pd.DataFrame | None = None
     """`latitude` and `longitude` in degrees on WGS 84, a row a station, if the files give them; NaN where unknown."""
-    instruments: tuple[str, ...] = ()
-    """In a site with radar or InSAR points, the stations that came in files of their own, and so are no points."""
+    points: tuple[str, ...] | None = field(default=None, repr=False)
+    """The stations that are radar or InSAR points. Loading tells them by their files; None leaves it to their number
+    and their times."""
     totals: tuple[str, ...] = ()
     """The weather columns that are amounts per step, such as rain."""
     units: Mapping[str, str] = field(default_factory=dict)

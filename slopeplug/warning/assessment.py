@@ -68,7 +68,7 @@ def assess(
     columns |= {"station": timeline.names.to_numpy(), "number": np.arange(count), "point": timeline.points}
     columns |= {"group": np.full(count, "", object), "advisories": objects([()]).repeat(count)}
     columns["reasons"], columns["actions"] = explain_all(timeline, states, table_of(columns), timeline.clock)
-    groups, columns["group"] = find_groups(timeline, states.areas, table_of(columns), instant)
+    groups, columns["group"] = find_groups(timeline, states, table_of(columns), instant)
     return ordered_status(
         timeline, _shown(site, instant), with_absent(table_of(columns), timeline.absent_stations), groups
     )

@@ -152,5 +152,5 @@ def test_an_extensometer_among_the_points_keeps_its_own_alarm(stable, tmp_path):
     keys["displacement"].append({"file": "e.csv", "unit": "mm"})
     site_file.write_text(tomli_w.dumps(keys))
     site = load_site(site_file)
-    assert site.instruments == ("EXT",) and site.coordinates.loc["EXT"].notna().all()
-    assert (now(site).level, now(replace(site, instruments=())).level) == ("red", "unknown")
+    assert set(site.stations) - set(site.points) == {"EXT"} and site.coordinates.loc["EXT"].notna().all()
+    assert (now(site).level, now(replace(site, points=None)).level) == ("red", "unknown")

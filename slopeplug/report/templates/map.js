@@ -1,4 +1,4 @@
-// The site from above, on a plain canvas. report/site_map.py makes the content.
+// The site from above, on a plain canvas. report/maps/site_map.py makes the content.
 (function () {
   const root = document.getElementById("map");
   const site = JSON.parse(root.querySelector("script").textContent);

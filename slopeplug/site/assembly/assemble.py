@@ -21,7 +21,8 @@ from slopeplug.site.assembly.grid import Grid
 from slopeplug.site.assembly.joining import join_tracks
 from slopeplug.site.assembly.network import Network
 from slopeplug.site.assembly.pieces import PieceReader
-from slopeplug.site.assembly.point_tracks import instruments_among, merge_points, point_tracks
+from slopeplug.site.assembly.point_kinds import points_among
+from slopeplug.site.assembly.point_tracks import merge_points, point_tracks
 from slopeplug.site.assembly.positions import geographic, local_coordinates, place_table
 from slopeplug.site.assembly.series import Mention, Piece, Points
 from slopeplug.site.assembly.span import NEVER, Span, check_size, count_later, known_now, without_void
@@ -125,7 +126,7 @@ class Assembly:
             covariate_forecasts=issued,
             coordinates=None if coordinates is None else coordinates.reindex(readings.columns.unique("station")),
             geographic=geographic(places),
-            instruments=instruments_among(readings.stations, pieces),
+            points=points_among(readings.stations, pieces),
             events=network.events(readings.stations),
             edits=edit_table(edits),
             estimated_offsets=network.estimated_offsets(),

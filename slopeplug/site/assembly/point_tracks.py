@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,20 +17,8 @@ from slopeplug.site.parsing.headings import ONE_AXIS, tidy
 from slopeplug.site.settings import Settings
 
 SAME_POINT_M = 100.0
-FEWEST_IN_A_TABLE, FEWEST_IN_A_FILE = 20, 500
-"""A table of points, or any other file, holds radar or InSAR points if it has this many stations."""
 FEWEST_TURNS = 6
 """Two files are of different tracks once their epochs have taken turns this often."""
-
-
-def instruments_among(stations: Sequence[str], pieces: Sequence[Piece]) -> tuple[str, ...]:
-    """See `Site.instruments`."""
-    counts = Counter(file for file, _ in {(piece.file, piece.station) for piece in pieces})
-    points = {piece.station for piece in pieces if counts[piece.file] >= FEWEST_IN_A_FILE}
-    for piece in pieces:
-        if isinstance(piece, Points) and len(piece.names) >= FEWEST_IN_A_TABLE:
-            points.update(piece.names.tolist())
-    return tuple(name for name in stations if name not in points) if points else ()
 
 
 def merge_points(pieces: Sequence[Piece], log: LoadLog) -> tuple[Points | None, list[Piece]]:

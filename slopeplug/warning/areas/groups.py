@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from slopeplug.site.site import Site
-from slopeplug.warning.areas.joining import SMALLEST_PATCH, Areas, Network, find_patches, numbered
+from slopeplug.warning.areas.bad_epochs import group_levels, lasting_levels
+from slopeplug.warning.areas.evidence import may_be_seasonal
+from slopeplug.warning.areas.joining import SMALLEST_PATCH, Areas, find_patches, numbered
+from slopeplug.warning.areas.networks import Network
 from slopeplug.warning.areas.points import SHARED_COLUMNS, series_of
 from slopeplug.warning.levels.history import COLUMNS, History
-from slopeplug.warning.levels.timeline import LEVELS, UNKNOWN, Timeline
+from slopeplug.warning.levels.timeline import LEVELS, UNKNOWN, States, Timeline
 from slopeplug.warning.motion.recent import recent_movement, recent_start
 from slopeplug.warning.readings.health import HEALTH, OK, RELOCATED
 from slopeplug.warning.readings.record import DAY
@@ -66,6 +71,7 @@ class Group(StationStatus):
             self.has_failure_window,
             self.accelerating,
             self.jumped,
+            self.level == UNKNOWN and self.health == OK,
             max((LEVELS.index(advisory.level) for advisory in self.advisories), default=0),
             np.nan_to_num(abs(self.mean_velocity)) * np.sqrt(len(self.stations)),
         )
@@ -76,24 +82,24 @@ def size_text(count: int, points: bool) -> str:
 
 
 def find_groups(
-    timeline: Timeline, found: Sequence[Areas], table: pd.DataFrame, instant: pd.Timestamp
+    timeline: Timeline, states: States, table: pd.DataFrame, instant: pd.Timestamp
 ) -> tuple[list[Group], np.ndarray]:
     """The groups of each network, and the name of each station's or "". `table` is in the site's order."""
     groups, names = [], np.full(len(table), "", object)
-    for network, areas in zip(timeline.networks, found, strict=True):
+    for network, areas in zip(timeline.networks, states.areas, strict=True):
         areas, moving = _with_patches(network, areas, table.iloc[network.numbers])
         if len(moving):
-            own = list(_groups(timeline, network, areas, moving, table, instant))
+            own = list(_groups(timeline, states, network, areas, moving, table, instant))
             names[network.numbers] = np.array([*(group.name for group in own), ""], object)[areas.label]
             groups += own
     return groups, names
 
 
 def _with_patches(network: Network, areas: Areas, table: pd.DataFrame) -> tuple[Areas, np.ndarray]:
-    """The areas less lone points that only creep, and then the patches; and whether each is one of the former."""
+    """The areas less lone points that only creep, and then the patches; and by group whether it is an area."""
     flags = marks(table)
     flagged = (table["measured_level"].to_numpy() >= FIRST_ALARM) | flags["jumped"].to_numpy()
-    lone = np.bincount(areas.label + 1)[areas.label + 1] == 1
+    lone = np.append(areas.sizes, 0)[areas.label] == 1
     label = numbered(np.where(lone & ~flagged & ~flags["accelerating"].to_numpy(), -1, areas.label))
     count, patches = label.max() + 1, find_patches(network, flagged & (label < 0))
     label = np.where(patches >= 0, count + patches, label)
@@ -101,63 +107,122 @@ def _with_patches(network: Network, areas: Areas, table: pd.DataFrame) -> tuple[
     return areas._replace(label=label, core=core), np.arange(label.max() + 1) < count
 
 
+class _Members(NamedTuple):
+    """The stations of one group, worst first, and what the group takes from them."""
+
+    names: np.ndarray
+    health: np.ndarray
+    level: int
+    """The group's, as a position in `LEVELS`."""
+    level_as_read: int
+    """The same, if bad epochs counted."""
+    unconfirmed: int
+    lead: StationStatus
+    """The worst station at the group's level, or else the worst."""
+    failing: StationStatus
+    """The one that would fail first, or else is speeding up."""
+    jumping: StationStatus
+    """The one that jumped most."""
+    mean_velocity: float
+
+
 def _groups(
-    timeline: Timeline, network: Network, areas: Areas, moving: np.ndarray, table: pd.DataFrame, instant: pd.Timestamp
+    timeline: Timeline,
+    states: States,
+    network: Network,
+    areas: Areas,
+    moving: np.ndarray,
+    table: pd.DataFrame,
+    instant: pd.Timestamp,
 ) -> Iterator[Group]:
     columns = {name: table[name].to_numpy() for name in ("last_usable", "health")}
-    series, anchors = series_of(timeline.readings, network, areas, columns)
-    history = timeline.history_of(series, anchors)
+    history = timeline.history_of(*series_of(timeline.readings, network, areas, columns))
     found = history.at(np.array([instant], "datetime64[us]"), list(COLUMNS))
-    states = in_words(table_of({name: values[:, 0] for name, values in found.items()}).assign(level=0))
+    series_states = in_words(table_of({name: values[:, 0] for name, values in found.items()}).assign(level=0))
+    seasonal = may_be_seasonal(history) & network.is_field
 
-    inside = areas.label >= 0
-    members = worst_first(table.iloc[network.numbers[inside]].assign(label=areas.label[inside]))
-    members = members.sort_values("label", kind="stable")
-    edges = np.searchsorted(members.pop("label"), np.arange(len(moving) + 1))
-    numbers, level, health, names = (members[name].to_numpy() for name in ("number", "level", "health", "station"))
-    measured, flags = members["measured_level"].to_numpy(), marks(members)
-    # Of each group: the worst station, the one that would fail first or is speeding up, and the one that jumped most.
-    soonest = members["failure_earliest"].fillna(pd.Timestamp.max.floor("D")).to_numpy()
-    jump_mm, owner = (members["slip_mm"] + members["offset_mm"]).to_numpy(), np.repeat(edges[:-1], np.diff(edges))
-    stations = Stations(members, timeline)
-    worst, failing, jumping = (
-        stations[np.lexsort((*keys, owner))[edges[:-1]]]
-        for keys in ((), (~flags["accelerating"].to_numpy(), soonest), (-jump_mm,))
-    )
-    recent = recent_movement(timeline.readings.select(numbers), recent_start(timeline.site)).mean_velocity
-    means = pd.Series(recent).groupby(owner).mean().to_numpy()
-    for at, state in enumerate(states):
-        rows, name = slice(edges[at], edges[at + 1]), series.stations[at]
-        highest = level[rows].max()
-        if not moving[at]:  # as in a patch, three must agree
-            agreed = np.sort(measured[rows])[-SMALLEST_PATCH]
-            highest = max(agreed, members["covariate_level"].iloc[rows].max(), min(highest, LEVELS.index(UNKNOWN)))
-        lead = worst[at]
-        if lead.level != LEVELS[highest] and len(alike := np.flatnonzero(level[rows] == highest)):
-            lead = stations[int(edges[at] + alike[0])]
-        faults = health[rows][~np.isin(health[rows], [HEALTH.index(OK), HEALTH.index(RELOCATED)])]
-        fault = HEALTH[np.bincount(faults).argmax()] if 2 * len(faults) >= len(health[rows]) else OK
-        state |= {key: failing[at].state[key] for key in SHARED_COLUMNS} | {"level": LEVELS[highest], "health": fault}
-        state |= {key: jumping[at].state[key] for key in JUMPS}
-        reasons = [_movement(timeline.site, len(level[rows]), network.is_field, moving[at], means[at])]
-        if len(faults):
-            reasons.append(f"{len(faults):,} of them cannot be relied on.")
-        told = dict.fromkeys([lead] * int(highest >= LEVELS.index(UNKNOWN)) + [jumping[at]] * jumping[at].jumped)
-        reasons += dict.fromkeys(f"At {each.station}: {' '.join(each.reasons)}" for each in told)
+    own, needed = table.iloc[network.numbers].assign(label=areas.label), np.where(moving, 1, SMALLEST_PATCH)
+    lasting = lasting_levels(timeline, states, network, areas.label, needed, instant) if network.is_field else None
+    own = own.assign(lasting_level=own["measured_level"] if lasting is None else lasting)
+    for at, members in enumerate(_members(timeline, own[areas.label >= 0], needed)):
+        name, level, lead = history.readings.stations[at], LEVELS[members.level], members.lead
+        faults = members.health[~np.isin(members.health, [HEALTH.index(OK), HEALTH.index(RELOCATED)])]
+        health = HEALTH[np.bincount(faults).argmax()] if 2 * len(faults) >= len(members.health) else OK
+        state = series_states[at] | {"level": level, "health": health, "unconfirmed": members.unconfirmed}
+        state |= {key: members.failing.state[key] for key in SHARED_COLUMNS}
+        state |= {key: members.jumping.state[key] for key in JUMPS}
+        movement = _movement(timeline.site, len(members.names), network.is_field, moving[at], members.mean_velocity)
         yield Group(
             station=PREFIX + name,
-            level=LEVELS[highest],
-            health=fault,
-            reasons=reasons,
+            level=level,
+            health=health,
+            reasons=[movement, *_doubts(members, len(faults), seasonal[at]), *_from_stations(members)],
             state=state,
-            actions=lead.actions if lead.level == LEVELS[highest] else [],
+            actions=lead.actions if lead.level == level else [],
             rules=lead.rules,
             point=network.is_field,
-            stations=tuple(names[rows]),
+            stations=tuple(members.names),
             moving=bool(moving[at]),
-            mean_velocity=float(means[at]),
+            mean_velocity=members.mean_velocity,
             series=(history, name),
         )
+
+
+def _members(timeline: Timeline, table: pd.DataFrame, needed: np.ndarray) -> Iterator[_Members]:
+    """Those of each group, from the table of their stations with the further columns label and lasting_level."""
+    table = worst_first(table).sort_values("label", kind="stable")
+    label, lasting = table.pop("label").to_numpy(), table.pop("lasting_level").to_numpy()
+    edges, stations = np.searchsorted(label, np.arange(len(needed) + 1)), Stations(table, timeline)
+    level, measured, unconfirmed, names, health = (
+        table[name].to_numpy() for name in ("level", "measured_level", "unconfirmed", "station", "health")
+    )
+
+    def first_by(*keys: np.ndarray | pd.Series) -> list[StationStatus]:
+        """Of each group, the station with the least of the last key, then of the one before; and then the worst."""
+        return stations[np.lexsort((*keys, label))[edges[:-1]]]
+
+    # A station at an alarm level that does not count still keeps its group from green.
+    least = np.maximum(level.clip(max=LEVELS.index(UNKNOWN)), table["covariate_level"].to_numpy())
+    least = np.maximum.reduceat(least, edges[:-1])
+    levels, as_read = (np.maximum(least, group_levels(each, label, needed)) for each in (lasting, measured))
+    settled = np.maximum(least, group_levels(np.where(unconfirmed, 0, lasting), label, needed))
+    waiting = np.where(settled < levels, np.maximum.reduceat(unconfirmed, edges[:-1]), 0)
+    leads = first_by((level != levels[label]) & (levels >= FIRST_ALARM)[label])
+    failing = first_by(table["onset"].isna(), table["failure_earliest"].fillna(pd.Timestamp.max.floor("D")))
+    jumping = first_by(-(table["slip_mm"] + table["offset_mm"]))
+    recent = recent_movement(timeline.readings.select(table["number"].to_numpy()), recent_start(timeline.site))
+    means = pd.Series(recent.mean_velocity).groupby(label).mean()
+    for at, (start, stop) in enumerate(pairwise(edges)):
+        yield _Members(
+            names=names[start:stop],
+            health=health[start:stop],
+            level=int(levels[at]),
+            level_as_read=int(as_read[at]),
+            unconfirmed=int(waiting[at]),
+            lead=leads[at],
+            failing=failing[at],
+            jumping=jumping[at],
+            mean_velocity=float(means[at]),
+        )
+
+
+def _doubts(members: _Members, faults: int, seasonal: bool) -> Iterator[str]:
+    if members.level_as_read > members.level:
+        yield (
+            f"Unconfirmed: they reach {LEVELS[members.level_as_read]} only through single epochs, as a storm or a bad "
+            "image would make them. If the newest is a slip, the next epoch will confirm it."
+        )
+    if seasonal and members.failing.accelerating and not members.failing.has_failure_window:
+        yield "With under a year of readings before it, the onset cannot be told from a seasonal swing."
+    if faults:
+        yield f"{faults:,} of them cannot be relied on."
+
+
+def _from_stations(members: _Members) -> list[str]:
+    """The reasons of the station that sets a level other than green, and of one that has jumped."""
+    told = [members.lead] if members.level >= LEVELS.index(UNKNOWN) else []
+    told += [members.jumping] if members.jumping.jumped else []
+    return list(dict.fromkeys(f"At {each.station}: {' '.join(each.reasons)}" for each in told))
 
 
 def _movement(site: Site, count: int, points: bool, moving: bool, mm_per_day: float) -> str:

@@ -12,8 +12,10 @@ import numpy as np
 from slopeplug.signal.compiling import compiled
 from slopeplug.warning.readings.record import CleanRecord
 
-MOVING, GAINING, DRIFT = range(3)
-"""The scores: movement; movement beyond the earlier pace; and the plain change from the first block to the last."""
+STEADY, MOVING, DRIFT, GAINING, GAIN_DRIFT = SCORES = range(5)
+"""`STEADY` is movement that successive increments all show. `MOVING` also takes uneven movement, and so a step.
+`DRIFT` is the plain change from the first block to the last, which is the most sensitive but which one bad reading
+can make. `GAINING` and `GAIN_DRIFT` are `STEADY` and `DRIFT` beyond the earlier pace."""
 SPANS = 10
 FEWEST_READINGS = 12
 LONG_BLOCK = 4
@@ -39,7 +41,7 @@ def movement_scores(record: CleanRecord, rows: np.ndarray, spans: int) -> tuple[
     The scores in mm as (station, instant, score, span, axis), 0 where a span is not there; and the noise in mm as
     (station, instant, axis), NaN where there are too few readings.
     """
-    scores = np.zeros((len(record.mm), *rows.shape, 3, spans), np.float32)
+    scores = np.zeros((len(record.mm), *rows.shape, len(SCORES), spans), np.float32)
     noise_mm = np.full((*rows.shape, len(record.mm)), np.nan, np.float32)
     for axis, mm in enumerate(record.mm):
         spikes = record.spike_mm[axis], record.spike_waits[axis]
@@ -92,21 +94,33 @@ def _score(
                 for back in range(2):
                     if waits[now - back] > back:  # a spike that is not yet known to be one
                         means[3 - back // size] += spikes[now - back] / size
-                moving, steady = _agreed(means, middles, 0.0, size), _steady(means) if size >= LONG_BLOCK else 0.0
-                scores[station, instant, MOVING, span] = (steady if abs(steady) > abs(moving) else moving) * np.sqrt(
-                    size
-                )
-                scores[station, instant, DRIFT, span] = (means[3] - means[0]) * np.sqrt(size / 2)
-                half = min((count - 3 * size) // 2, 2 * EARLIER_SPANS * size)
-                if half >= 2 * size:
-                    end = count - 3 * size
-                    moved = sums[end] - 2 * sums[end - half] + sums[end - 2 * half]
-                    pace = moved / (clock[end] - 2 * clock[end - half] + clock[end - 2 * half])
-                    gain = _agreed(means, middles, pace, size)
-                    if gain * (means[3] - means[1]) > 0 and abs(means[3] - means[1]) > abs(pace) * (
-                        middles[3] - middles[1]
-                    ):
-                        scores[station, instant, GAINING, span] = gain * np.sqrt(size)
+                pace = _earlier_pace(sums, clock, count - 3 * size, size)
+                _score_span(means, middles, pace, size, scores[station, instant, :, span])
+
+
+@compiled(inline="always")
+def _earlier_pace(sums: np.ndarray, clock: np.ndarray, end: int, size: int) -> float:
+    """The velocity in mm/day before the reading `end`, from running sums of the readings and their times; or NaN."""
+    half = min(end // 2, 2 * EARLIER_SPANS * size)
+    if half < 2 * size:
+        return np.nan
+    moved = sums[end] - 2 * sums[end - half] + sums[end - 2 * half]
+    return moved / (clock[end] - 2 * clock[end - half] + clock[end - 2 * half])
+
+
+@compiled(inline="always")
+def _score_span(means: np.ndarray, middles: np.ndarray, pace: float, size: int, scores: np.ndarray) -> None:
+    """Set the `SCORES` of four blocks of `size` readings, from their mean positions and times."""
+    steady, uneven = _agreed(means, middles, 0.0, size), _uneven(means) if size >= LONG_BLOCK else 0.0
+    scores[STEADY] = steady * np.sqrt(size)
+    scores[MOVING] = (uneven if abs(uneven) > abs(steady) else steady) * np.sqrt(size)
+    scores[DRIFT] = (means[3] - means[0]) * np.sqrt(size / 2)
+    if np.isnan(pace):
+        return
+    scores[GAIN_DRIFT] = (means[3] - means[0] - pace * (middles[3] - middles[0])) * np.sqrt(size / 2)
+    gain, moved = _agreed(means, middles, pace, size), means[3] - means[1]
+    if gain * moved > 0 and abs(moved) > abs(pace) * (middles[3] - middles[1]):  # faster, and not merely different
+        scores[GAINING] = gain * np.sqrt(size)
 
 
 @compiled(inline="always")
@@ -124,7 +138,7 @@ def _agreed(means: np.ndarray, middles: np.ndarray, pace: float, size: int) -> f
 
 
 @compiled(inline="always")
-def _steady(means: np.ndarray) -> float:
+def _uneven(means: np.ndarray) -> float:
     """The change from the first block to the last, but no more than three times the median increment."""
     way = np.sign(means[3] - means[0])
     first, second, third = way * (means[1] - means[0]), way * (means[2] - means[1]), way * (means[3] - means[2])

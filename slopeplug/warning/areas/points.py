@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from slopeplug.site.readings import Readings
-from slopeplug.warning.areas.joining import LONE_SCORE, Areas, Network, find_areas
-from slopeplug.warning.areas.movement import GAINING, movement_scores, spans_for
+from slopeplug.warning.areas.evidence import onset_times, onsets_that_count
+from slopeplug.warning.areas.joining import Areas, find_areas, in_noise_units
+from slopeplug.warning.areas.networks import SURE_SCORE, Network
+from slopeplug.warning.areas.parts import gaining_parts, whole_field
 from slopeplug.warning.areas.series import area_readings
-from slopeplug.warning.batches import take
 from slopeplug.warning.levels.history import FAILURE, History
 from slopeplug.warning.levels.measured import Measured, Request, measure
-from slopeplug.warning.onsets.failure import GIVEN, NO_ONSET
 from slopeplug.warning.readings.health import HEALTH, OK, RELOCATED
 
-ONSET_SCORE = 4.5
 SHARED_COLUMNS = ("onset", "easing", *FAILURE, "withheld", "imminent")
 SHARED_QUANTITIES = ("onset", "time_to_failure")
 HistoryOf = Callable[[Readings, np.ndarray], History]
@@ -31,25 +31,65 @@ def follow_areas(
     `measured`.
     """
     scores_mm, noise_mm = measured.movement
-    shared = [at for at, each in enumerate(request.conditions) if each.quantity in SHARED_QUANTITIES]
-    names = [name for name in SHARED_COLUMNS if name in measured.columns]
     for instant in range(len(request.instants)):
-        areas = find_areas(network, scores_mm[network.numbers, instant], noise_mm[network.numbers, instant])
-        if not network.is_field or areas.label.max() < 0:
-            continue
+        own_noise_mm = noise_mm[network.numbers, instant, : network.axes]
+        scores = in_noise_units(scores_mm[network.numbers, instant, ..., : network.axes], own_noise_mm)
+        known = np.isfinite(own_noise_mm).all(axis=1)
+        areas = find_areas(network, scores, known)
+        if network.is_field:
+            areas = _Follower(network, readings, history_of, request, measured, instant).follow(areas, scores, known)
+    return areas
+
+
+@dataclass(frozen=True)
+class _Follower:
+    """Follows the areas of a point field at one of the requested instants, and writes their onsets to `measured`."""
+
+    network: Network
+    readings: Readings
+    history_of: HistoryOf
+    request: Request
+    measured: Measured
+    instant: int
+
+    def follow(self, areas: Areas, scores: np.ndarray, known: np.ndarray) -> Areas:
+        """The areas, each with the core that its onset rests on.
+
+        One that shows no onset as a whole may have a part that does. If none has, the whole field may.
+        """
+        raised = self._raise(areas, self.network.score_beyond_chance(areas.sizes))
+        parts, owners = gaining_parts(self.network, areas, scores, ~raised)
+        if len(owners):
+            raised[owners] = self._raise(parts, np.full(len(owners), SURE_SCORE))
+            through_part = np.isin(areas.label, owners[raised[owners]])
+            core = np.where(through_part, parts.core, areas.core)
+            areas = areas._replace(core=core, steady=through_part & parts.steady)
+        if not raised.any() and (whole := whole_field(self.network, areas, scores, known)):
+            return whole if self._raise(whole, self.network.score_beyond_chance(whole.sizes)).any() else areas
+        return areas
+
+    def _raise(self, areas: Areas, least_scores: np.ndarray) -> np.ndarray:
+        """Give each area's points its onset and failure window, if those count; and return by area whether they do."""
+        if not len(least_scores):
+            return np.zeros(0, bool)
+        measured, instant, numbers = self.measured, self.instant, self.network.numbers
         columns = {name: measured.columns[name][:, instant] for name in ("last_usable", "health")}
-        history = history_of(*series_of(readings, network, areas, columns))
-        now = Request(request.instants[instant : instant + 1], names, [request.conditions[at] for at in shared])
-        found = measure(now, history)
-        members = np.flatnonzero(np.append(_may_raise(areas, history), False)[areas.label])
-        members = members[columns["health"][network.numbers[members]] != HEALTH.index(RELOCATED)]
-        rows, labels = network.numbers[members], areas.label[members]
+        history = self.history_of(*series_of(self.readings, self.network, areas, columns))
+        if not (raised := onsets_that_count(history, least_scores)).any():
+            return raised
+
+        shared = {at: each for at, each in enumerate(self.request.conditions) if each.quantity in SHARED_QUANTITIES}
+        names = [name for name in SHARED_COLUMNS if name in measured.columns]
+        found = measure(Request(self.request.instants[instant : instant + 1], names, list(shared.values())), history)
+        found.columns["onset"] = onset_times(history, raised)[:, None]
+        members = np.append(raised, False)[areas.label] & (columns["health"][numbers] != HEALTH.index(RELOCATED))
+        rows, labels = numbers[members], areas.label[members]
         for name in names:
             measured.columns[name][rows, instant] = found.columns[name][labels, 0]
         for at, state in zip(shared, found.conditions, strict=True):
             measured.conditions[at].value[rows, instant] = state.value[labels, 0]
             measured.conditions[at].active[rows, instant] = state.active[labels, 0]
-    return areas
+        return raised
 
 
 def series_of(
@@ -58,23 +98,3 @@ def series_of(
     """`area_readings`, given the site's columns last_usable and health at one instant."""
     last_rows = readings.bounds[network.numbers] + columns["last_usable"][network.numbers] - 1
     return area_readings(readings, network, areas, last_rows, columns["health"][network.numbers] == HEALTH.index(OK))
-
-
-def _may_raise(areas: Areas, history: History) -> np.ndarray:
-    """By area: whether the onset of its series counts.
-
-    Many areas give chance many tries. So at some reading since the onset the series must have been surely speeding
-    up, by a score that one bad epoch cannot make, or have had a failure window. A lone point must be surer still.
-    """
-    record, episodes = history.measures.record, history.measures.episodes
-    last, length = record.bounds[1:] - 1, np.diff(record.bounds)
-    onsets = np.where(length > 0, np.append(episodes.onset, -1)[last], -1)
-    if (onsets < 0).all():
-        return onsets >= 0
-    rows = last[:, None] - np.arange((last - onsets)[onsets >= 0].max() + 1)
-    rows[(rows < onsets[:, None]) | (onsets[:, None] < 0)] = -1
-    scores_mm, noise_mm = movement_scores(record, rows, spans_for(int(length.max())))
-    gain = np.nan_to_num(np.abs(scores_mm[:, :, GAINING, :, 0]) / noise_mm).max(axis=(1, 2))
-    lone = np.bincount(areas.label[areas.label >= 0]) == 1
-    dated = (take(episodes.withheld, rows, NO_ONSET) == GIVEN).any(axis=1)
-    return dated | (gain >= np.where(lone, LONE_SCORE, ONSET_SCORE))

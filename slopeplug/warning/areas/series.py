@@ -1,17 +1,25 @@
-"""An area's displacement as one series: the mean of its core, less that of the stable ground around it."""
+"""An area's displacement as one series: the mean of its core, less that of ground that shares its errors."""
 
 from __future__ import annotations
+
+from itertools import pairwise
 
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
 from slopeplug.site.readings import Readings
-from slopeplug.warning.areas.joining import Areas, Network, nearest
+from slopeplug.warning.areas.joining import Areas
+from slopeplug.warning.areas.networks import Network, nearest
+from slopeplug.warning.readings.record import DAY
 
+YEAR_DAYS = 365.25
 MOST_AVERAGED = 64
-GROUND_STATIONS = 32
-OUTLIER_DEVIATIONS = 9.0
-"""An increment this many median deviations from the others', as from a phase-unwrapping error, is left out."""
+FEWEST_GROUND, MOST_GROUND = 8, 128
+NEAREST_GROUND = 32
+"""No point of a core takes more stations as its ground."""
+FEWEST_FOR_OUTLIERS = 5
+USUAL_DEVIATIONS, OUTLIER_DEVIATIONS = 2.0, 9.0
+"""An increment this many mean deviations from the usual ones, as from a phase-unwrapping error, is left out."""
 
 
 def area_readings(
@@ -37,20 +45,11 @@ def area_readings(
     core = core[np.lexsort((-areas.score[core], areas.label[core]))]
     edges = np.searchsorted(areas.label[core], np.arange(count + 1))
     anchors = network.numbers[core[edges[:-1]]]
-    # An even sample of a large core, in the site's order: choosing by score would choose the noise too.
-    core = core[np.lexsort((core, areas.label[core]))]
-    sizes, label = np.diff(edges), areas.label[core]
-    core = core[(np.arange(len(core)) - edges[label]) % -(-sizes // MOST_AVERAGED)[label] == 0]
-    label = areas.label[core]
-    edges = np.searchsorted(label, np.arange(count + 1))
-
-    still = np.flatnonzero(areas.still & sound)
-    ground, ground_edges = still[:0], np.zeros(count + 1, np.int64)
-    if count and network.is_field and len(still) >= GROUND_STATIONS:
-        near = still[nearest(network.places_m[still], network.places_m[core], GROUND_STATIONS)]
-        wanted = np.arange(GROUND_STATIONS) < -(-4 * GROUND_STATIONS // np.diff(edges))[label, None]
-        owner, ground = np.divmod(np.unique((label[:, None] * len(areas.label) + near)[wanted]), len(areas.label))
-        ground_edges = np.searchsorted(owner, np.arange(count + 1))
+    # A sample in the site's order, since choosing by score would choose the noise too.
+    core, edges = _sampled(areas.core, areas.label, count, MOST_AVERAGED)
+    steady, steady_edges = _sampled(areas.steady & sound, areas.label, count, MOST_GROUND)
+    on_still = core[np.diff(steady_edges)[areas.label[core]] == 0]
+    ground, ground_edges = _nearest_ground(network, areas, on_still, np.flatnonzero(areas.still & sound))
 
     starts = readings.bounds[network.numbers].astype(np.int64)
     spans = np.column_stack([starts, np.maximum(last_rows + 1, starts)])
@@ -60,6 +59,9 @@ def area_readings(
     for axis in range(network.axes):
         mm[:, axis] = _mean_path(times, readings.mm, axis, spans[core], edges, bounds, rows)
         mm[:, axis] -= _mean_path(times, readings.mm, axis, spans[ground], ground_edges, bounds, rows)
+        if len(steady):
+            path = _mean_path(times, readings.mm, axis, spans[steady], steady_edges, bounds, rows)
+            mm[:, axis] -= _less_creep(path, readings.times[rows], bounds)
     series = Readings(
         stations=tuple(readings.stations[number] for number in anchors),
         components=tuple(readings.components[number] for number in anchors),
@@ -71,6 +73,45 @@ def area_readings(
         unreferenced=readings.unreferenced[rows],
     )
     return series, anchors
+
+
+def _sampled(marked: np.ndarray, label: np.ndarray, count: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """An even sample of each area's marked stations, one area after another; and where each area's start."""
+    stations = np.flatnonzero(marked)
+    stations = stations[np.argsort(label[stations], kind="stable")]
+    owner = label[stations]
+    edges = np.searchsorted(owner, np.arange(count + 1))
+    stride = np.ceil(np.diff(edges) / most).astype(int)
+    stations = stations[(np.arange(len(stations)) - edges[owner]) % stride[owner] == 0]
+    return stations, np.searchsorted(label[stations], np.arange(count + 1))
+
+
+def _nearest_ground(
+    network: Network, areas: Areas, core: np.ndarray, still: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `still` stations nearest to each area's `core`, one area after another; and where each area's start."""
+    count, stations, owner = areas.label.max() + 1, len(areas.label), areas.label[core]
+    if not (len(core) and network.is_field and len(still) >= FEWEST_GROUND):
+        return still[:0], np.zeros(count + 1, np.int64)
+    near = still[nearest(network.places_m[still], network.places_m[core], min(NEAREST_GROUND, len(still)))]
+    wanted = np.arange(near.shape[1]) < np.ceil(MOST_GROUND / np.bincount(owner)[owner])[:, None]
+    owner, ground = np.divmod(np.unique((owner[:, None] * stations + near)[wanted]), stations)
+    return ground, np.searchsorted(owner, np.arange(count + 1))
+
+
+def _less_creep(path: np.ndarray, times: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Each area's path less its usual pace: the errors of ground that creeps, without the creep.
+
+    The pace is the median over a year, which the seasons do not change, or else over half of the record.
+    """
+    errors = path.copy()
+    for start, stop in pairwise(bounds):
+        if stop - start > 1:
+            days, mm = (times[start:stop] - times[start]) / DAY, path[start:stop]
+            span_days = YEAR_DAYS if days[-1] > YEAR_DAYS else days[-1] / 2
+            moved_mm = mm - np.interp(days - span_days, days, mm)
+            errors[start:stop] -= np.median(moved_mm[days >= span_days]) / span_days * days
+    return errors
 
 
 @compiled()
@@ -109,40 +150,58 @@ def _mean_path(
     """The running sum of the stations' mean increment, so that one which starts or stops makes no step."""
     path = np.zeros(len(rows))
     for area in range(len(edges) - 1):
-        epochs, own = rows[bounds[area] : bounds[area + 1]], spans[edges[area] : edges[area + 1]]
-        values, increments = np.full((len(epochs), len(own)), np.nan), np.empty(len(own))
-        for station, (start, stop) in enumerate(own):
-            _interpolate(times, mm[:, axis], start, stop, epochs, values[:, station])
-        for at in range(1, len(epochs)):
-            count = 0
-            for station in range(len(own)):
-                increments[count] = values[at, station] - values[at - 1, station]
-                count += np.isfinite(increments[count])
-            path[bounds[area] + at] = path[bounds[area] + at - 1] + _mean_without_outliers(increments[:count])
+        epochs, own = times[rows[bounds[area] : bounds[area + 1]]], spans[edges[area] : edges[area + 1]]
+        if len(epochs) and len(own):
+            values = np.full((len(own), len(epochs)), np.nan)
+            for station, (start, stop) in enumerate(own):
+                _interpolate(times[start:stop], mm[start:stop, axis], epochs, values[station])
+                for at in range(len(epochs) - 1):
+                    values[station, at] = values[station, at + 1] - values[station, at]
+                values[station, -1] = np.nan
+            increments = _means_without_outliers(values)
+            for at in range(len(epochs) - 1):
+                path[bounds[area] + at + 1] = path[bounds[area] + at] + increments[at]
     return path
 
 
 @compiled()
-def _interpolate(times: np.ndarray, mm: np.ndarray, start: int, stop: int, epochs: np.ndarray, out: np.ndarray) -> None:
-    """One station's value at the times of the rows `epochs`, as far as these lie within its record."""
-    before, after = -1, start
-    for at, row in enumerate(epochs):
-        while after < stop and (times[after] < times[row] or np.isnan(mm[after])):
-            before, after = before if np.isnan(mm[after]) else after, after + 1
-        if after < stop and times[after] == times[row]:
-            out[at] = mm[after]
-        elif after < stop and before >= 0:
-            share = (times[row] - times[before]) / (times[after] - times[before])
-            out[at] = mm[before] + share * (mm[after] - mm[before])
+def _interpolate(times: np.ndarray, mm: np.ndarray, epochs: np.ndarray, out: np.ndarray) -> None:
+    """One station's value at each of the `epochs` that lies within its record."""
+    before, at = -1, 0
+    for after in range(len(times)):
+        if np.isnan(mm[after]):
+            continue
+        while at < len(epochs) and epochs[at] <= times[after]:
+            if epochs[at] == times[after]:
+                out[at] = mm[after]
+            elif before >= 0:
+                share = (epochs[at] - times[before]) / (times[after] - times[before])
+                out[at] = mm[before] + share * (mm[after] - mm[before])
+            at += 1
+        before = after
 
 
 @compiled()
-def _mean_without_outliers(values: np.ndarray) -> float:
-    if len(values) < 5:
-        return values.mean() if len(values) else 0.0
-    deviations = np.abs(values - np.sort(values)[len(values) // 2])
-    limit, total, count = OUTLIER_DEVIATIONS * np.sort(deviations)[len(values) // 2], 0.0, 0
-    for at, value in enumerate(values):
-        if deviations[at] <= limit or not limit:
-            total, count = total + value, count + 1
-    return total / count
+def _means_without_outliers(values: np.ndarray) -> np.ndarray:
+    """The mean over the stations of (station, epoch) values, without NaN and outliers; 0 where there is no value.
+
+    The usual values are those within `USUAL_DEVIATIONS` of the plain mean, and their scatter says what an outlier is.
+    A median would serve too, but a replay takes this mean at every epoch for every row, and sorting is slow.
+    """
+    mean, limit = np.zeros(values.shape[1]), np.full(values.shape[1], np.inf)
+    for deviations in (USUAL_DEVIATIONS, OUTLIER_DEVIATIONS, 0.0):
+        centre, total, count, scatter = mean.copy(), np.zeros_like(mean), np.zeros_like(mean), np.zeros_like(mean)
+        for row in values:
+            for at in range(len(mean)):
+                kept = abs(row[at] - centre[at]) <= limit[at]
+                total[at], count[at] = total[at] + (row[at] if kept else 0.0), count[at] + (1.0 if kept else 0.0)
+        for at in range(len(mean)):
+            mean[at] = total[at] / count[at] if count[at] else centre[at]
+        if not deviations or len(values) < FEWEST_FOR_OUTLIERS:
+            break
+        for row in values:
+            for at in range(len(mean)):
+                scatter[at] += abs(row[at] - mean[at]) if abs(row[at] - centre[at]) <= limit[at] else 0.0
+        for at in range(len(mean)):
+            limit[at] = deviations * scatter[at] / count[at] if scatter[at] else np.inf
+    return mean

@@ -13,8 +13,9 @@ from slopeplug.blocks import BlockRunner
 from slopeplug.errors import described
 from slopeplug.site.readings import Readings
 from slopeplug.site.site import Site
-from slopeplug.warning.areas.joining import Areas, networks_of
+from slopeplug.warning.areas.joining import Areas
 from slopeplug.warning.areas.movement import spans_for
+from slopeplug.warning.areas.networks import networks_of
 from slopeplug.warning.areas.points import follow_areas
 from slopeplug.warning.levels.history import FAILURE, Batch, History
 from slopeplug.warning.levels.measured import Measured, Request, measure, measure_batch
@@ -58,7 +59,7 @@ class Timeline:
         self.settings = read_settings(site, strict=False)
         self.names = pd.Index(self.readings.stations, object)
         self.covered = [rule.covers(self.names) for rule in self.settings.rules]
-        self.networks = networks_of(site, self.readings, self.names)
+        self.networks = networks_of(site, self.readings)
         self.points = np.zeros(len(self.names), bool)
         """The stations of a point field, whose onsets are their area's."""
         for network in self.networks:

@@ -18,7 +18,7 @@ from slopeplug.site.references import lack_of_reference, left_out_by, reference_
 from slopeplug.site.site import Site
 from slopeplug.spelling import iso_utc
 from slopeplug.warning.areas.groups import Group
-from slopeplug.warning.areas.joining import FEWEST_POINTS
+from slopeplug.warning.areas.networks import point_mask
 from slopeplug.warning.batches import distinct
 from slopeplug.warning.levels.advisories import Advisory, advise, advise_on_covariates, highest_first
 from slopeplug.warning.levels.timeline import GREEN, LEVELS, NOT_SET, UNKNOWN, Timeline
@@ -140,9 +140,10 @@ class SiteStatus(Viewable):
             notes.append("The site file has no [[warnings.rules]], so no level is set.")
         elif 2 * bare > len(table):
             notes.append(f"No rule covers {bare} of the {len(table)} stations, so the site cannot be green.")
-        if site.coordinates is None and len(timeline.names) >= FEWEST_POINTS:
+        if unplaced := (point_mask(site, timeline.readings) & ~timeline.points).sum():
             notes.append(
-                "The stations have no coordinates, so they are not grouped. Among so many, chance raises onsets."
+                f"{unplaced:,} points are judged one by one, for want of coordinates or of neighbours that have them. "
+                "Among many, chance raises onsets."
             )
         if timeline.cluster_error:
             notes.append(
