@@ -63,6 +63,7 @@ def test_one_failing_point_of_a_small_field_has_its_onset_three_epochs_before_th
     site = simulate_points(1, points=points, epochs=60, missed_share=0)
     status = at(site, 2 * FAILING_MM * (np.arange(points) == 0), -4)
     assert [each.station for each in status.stations if each.accelerating] == ["P1"]
+    assert "can also wander" in " ".join(status.groups[0].reasons)
 
 
 @pytest.mark.parametrize("kind", ["creeping as a whole", "at rest until then", "in the middle"])

@@ -35,6 +35,8 @@ from slopeplug.warning.wording import duration, pace
 
 PREFIX = "Area "
 JUMPS = ("slip_mm", "slip_time", "offset_mm", "offset_time")
+MOST_WANDERING = 8
+"""So many points can be echoes of one object, such as a building or a boulder."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -139,7 +141,7 @@ def _groups(
     history = timeline.history_of(*series_of(timeline.readings, network, areas, columns))
     found = history.at(np.array([instant], "datetime64[us]"), list(COLUMNS))
     series_states = in_words(table_of({name: values[:, 0] for name, values in found.items()}).assign(level=0))
-    seasonal = may_be_seasonal(history) & network.is_field
+    seasonal = may_be_seasonal(history)
 
     own, needed = table.iloc[network.numbers].assign(label=areas.label), np.where(moving, 1, SMALLEST_PATCH)
     lasting = lasting_levels(timeline, states, network, areas.label, needed, instant) if network.is_field else None
@@ -212,8 +214,11 @@ def _doubts(members: _Members, faults: int, seasonal: bool) -> Iterator[str]:
             f"Unconfirmed: they reach {LEVELS[members.level_as_read]} only through single epochs, as a storm or a bad "
             "image would make them. If the newest is a slip, the next epoch will confirm it."
         )
-    if seasonal and members.failing.accelerating and not members.failing.has_failure_window:
-        yield "With under a year of readings before it, the onset cannot be told from a seasonal swing."
+    if members.failing.point and members.failing.accelerating and not members.failing.has_failure_window:
+        if seasonal:
+            yield "With under a year of readings before it, the onset cannot be told from a seasonal swing."
+        if len(members.names) <= MOST_WANDERING:
+            yield "So few points can also wander like this when they lose coherence."
     if faults:
         yield f"{faults:,} of them cannot be relied on."
 

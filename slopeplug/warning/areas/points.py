@@ -17,7 +17,7 @@ from slopeplug.warning.levels.history import FAILURE, History
 from slopeplug.warning.levels.measured import Measured, Request, measure
 from slopeplug.warning.readings.health import HEALTH, OK, RELOCATED
 
-SHARED_COLUMNS = ("onset", "easing", *FAILURE, "withheld", "imminent")
+SHARED_COLUMNS = ("onset", "easing", "faint", *FAILURE, "withheld", "imminent")
 SHARED_QUANTITIES = ("onset", "time_to_failure")
 HistoryOf = Callable[[Readings, np.ndarray], History]
 
