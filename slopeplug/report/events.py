@@ -17,7 +17,9 @@ from slopeplug.site.spikes import find_spikes
 from slopeplug.warning.readings.record import DAY, step_days
 
 MOST_EVENTS = 100
-NEIGHBOURS = 24
+FOLLOWED_STEPS, LEAST_FOLLOWED_DAYS = 4, 1.0
+MARGIN_READINGS = 24
+"""Taken on either side of an event, so that spikes can be told."""
 INKS = {"blast": "#a0522d", "excavation": "#8a7a00", "incident": "#c4161c"}
 
 
@@ -35,24 +37,28 @@ class Aftermath(NamedTuple):
 
 def movement_after(site: Site, start: pd.Timestamp, stations: Iterable[str]) -> list[Aftermath]:
     """The latest events from `start` on, with the movement of each among these stations."""
-    among, readings, found = set(stations), site.observations, []
+    among, found = set(stations).intersection(site.observations.stations), []
     events = [replace(each, stations=tuple(filter(among.__contains__, each.stations))) for each in _marked(site, start)]
-    longest = pd.Timedelta(days=max(4 * step_days(site), 1.0))
+    longest = pd.Timedelta(days=max(FOLLOWED_STEPS * step_days(site), LEAST_FOLLOWED_DAYS))
     for number, event in enumerate(events):
         ends = dict.fromkeys(event.stations, event.time + longest)
         for later in reversed(events[number + 1 :]):
             if event.time < later.time < event.time + longest:
                 ends |= dict.fromkeys(ends.keys() & later.stations, later.time - pd.Timedelta(1, "us"))
-        moves = []
-        for station in filter(readings.numbers.__contains__, event.stations):
-            times, mm = _without_spikes(readings, station, event.time, ends[station])
-            first = int(np.searchsorted(times, event.time.to_datetime64()))
-            last = max(int(np.searchsorted(times, ends[station].to_datetime64(), side="right")) - 1, first)
-            if 0 < first < len(times):
-                across, after = np.linalg.norm(np.nan_to_num(np.diff(mm[[first - 1, first, last]], axis=0)), axis=1)
-                moves.append(Aftermath(event, station, across, after, (times[last] - times[first]) / DAY))
+        moves = filter(None, (_aftermath(site.observations, event, station, end) for station, end in ends.items()))
         found.append(max(moves, key=lambda each: each.across_mm + each.after_mm, default=Aftermath(event)))
     return found
+
+
+def _aftermath(readings: Readings, event: Event, station: str, end: pd.Timestamp) -> Aftermath | None:
+    """One station's movement across an event and on to `end`; None unless it has readings on both sides of it."""
+    times, mm = _without_spikes(readings, station, event.time, end)
+    first = int(np.searchsorted(times, event.time.to_datetime64()))
+    if not 0 < first < len(times):
+        return None
+    last = max(int(np.searchsorted(times, end.to_datetime64(), side="right")) - 1, first)
+    across_mm, after_mm = np.linalg.norm(np.nan_to_num(np.diff(mm[[first - 1, first, last]], axis=0)), axis=1)
+    return Aftermath(event, station, across_mm, after_mm, (times[last] - times[first]) / DAY)
 
 
 def mark_events(stack: Stack, site: Site, station: str, start: pd.Timestamp) -> None:
@@ -71,7 +77,7 @@ def _without_spikes(
     """A station's times and readings from well before `start` to well after `end`."""
     times, mm = readings.times[readings.rows(station)], readings.mm[readings.rows(station)]
     first, last = np.searchsorted(times, np.array([start, end], times.dtype))
-    near = slice(max(first - NEIGHBOURS, 0), last + NEIGHBOURS)
+    near = slice(max(first - MARGIN_READINGS, 0), last + MARGIN_READINGS)
     kept = ~find_spikes(mm[near].T).any(axis=0)
     return times[near][kept], mm[near][kept]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,9 +47,11 @@ class Stack:
         return f"y{len(self.panels) if len(self.panels) > 1 else ''}"
 
     def panel(self, title: str, height_px: int, **axis: Any) -> None:
+        """Start a panel below the others, with these settings of plotly's y axis."""
         self.panels.append((title, height_px, axis))
 
     def plot(self, series: pd.Series, name: str = "", **style: Any) -> None:
+        """A series by time, thinned; by default as a line."""
         values = series.to_numpy(float)
         kept = thinned(values)
         common = {"name": plot_label(name), "yaxis": self.axis, "showlegend": False, "mode": "lines"}
@@ -72,6 +75,7 @@ class Stack:
         self.shapes.append({"x0": x0, "x1": x1, "y0": 0, "y1": 1, "yref": "paper", **kind, **style})
 
     def figure(self, start: pd.Timestamp, end: pd.Timestamp) -> dict[str, Any]:
+        """The plotly figure, showing the time from `start` to `end`."""
         heading_px = 30
         total_px = sum(height + heading_px for _, height, _ in self.panels)
         layout: dict[str, Any] = {
@@ -98,14 +102,14 @@ class Stack:
 
 
 def _y(values: np.ndarray) -> list[float | None]:
-    return [None if value != value else value for value in significant(values, 6).tolist()]
+    return [None if math.isnan(value) else value for value in significant(values, 6).tolist()]
 
 
 def thinned(values: np.ndarray) -> np.ndarray:
     """The positions to draw, about `MOST_POINTS` at most: the lowest and highest of each stretch, and the last."""
     if len(values) <= MOST_POINTS:
         return np.arange(len(values))
-    width = -(-2 * len(values) // MOST_POINTS)
+    width = math.ceil(2 * len(values) / MOST_POINTS)
     rows = np.append(values, np.full(-len(values) % width, np.nan)).reshape(-1, width)
     extremes = [np.fmin(sign * rows, np.inf).argmin(axis=1) for sign in (1, -1)]
     return np.union1d(extremes + np.arange(len(rows)) * width, len(values) - 1)
@@ -171,12 +175,12 @@ def add_time_left(stack: Stack, measures: pd.DataFrame) -> None:
     stack.plot(estimate, "time left", mode="markers", marker={"color": FAILURE_INK, "size": 3})
 
 
-def summed_totals(site: Site, start: pd.Timestamp, end: pd.Timestamp | None = None) -> dict[str, pd.Series]:
+def summed_totals(site: Site, start: pd.Timestamp) -> dict[str, pd.Series]:
     """Rain and the like by the title of its panel, summed over as many steps as keeps the bars visible."""
     found = {}
     for name in site.totals:
-        amounts = site.weather[name].loc[start:end]
-        steps = -(-len(amounts) // MOST_BARS)
+        amounts = site.weather[name].loc[start:]
+        steps = math.ceil(len(amounts) / MOST_BARS)
         groups = (np.arange(len(amounts)) - len(amounts)) // steps
         sums = amounts.groupby(groups).sum(min_count=1).set_axis(amounts.index.to_series().groupby(groups).max())
         found[f"{sentence(name)} per {duration(steps * step_days(site))}"] = sums

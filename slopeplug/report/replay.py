@@ -18,13 +18,13 @@ from slopeplug.warning import wording
 from slopeplug.warning.levels.timeline import GREEN, LEVELS, Timeline
 from slopeplug.warning.readings.health import HEALTH, OK
 from slopeplug.warning.readings.record import step_days
+from slopeplug.warning.status.station import FIRST_ALARM
 from slopeplug.warning.triggers.settings import ALARMS
 
 MOST_STATIONS = 500
 MOST_FIGURES = 200
 MOST_PRINTED = 12
 MOST_SPELLS = 30
-FIRST_ALARM = LEVELS.index(ALARMS[0])
 
 
 class Spell(NamedTuple):
@@ -60,8 +60,11 @@ class StationReplay:
     peak_mm_per_day: float
 
     @classmethod
-    def of(cls, site: Site, station: str, timeline: pd.DataFrame) -> StationReplay:
-        """From the station's rows of a `replay_table`."""
+    def of(cls, site: Site, station: str, timeline: pd.DataFrame, point: bool = False) -> StationReplay:
+        """From the station's rows of a `replay_table`.
+
+        A `point` has its area's onset, whose date shifts as the area grows, so a new date is no new onset there.
+        """
         times, onset, velocity = (timeline[name].to_numpy() for name in ("time", "onset", "velocity"))
         level, dated = timeline["level_without_spikes"].array.codes, ~np.isnat(timeline["failure_estimate"].to_numpy())
         withdrawn = timeline["level"].array.codes > level
@@ -80,6 +83,7 @@ class StationReplay:
                 for a, b in zip(*panels.spells(labels), strict=True)
             ]
 
+        standing = ~np.isnat(onset)
         counts = np.bincount(level, minlength=len(LEVELS))
         calm = level.max() < FIRST_ALARM and counts[LEVELS.index(GREEN)]
         return cls(
@@ -87,7 +91,7 @@ class StationReplay:
             worst=GREEN if calm else LEVELS[level.max()],
             alarms=spells(level >= FIRST_ALARM),
             spike_alarms=len(spells(withdrawn)),
-            onsets=spells(np.where(np.isnat(onset), 0, onset.view(np.int64) | 1)),
+            onsets=spells(standing if point else standing * (pd.factorize(onset)[0] + 1)),
             days_at=dict(zip(LEVELS, counts * step_days(site), strict=True)),
             healthy_share=float(np.mean(timeline["health"].array.codes == HEALTH.index(OK))),
             moved_mm=_moved_mm(site, station, times[0]),
@@ -105,7 +109,7 @@ def write_replay_report(path: Path, source: Timeline, timeline: pd.DataFrame) ->
     alarm = np.where(level.max(axis=0) >= FIRST_ALARM, level.max(axis=0), 0)
     worst = np.sort(np.lexsort((-level.max(axis=0), -raised.sum(axis=0), -alarm))[:MOST_STATIONS])
     rows = {names[number]: timeline.iloc[number :: len(names)] for number in worst}
-    stations = [StationReplay.of(site, name, own) for name, own in rows.items()]
+    stations = [StationReplay.of(site, names[number], rows[names[number]], source.points[number]) for number in worst]
     stations.sort(key=lambda each: (LEVELS.index(each.worst), len(each.onsets)), reverse=True)
     clock, start = source.clock, timeline["time"].iloc[0]
     totals = panels.summed_totals(site, start)

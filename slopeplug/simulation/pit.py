@@ -15,6 +15,7 @@ from slopeplug.site.site import THREE_AXES, Site
 DAY = pd.Timedelta(days=1)
 ACCELERATION_DAYS = 12.0
 DAYS_LEFT_TO_FAILURE = 1.5
+MEAN_OUTAGE_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -178,9 +179,9 @@ def _errors(rng: np.random.Generator, shape: tuple[int, ...], step_days: float, 
 
 
 def outages(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> np.ndarray:
-    """Outages of six steps on average, over (time, station). The first and last rows are always read."""
+    """Outages of `MEAN_OUTAGE_STEPS` on average, over (time, station). The first and last rows are always read."""
     missing = np.zeros(shape, dtype=bool)
-    for row, station in np.argwhere(rng.random(shape) < share / 6):
-        missing[row : row + rng.geometric(1 / 6), station] = True
+    for row, station in np.argwhere(rng.random(shape) < share / MEAN_OUTAGE_STEPS):
+        missing[row : row + rng.geometric(1 / MEAN_OUTAGE_STEPS), station] = True
     missing[[0, -1]] = False
     return missing

@@ -75,6 +75,9 @@ def assess(
 
 
 def _shown(site: Site, instant: pd.Timestamp) -> pd.Timestamp:
+    """The as-of time to show. The last moment of a day becomes its date where readings are dates, or else 23:59:59."""
     local = instant.tz_localize("UTC").tz_convert(site.timezone).tz_localize(None)
     day_ends = local.ceil("s") == local.ceil("D") != local
-    return local.normalize() if site.dated and day_ends else instant.floor("s") if day_ends else instant
+    if not day_ends:
+        return instant
+    return local.normalize() if site.dated else instant.floor("s")

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from slopeplug import Site
+from slopeplug.report.replay import StationReplay
 from slopeplug.simulation import simulate_points
 from slopeplug.warning import assess, replay
+from slopeplug.warning.levels.timeline import Timeline, replay_table
 
 RULES = {"rules": [{"level": "red", "quantity": "velocity", "window": "48D", "enter": 0.6}]}
 EPOCH = np.arange(60.0)[:, None]
@@ -95,6 +97,14 @@ def test_an_acceleration_after_long_creep_is_not_dated_to_the_start_of_the_creep
     mm = (0.6 * (EPOCH - 25).clip(0) + 3 * (EPOCH - 53).clip(0)) * (from_centre_m(field) < 90)
     [group] = at(field, mm).groups
     assert field.times[51] <= group.state["onset"] <= field.times[55]
+
+
+def test_the_replay_report_counts_one_onset_for_a_point_although_its_date_shifts(field):
+    timeline = Timeline(replace(field, displacement=field.displacement + FAILING_MM * (from_centre_m(field) < 70)))
+    table = replay_table(timeline, field.times[-7])
+    own = table[table["station"] == field.stations[from_centre_m(field).argmin()]]
+    assert own["onset"].nunique() > 1
+    assert len(StationReplay.of(timeline.site, own["station"].iloc[0], own, point=True).onsets) == 1
 
 
 def test_an_area_takes_in_no_stable_point():

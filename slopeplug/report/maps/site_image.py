@@ -28,12 +28,11 @@ def background(site: Site, origin_m: np.ndarray) -> tuple[dict[str, Any] | None,
         corners = np.column_stack(local[:2]) + site.coordinates.loc[first.name, ["x", "y"]].to_numpy(float)
     places = site.coordinates[["x", "y"]].to_numpy()
     ordered = west < east and south < north and (site.geographic is None or max(abs(south), abs(north)) <= 90)
-    if not (ordered and ((places >= corners.min(axis=0)) & (places <= corners.max(axis=0))).all(axis=1).any()):
+    covered = ((places >= corners.min(axis=0)) & (places <= corners.max(axis=0))).all(axis=1)
+    if not (ordered and covered.any()):
         unit = "metres, as the stations' coordinates are" if site.geographic is None else "degrees"
-        return (
-            None,
-            f"The site image is left out: no station lies in its extent. Give [west, south, east, north] in {unit}.",
-        )
+        mend = f"Give [west, south, east, north] in {unit}."
+        return None, f"The site image is left out: no station lies in its extent. {mend}"
     try:
         address = _address(image.file)
     except Exception as error:  # Pillow has many kinds, and none is worth the report

@@ -35,6 +35,10 @@ ROUND_NUMBERS = np.array([digit * 10.0**power for power in range(-4, 8) for digi
 PALE_GREEN, CROWD = "#8fcca6", 25
 """In a crowd green is pale, so that the few others stand out."""
 MOST_OUTLINES = 200
+SLOW_MM_PER_DAY = 0.5
+"""A site that is slower than this throughout is shown in mm/year."""
+SHORTEST_ARROW = 1 / 50
+"""As a share of the longest."""
 
 
 class SiteMap(NamedTuple):
@@ -108,12 +112,8 @@ def _level_view(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _velocity_view(title: str, mm_per_day: np.ndarray) -> dict[str, Any]:
-    """Classes that start beyond the usual scatter. A faster one is darker and larger, and a triangle points its way."""
-    speeds = np.abs(mm_per_day[np.isfinite(mm_per_day)])
-    top = np.quantile(speeds, 0.999) if len(speeds) else 0.0
-    unit, scale = ("mm/day", 1.0) if top >= 0.5 else ("mm/year", 365.25)
-    least = min(max(3 * np.median(speeds) / MEDIAN_ABSOLUTE_NORMAL, top / 16), top / 4) if len(speeds) else 0.0
-    edges = ROUND_NUMBERS[np.searchsorted(ROUND_NUMBERS[:-3], 0.75 * least * scale) + np.arange(3)]
+    """Classes of velocity. A faster one is darker and larger, and a triangle points its way."""
+    edges, unit, scale = _class_edges(np.abs(mm_per_day[np.isfinite(mm_per_day)]))
     signed = bool((mm_per_day < 0).any())
     keys = [
         {"label": "not known", "colour": "#66717e", "shape": "cross", "grade": 0},
@@ -128,7 +128,19 @@ def _velocity_view(title: str, mm_per_day: np.ndarray) -> dict[str, Any]:
             keys.append({"label": label, "colour": colours[grade], "shape": shape, "grade": grade + 1})
     grades = np.searchsorted(edges, np.abs(mm_per_day) * scale, side="right")
     key = np.where(np.isnan(mm_per_day), 0, np.where(grades, 2 * grades + (mm_per_day < 0), 1))
-    return {"title": title, "unit": unit, "keys": keys, "key": _packed(key, "u1"), "order": [7, 5, 3, 1, 2, 4, 6, 0]}
+    legend_order = [7, 5, 3, 1, 2, 4, 6, 0]  # from the fastest negative class to the fastest positive, then "not known"
+    return {"title": title, "unit": unit, "keys": keys, "key": _packed(key, "u1"), "order": legend_order}
+
+
+def _class_edges(speeds_mm_per_day: np.ndarray) -> tuple[np.ndarray, str, float]:
+    """Three round speeds that part the classes, their unit, and how many of that make 1 mm/day.
+
+    The first is near three times the site's scatter, but between a sixteenth and a quarter of its top speed.
+    """
+    usual, top = np.quantile(speeds_mm_per_day, [0.5, 0.999]) if len(speeds_mm_per_day) else (0.0, 0.0)
+    unit, scale = ("mm/day", 1.0) if top >= SLOW_MM_PER_DAY else ("mm/year", 365.25)
+    least = np.clip(3 * usual / MEDIAN_ABSOLUTE_NORMAL, top / 16, top / 4)
+    return ROUND_NUMBERS[np.searchsorted(ROUND_NUMBERS[:-3], 0.75 * least * scale) + np.arange(3)], unit, scale
 
 
 def _arrows(status: SiteStatus, numbers: np.ndarray) -> tuple[list[list[float]], float]:
@@ -141,7 +153,7 @@ def _arrows(status: SiteStatus, numbers: np.ndarray) -> tuple[list[list[float]],
             rows = np.flatnonzero(kinds == kind)
             moved_mm[rows] = status.recent.moved_mm[rows][:, [own.index("east"), own.index("north")]]
     lengths = np.nan_to_num(np.linalg.norm(moved_mm[numbers], axis=1))
-    shown = np.argsort(-lengths, kind="stable")[: (lengths > lengths.max() / 50).sum()]
+    shown = np.argsort(-lengths, kind="stable")[: (lengths > SHORTEST_ARROW * lengths.max()).sum()]
     return np.column_stack([shown, moved_mm[numbers[shown]] / lengths.max()]).round(3).tolist(), float(lengths.max())
 
 

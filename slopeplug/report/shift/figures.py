@@ -19,6 +19,10 @@ from slopeplug.warning.status.site import SiteStatus
 from slopeplug.warning.status.station import StationStatus
 from slopeplug.warning.wording import duration
 
+MOVING_SIGMAS = 3
+MARGIN = 1 / 50
+"""Of the span that is drawn: the room left after the last reading, or after a failure window."""
+
 
 def station_figure(
     status: SiteStatus,
@@ -50,7 +54,8 @@ def station_figure(
         panels.add_time_left(stack, recent)
     panels.add_totals(stack, totals(start))
 
-    end = last + (last - start) / 50 if forecast is None else forecast["time"].max()
+    margin = MARGIN * (last - start)
+    end = last + margin if forecast is None else forecast["time"].max()
     mark_events(stack, site, name, start)
     stack.span(last, last, line={"color": "#8793a0", "width": 1})
     if station.accelerating:
@@ -62,7 +67,7 @@ def station_figure(
             map(state.get, edges) if station.point or isinstance(station, Group) else recent[edges].iloc[-1]
         )
         stack.span(earliest, latest, fillcolor=FAILURE_WASH, name="failure window", showlegend=True)
-        end = max(end, min(latest + (last - start) / 50, last + (last - start) / 2))
+        end = max(end, min(latest + margin, last + (last - start) / 2))
     return stack.figure(start, end)
 
 
@@ -88,7 +93,7 @@ def _add_velocity(stack: Stack, station: StationStatus, recent: pd.DataFrame) ->
 def _add_inverse_velocity(stack: Stack, recent: pd.DataFrame) -> None:
     """At the middle of each window, and only where the station is surely moving."""
     velocity, error, window_days = (recent[name].to_numpy() for name in ("velocity", "velocity_error", "window_days"))
-    moving = velocity > 3 * error
+    moving = velocity > MOVING_SIGMAS * error
     if moving.sum() > 1:
         inverse, middles = 1 / velocity[moving], recent.index.values[moving] - window_days[moving] / 2 * DAY
         top = float(min(inverse.max(), 2 * np.quantile(inverse, 0.75)))

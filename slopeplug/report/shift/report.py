@@ -125,9 +125,8 @@ def _chosen(status: SiteStatus) -> tuple[list[StationStatus], dict[str, StationS
     Of a point field, they are the worst point of each of the first groups, and the worst others that need attention.
     """
     table, pressing = status.table, status.marks["needs_attention"]
-    leaders = (
-        table["group"].isin([group.name for group in status.groups[:FEWEST_PRINTED]]) & ~table["group"].duplicated()
-    )
+    first_groups = [group.name for group in status.groups[:FEWEST_PRINTED]]
+    leaders = table["group"].isin(first_groups) & ~table["group"].duplicated()
     others = table["point"] & (table["group"] == "") & pressing
     chosen = ~table["point"] | leaders | (others & (others.cumsum() <= FEWEST_FIGURES))
     stations = status.stations[np.flatnonzero(chosen)[:MOST_LISTED] if chosen.any() else np.arange(FEWEST_PRINTED)]

@@ -34,7 +34,7 @@ def area_readings(
     last_rows
         For each station of the network, the row of its newest reading that is known and usable; or -1.
     sound
-        For each of them, whether it is healthy now. Only those serve as stable ground.
+        For each of them, whether it is healthy now. Only those serve as ground.
 
     Returns
     -------
@@ -117,23 +117,23 @@ def _less_creep(path: np.ndarray, times: np.ndarray, bounds: np.ndarray) -> np.n
 @compiled()
 def _epochs(times: np.ndarray, spans: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The bounds and rows of each area's times: those of its most read station, and then of the one read last."""
-    pieces, bounds = np.zeros((len(edges) - 1, 4), np.int64), np.zeros(len(edges), np.int64)
-    for area in range(len(pieces)):
-        start = stop = later = last = 0
+    bounds, runs = np.zeros(len(edges), np.int64), np.zeros((len(edges) - 1, 4), np.int64)
+    for area in range(len(runs)):
+        start = stop = newest_start = newest_stop = 0
         for low, high in spans[edges[area] : edges[area + 1]]:
             if high - low > stop - start:
                 start, stop = low, high
-            if high > low and (not last or times[high - 1] > times[last - 1]):
-                later, last = low, high
-        if last:
-            later += np.searchsorted(times[later:last], times[stop - 1], side="right")
-        pieces[area, 0], pieces[area, 1], pieces[area, 2], pieces[area, 3] = start, stop, later, last
-        bounds[area + 1] = bounds[area] + stop - start + last - later
+            if high > low and (not newest_stop or times[high - 1] > times[newest_stop - 1]):
+                newest_start, newest_stop = low, high
+        if newest_stop:
+            newest_start += np.searchsorted(times[newest_start:newest_stop], times[stop - 1], side="right")
+        runs[area, 0], runs[area, 1], runs[area, 2], runs[area, 3] = start, stop, newest_start, newest_stop
+        bounds[area + 1] = bounds[area] + stop - start + newest_stop - newest_start
     rows = np.empty(bounds[-1], np.int64)
-    for area in range(len(pieces)):
-        start, stop, later, _ = pieces[area]
+    for area in range(len(runs)):
+        start, stop, newest_start, _ = runs[area]
         for at in range(bounds[area + 1] - bounds[area]):
-            rows[bounds[area] + at] = start + at if at < stop - start else later + at - (stop - start)
+            rows[bounds[area] + at] = start + at if at < stop - start else newest_start + at - (stop - start)
     return bounds, rows
 
 
