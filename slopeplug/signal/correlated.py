@@ -82,6 +82,9 @@ def equivalent_variances(
                 _estimate(kept, noise[at] ** 2, variances)
             elif not tiles:
                 variances[:] = noise[at] ** 2
+            elif lengths[at] == lengths[at - 1]:
+                result[at] = result[at - 1]
+                continue
             octave = min(_octave(lengths[at]), needed - 1)
             share = max(lengths[at] / (2 << octave) - 1, 0.0)
             result[at] = variances[octave] + share * (variances[octave + 1] - variances[octave])

@@ -10,9 +10,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from slopeplug.signal.spikes import LONGEST_SPIKE
 from slopeplug.site.foresight import expected
 from slopeplug.site.site import Site
-from slopeplug.warning.batches import forward_filled, spread
+from slopeplug.warning.batches import forward_filled, spread, take
 from slopeplug.warning.levels.history import History
 from slopeplug.warning.levels.timeline import Timeline
 from slopeplug.warning.motion.measures import Measures
@@ -23,6 +24,8 @@ from slopeplug.warning.triggers.settings import ALARMS, Rule
 from slopeplug.warning.wording import duration, sentence, subject
 
 LEAST_REACH = pd.Timedelta(days=3)
+REMEMBERED_WINDOWS, REMEMBERED_READINGS = 8, 512
+"""The past that a rule is run over before the forecast: enough for its window, its persistence and its error."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,8 @@ def advise(
     for block, history in timeline.histories(np.unique(numbers)):
         own = table.iloc[slice(*np.searchsorted(numbers, [block[0], block[-1] + 1]))]
         own = own.assign(station=np.searchsorted(block, own["station"]))
-        variants = _continued(history, own.pivot(index=["station", "time"], columns="component", values="forecast"))
+        forecast = own.pivot(index=["station", "time"], columns="component", values="forecast")
+        variants = _continued(history, forecast, max(_memory_days(rule) for rule, _ in rules))
         times, bounds = variants[0].times, variants[0].record.bounds
         for rule, covered in rules:
             coming = spread(bounds, covered[block]) & (times > as_of.to_datetime64())
@@ -123,12 +127,33 @@ def _advisory(rule: Rule, time: pd.Timestamp, as_of: pd.Timestamp) -> Advisory:
     return Advisory(rule.level, time, f"{likely}: the forecast {subject(rule)} reaches {threshold}.")
 
 
-def _continued(history: History, forecast: pd.DataFrame) -> list[Measures]:
-    """The batch with the forecast as further readings: as it is and, if there is a daily cycle, less that.
+def _memory_days(rule: Rule) -> float:
+    """How much of the past decides whether a rule that is not set now will be."""
+    if rule.also or rule.window_days is None or rule.quantity == "tangent_angle":
+        return np.inf
+    return REMEMBERED_WINDOWS * rule.window_days
+
+
+def _latest(measures: Measures, days: float) -> tuple[CleanRecord, np.ndarray]:
+    """Each station's last `days`, and `REMEMBERED_READINGS` before those; and the times of these readings."""
+    record = measures.record
+    old = record.days < spread(record.bounds, take(record.days, record.bounds[1:] - 1)) - days
+    dropped = np.diff(np.append(0, old.cumsum())[record.bounds]) - REMEMBERED_READINGS
+    position = np.arange(len(old)) - spread(record.bounds, record.bounds[:-1] + dropped.clip(0))
+    rows = np.flatnonzero(position >= 0)
+    arrays = {name: values.take(rows, axis=-1) for name, values in record._asdict().items() if name != "bounds"}
+    for name in ("unconfirmed", "disproved"):  # they must not point before the first reading that is kept
+        arrays[name][position[rows] <= LONGEST_SPIKE] = 0
+    return CleanRecord(np.searchsorted(rows, record.bounds), **arrays), measures.times[rows]
+
+
+def _continued(history: History, forecast: pd.DataFrame, memory_days: float) -> list[Measures]:
+    """The batch's latest readings with the forecast after them: as it is and, if there is a daily cycle, less that.
 
     `forecast` has a row for each (position in the batch, time), and a column for each component.
     """
-    readings, measures, record = history.readings, history.measures, history.measures.record
+    readings, settings = history.readings, history.measures.settings
+    record, read_at = _latest(history.measures, memory_days)
     stations = forecast.index.get_level_values("station").to_numpy()
     times = forecast.index.get_level_values("time").to_numpy("datetime64[us]")
     path_mm = np.full((len(record.mm), len(forecast)), np.nan)
@@ -138,7 +163,7 @@ def _continued(history: History, forecast: pd.DataFrame) -> list[Measures]:
 
     last = record.bounds[stations + 1] - 1
     kept = np.flatnonzero(last >= record.bounds[stations])
-    kept = kept[times[kept] > measures.times[last[kept]]]
+    kept = kept[times[kept] > read_at[last[kept]]]
     kept = kept[np.lexsort((times[kept], stations[kept]))]
     stations, times, last = stations[kept], times[kept], last[kept]
     origin_mm = np.where(
@@ -146,7 +171,7 @@ def _continued(history: History, forecast: pd.DataFrame) -> list[Measures]:
     )
     path_mm = path_mm[:, kept] - forward_filled(record.bounds, origin_mm)[:, last]
 
-    ahead_days = (times - measures.times[last]) / DAY
+    ahead_days = (times - read_at[last]) / DAY
     lengths = record.days.max(initial=0) + 2
     clock = record.days + lengths * spread(record.bounds, np.arange(len(readings.stations)))
     same_hour = clock[last] + ahead_days - np.ceil(ahead_days)
@@ -166,6 +191,6 @@ def _continued(history: History, forecast: pd.DataFrame) -> list[Measures]:
             if name != "bounds"
         }
         bounds = record.bounds + np.searchsorted(stations, np.arange(len(record.bounds)))
-        return Measures(CleanRecord(bounds, **arrays), np.insert(measures.times, last + 1, times), measures.settings)
+        return Measures(CleanRecord(bounds, **arrays), np.insert(read_at, last + 1, times), settings)
 
     return [continued(0 * cycle_mm), *([continued(cycle_mm)] if cycle_mm.any() else [])]

@@ -199,10 +199,10 @@ def _slope_variances(record: CleanRecord, axis: int, first: np.ndarray, lines: n
     White noise counts by the readings that a window has. Correlated noise goes on through an outage, so it counts by
     the window's length, as if that were read throughout.
     """
-    days, noise_mm = record.days, record.noise_mm[axis]
+    days, interval_days, noise_mm = record.days, record.interval_days, record.noise_mm[axis]
     lengths = np.empty(len(days))
     for at in range(len(days)):
-        lengths[at] = max(at - first[at], (days[at] - days[first[at]]) / record.interval_days[at], 1.0) + 1
+        lengths[at] = max(at - first[at], np.rint((days[at] - days[first[at]]) / interval_days[at]), 1.0) + 1
     variances = equivalent_variances(record.bounds, days, record.mm[axis], record.read[axis], noise_mm, lengths)
     for at, count in enumerate(lengths):
         white = noise_mm[at] ** 2
