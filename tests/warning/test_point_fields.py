@@ -65,7 +65,7 @@ def test_one_failing_point_of_a_small_field_has_its_onset_three_epochs_before_th
     site = simulate_points(1, points=points, epochs=60, missed_share=0)
     status = at(site, 2 * FAILING_MM * (np.arange(points) == 0), -4)
     assert [each.station for each in status.stations if each.accelerating] == ["P1"]
-    assert "can also wander" in " ".join(status.groups[0].reasons)
+    assert "lose coherence" in " ".join(status.groups[0].reasons)
 
 
 @pytest.mark.parametrize("kind", ["creeping as a whole", "at rest until then", "in the middle"])
@@ -129,6 +129,12 @@ def test_a_jump_that_is_sharp_edged_or_huge_or_cannot_wait_counts_at_once(field,
     rule = RULES["rules"][0] | {"window": window, "enter": 0.6 if window == "48D" else 3}
     status = at(replace(field, warning_settings={"rules": [rule]}), mm * shape * (EPOCH == 59))
     assert (status.level, status.groups[0].unconfirmed) == ("red", True)
+
+
+def test_a_patch_is_not_its_own_stable_ground(field):
+    [patch] = at(field, 60 * (from_centre_m(field) < 70) * (EPOCH == 59)).groups
+    history, name = patch.series
+    assert np.diff(history.readings.table(name).iloc[-2:, 0]) == pytest.approx(60, abs=2)
 
 
 def test_a_storm_does_not_lower_the_alarm_of_a_moving_area(field):

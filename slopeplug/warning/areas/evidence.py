@@ -20,6 +20,8 @@ BEYOND_LAST_YEAR = 2.0
 LEAST_RETREAT = 0.5
 FEWEST_STEADY = 10
 BEND_SIGMAS = 4.0
+BEND_SPEED_UP = 2.5
+"""More than the smooth curve of one acceleration to failure gains about any one reading."""
 RECENT_READINGS = 10
 TRIMMED_MISS = 0.735
 """The mean of the eight smallest among ten misses of the chord, in white noise of 1."""
@@ -108,7 +110,9 @@ def _end_of_steady_creep(days: np.ndarray, mm: np.ndarray, noise_mm: float) -> i
     halves = slice(bend // 2 + 1), slice(bend // 2, bend + 1)
     earlier, later = (np.polyfit(days[half], moved_mm[half], 1)[0] for half in halves)
     since = np.quantile(np.diff(moved_mm[bend:]) / np.diff(days[bend:]), 0.5, method="lower")
-    return bend if later < SPEED_UP * earlier and since > SPEED_UP * max(earlier, later) else 0
+    error = noise_mm * np.sqrt(sum(1 / (len(days[half]) * days[half].var()) for half in halves))
+    steady = later + error < SPEED_UP * earlier
+    return bend if steady and since > BEND_SPEED_UP * max(earlier, later) else 0
 
 
 def _repeats_swing(days: np.ndarray, mm: np.ndarray, onset: int) -> bool:

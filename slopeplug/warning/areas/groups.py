@@ -106,7 +106,8 @@ def _with_patches(network: Network, areas: Areas, table: pd.DataFrame) -> tuple[
     count, patches = label.max() + 1, find_patches(network, flagged & (label < 0))
     label = np.where(patches >= 0, count + patches, label)
     core = (areas.core & (label >= 0)) | (patches >= 0)
-    return areas._replace(label=label, core=core), np.arange(label.max() + 1) < count
+    still = areas.still & (patches < 0) & (patches[network.neighbours] < 0).all(axis=1)
+    return areas._replace(label=label, core=core, still=still), np.arange(label.max() + 1) < count
 
 
 class _Members(NamedTuple):
@@ -218,7 +219,7 @@ def _doubts(members: _Members, faults: int, seasonal: bool) -> Iterator[str]:
         if seasonal:
             yield "With under a year of readings before it, the onset cannot be told from a seasonal swing."
         if len(members.names) <= MOST_WANDERING:
-            yield "So few points can also wander like this when they lose coherence."
+            yield "So few points can also seem to speed up when they lose coherence."
     if faults:
         yield f"{faults:,} of them cannot be relied on."
 
