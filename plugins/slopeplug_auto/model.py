@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.errors import ModelError
-from slopeplug.forecasting import Record, Scaling, State, WindowModel, Windows, create_slope_model, shared_components
+from slopeplug.forecasting import (
+    Record,
+    Scaling,
+    State,
+    WindowModel,
+    Windows,
+    create_slope_model,
+    follow_surges,
+    shared_components,
+)
 from slopeplug.threads import one_blas_thread
 from slopeplug.warning import failure_curves
 from slopeplug_auto.blend import STATES, blended_mm, held_out_mm, member_weights, weigh
@@ -29,9 +38,10 @@ KNOTS = np.array([0, 0.12, 0.35, 0.65, 1])
 EXTRA_LOG_PRIORS = np.array([2.0, 0.0])
 EXTRA_WEIGHTS = "guest_weights"
 """The name under which saved models hold the weights of the extra members."""
-DESIGN = 2
+DESIGN = 3
 """Names the filters, terms and features that saved arrays belong to. Any change to those needs a new number.
-A model of design 1 gives the partners no weight, follows no failure window, and has no quantiles."""
+A model of design 1 gives the partners no weight, follows no failure window, and has no quantiles.
+One of design 2 follows no surge, and takes out no fast creep."""
 
 
 class AutoModel(WindowModel):
@@ -160,6 +170,8 @@ class AutoModel(WindowModel):
             found_mm = by_case(extra.forecast(windows)[..., list(extra.quantiles).index(0.5)])
             moved_mm = moved_mm + taken * np.nan_to_num(found_mm - cases.last_mm[:, None] - moved_mm)
         moves_mm = moved_mm[..., None] + around_mm
+        if self._design > 2:
+            follow_surges(moves_mm, by_case(windows.readings_mm))
         moves_mm += cases.last_mm[:, None, None]
         forecasts_mm = moves_mm.reshape(len(windows), len(self.columns), *moves_mm.shape[1:]).swapaxes(1, 2)
         return forecasts_mm if self._partnered else forecasts_mm[..., 0]
@@ -189,11 +201,16 @@ class AutoModel(WindowModel):
 
     @property
     def _partnered(self) -> bool:
-        return self.facts.get("design", DESIGN) > 1
+        return self._design > 1
+
+    @property
+    def _design(self) -> int:
+        return self.facts.get("design", DESIGN)
 
     @property
     def _partners(self) -> Partners:
-        return Partners(self.arrays, self.facts.get("drivers", []), self.output_chunk_length, self.facts["period"])
+        network = pretrained(self.output_chunk_length, fast_creep=self._design > 2)
+        return Partners(self.arrays, self.facts.get("drivers", []), network, self.facts["period"])
 
     @property
     def _own_length(self) -> int:

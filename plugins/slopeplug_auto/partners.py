@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from slopeplug.forecasting import Record, SlopeModel, Windows, create_model
+from slopeplug.forecasting import Record, SlopeModel, State, Windows, create_model
 from slopeplug_auto.adapted import Adapted
 from slopeplug_auto.blend import STATES, blended_mm, member_weights, state_shares
 from slopeplug_auto.cases import Cases, by_case
@@ -32,9 +32,14 @@ LEAST_DISAGREEMENT = 1.0
 
 
 @cache
-def pretrained(horizon: int) -> SlopeModel:
-    """The registered pretrained model. It learns nothing, so one instance serves every `AutoModel`."""
-    return create_model("pretrained", input_chunk_length=1, output_chunk_length=horizon)
+def pretrained(horizon: int, fast_creep: bool = False) -> SlopeModel:
+    """The registered pretrained model, which here follows no surge or failure: the whole blend does that.
+
+    It learns nothing, so one instance serves every `AutoModel`.
+    """
+    network = create_model("pretrained", input_chunk_length=1, output_chunk_length=horizon)
+    network.restore_state(State({"learned": {"takes_out_fast_creep": True} if fast_creep else {}}, {}))
+    return network
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,13 @@ class Partners:
 
     arrays: dict[str, np.ndarray]
     drivers: Sequence[str]
-    horizon: int
+    network: SlopeModel
+    """From `pretrained`."""
     period: float
+
+    @property
+    def horizon(self) -> int:
+        return self.network.output_chunk_length
 
     @property
     def weights(self) -> np.ndarray:
@@ -68,7 +78,7 @@ class Partners:
             lags = lag_terms(windows, quantiles_mm, self.period)
             return [*at_knots, coming_changes(windows, knots, climate), quantiles_mm[..., 2], *lags]
 
-        found = sample.gather(records, pretrained(self.horizon).window_length, describe)
+        found = sample.gather(records, self.network.window_length, describe)
         quantiles_mm, expected_mm, foreseen_mm, changes, *lags = found
         apart = np.nan_to_num(_disagreement(sample.cases, own_mm, quantiles_mm[..., 2]))
         self.arrays["usual_disagreement"] = np.maximum(np.quantile(apart, 0.99, keepdims=True), LEAST_DISAGREEMENT)
@@ -92,7 +102,7 @@ class Partners:
 
     def forecast(self, windows: Windows, cases: Cases, own_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The blend's movement (case, lead), and how far from it the `QUANTILES` lie, (case, lead, quantile)."""
-        windows, leads = windows.tail(pretrained(self.horizon).window_length), np.arange(1, self.horizon + 1)
+        windows, leads = windows.tail(self.network.window_length), np.arange(1, self.horizon + 1)
         quantiles_mm, coming = self._network_mm(windows), Coming.from_arrays(self.arrays)
         network_mm = adapted_mm = expected_mm = foreseen_mm = quantiles_mm[..., 2]
         spread, around = interpolation(self.arrays["knots"], leads), cases.around(quantiles_mm)
@@ -132,9 +142,8 @@ class Partners:
 
     def _network_mm(self, windows: Windows) -> np.ndarray:
         """The pretrained network's movement, (case, lead, quantile)."""
-        network = pretrained(self.horizon)
-        chosen = [list(network.quantiles).index(level) for level in NETWORK_QUANTILES]
-        return by_case(network.forecast_windows(windows)[..., chosen] - windows.held_mm[:, -1:, :, None])
+        chosen = [list(self.network.quantiles).index(level) for level in NETWORK_QUANTILES]
+        return by_case(self.network.forecast_windows(windows)[..., chosen] - windows.held_mm[:, -1:, :, None])
 
     def _driven_mm(self, windows: Windows, network_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The response to the drivers, as expected and as foreseen, plus the network's forecast of what it leaves."""

@@ -16,14 +16,6 @@ MOST_ROWS = 1100
 MOST_CYCLES = 10
 
 
-def step_days(step: pd.DateOffset | int) -> float:
-    """The mean length of a step; 0 on a grid without dates."""
-    if not isinstance(step, pd.DateOffset):
-        return 0.0
-    start = pd.Timestamp("2000-01-01") + step
-    return (start + 60 * step - start) / pd.Timedelta(days=60)
-
-
 def calendar_period(times: pd.Index) -> float:
     """The steps in a year or a day, if the grid resolves one and the record holds it twice. Otherwise 0."""
     if not isinstance(times, pd.DatetimeIndex) or len(times) < 2:
@@ -38,7 +30,7 @@ def seasonal_rows(period: float) -> int:
 
 def calendar_terms(windows: Windows, period: float) -> np.ndarray:
     """(window, 4): the first two harmonics of the origin's place in the day or year of `period` steps; or zeros."""
-    if not period or not (days := period * step_days(windows.step)):
+    if not period or not (days := period * windows.step_days):
         return np.zeros((len(windows), 4))
     cycle = CYCLES[0] if days > 2 else CYCLES[1]
     angle = 2 * np.pi * (windows.origin_times.to_numpy("datetime64[s]").astype(float) / cycle.total_seconds() % 1)

@@ -8,13 +8,17 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from slopeplug.signal import fill_gaps
+from slopeplug.signal import chord_misses, compiled, fill_gaps, median
 from slopeplug_pretrained.inputs import ROWS, describe
 from slopeplug_pretrained.network import KNOTS, QUANTILES, knot_shares, perceptron, quantile_moves
 
 LONGEST_LEAD = 96
 """Later leads are forecast from a coarser grid."""
 LONGEST_PERIOD = 400
+FASTEST_CREEP = 30.0
+"""A step, in median distances of a reading from its neighbours' chord. Training held little that was faster."""
+CREEP_READINGS = 4
+"""The speed of creep is taken over this many intervals."""
 PATHS_AT_ONCE = 512
 
 
@@ -29,7 +33,9 @@ def stride_for(horizon: int) -> int:
     return -(-horizon // LONGEST_LEAD)
 
 
-def forecast_moves_mm(paths_mm: np.ndarray, cycles: tuple[float, ...], horizon: int) -> np.ndarray:
+def forecast_moves_mm(
+    paths_mm: np.ndarray, cycles: tuple[float, ...], horizon: int, fast_creep: bool = False
+) -> np.ndarray:
     """Quantiles of the movement from each path's last reading, (path, lead, quantile).
 
     Parameters
@@ -40,19 +46,52 @@ def forecast_moves_mm(paths_mm: np.ndarray, cycles: tuple[float, ...], horizon: 
         The steps in a day and in a year, if the grid has dates.
     horizon
         The number of leads.
+    fast_creep
+        Whether creep beyond `FASTEST_CREEP` is taken out before the network sees a path, and added to its forecast.
     """
+    forecast = _moves_with_creep_mm if fast_creep else _moves_mm
     leads, stride = np.arange(1, horizon + 1), stride_for(horizon)
     moves_mm = np.empty((len(paths_mm), horizon, len(QUANTILES)))
     for first in range(0, len(paths_mm), PATHS_AT_ONCE):
         chosen = slice(first, first + PATHS_AT_ONCE)
         newest_first, silence = _from_last_reading(paths_mm[chosen])
-        moves_mm[chosen, :LONGEST_LEAD] = _moves_mm(newest_first, cycles, silence + leads[:LONGEST_LEAD], 1)
+        moves_mm[chosen, :LONGEST_LEAD] = forecast(newest_first, cycles, silence + leads[:LONGEST_LEAD], 1)
         if stride > 1:
             # The coarse forecast carries on from the end of the fine one.
-            far_mm = _moves_mm(_coarsened(newest_first, stride), cycles, silence + leads[LONGEST_LEAD - 1 :], stride)
+            far_mm = forecast(_coarsened(newest_first, stride), cycles, silence + leads[LONGEST_LEAD - 1 :], stride)
             seam_mm = moves_mm[chosen, LONGEST_LEAD - 1, None] - far_mm[:, :1]
             moves_mm[chosen, LONGEST_LEAD:] = far_mm[:, 1:] + seam_mm * (LONGEST_LEAD / leads[LONGEST_LEAD:, None]) ** 2
     return np.sort(moves_mm) if stride > 1 else moves_mm
+
+
+def _moves_with_creep_mm(
+    newest_first: np.ndarray, cycles: tuple[float, ...], leads: np.ndarray, stride: int
+) -> np.ndarray:
+    paths_mm = newest_first[:, :ROWS].astype(float)
+    excess_mm_per_step = _take_out_fast_creep(paths_mm)
+    crept_mm = excess_mm_per_step[:, None] * np.minimum(leads / stride, KNOTS[-1])
+    return _moves_mm(paths_mm, cycles, leads, stride) + crept_mm[..., None]
+
+
+@compiled()
+def _take_out_fast_creep(newest_first: np.ndarray) -> np.ndarray:
+    """Slow each path in place until its slowest stretch is within `FASTEST_CREEP`, and return the speed taken out."""
+    excess_mm_per_step = np.zeros(len(newest_first))
+    for number, path_mm in enumerate(newest_first):
+        ages = np.flatnonzero(np.isfinite(path_mm))
+        if len(ages) <= CREEP_READINGS:
+            continue
+        way, slowest = np.sign(path_mm[ages[0]] - path_mm[ages[-1]]), np.inf
+        for at in range(len(ages) - CREEP_READINGS):
+            newer, older = ages[at], ages[at + CREEP_READINGS]
+            slowest = min(slowest, way * (path_mm[newer] - path_mm[older]) / (older - newer))
+            if slowest <= 0:
+                break
+        else:
+            misses_mm = chord_misses(ages, path_mm[ages])
+            excess_mm_per_step[number] = way * max(0.0, slowest - FASTEST_CREEP * median(misses_mm, len(misses_mm)))
+            path_mm += excess_mm_per_step[number] * np.arange(len(path_mm))
+    return excess_mm_per_step
 
 
 def _moves_mm(newest_first: np.ndarray, cycles: tuple[float, ...], leads: np.ndarray, stride: int) -> np.ndarray:

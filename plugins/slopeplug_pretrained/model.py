@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from slopeplug.forecasting import Record, WindowModel, Windows
+from slopeplug.forecasting import Record, WindowModel, Windows, follow_surges
 from slopeplug.threads import one_blas_thread
 from slopeplug.warning import failure_curves
 from slopeplug_pretrained.forecast import forecast_moves_mm, stride_for
@@ -16,8 +15,6 @@ from slopeplug_pretrained.inputs import ROWS
 from slopeplug_pretrained.network import QUANTILES
 
 CYCLE_DAYS = (1, 365.25)
-DESIGN = 2
-"""A saved model that names no design gives the network's forecast as it is."""
 
 
 class PretrainedModel(WindowModel):
@@ -36,28 +33,24 @@ class PretrainedModel(WindowModel):
 
     @property
     def find_failures(self) -> Callable[..., Any] | None:  # type: ignore[override]
-        return failure_curves if self.facts.get("design", 1) > 1 else None
+        return failure_curves if "follows_events" in self.facts else None
 
     @property
     def window_length(self) -> int:
         return ROWS * stride_for(self.output_chunk_length)
 
     def learn(self, records: Sequence[Record]) -> None:
-        self.facts = {"design": DESIGN}
+        # A saved model that lacks these facts goes on giving the network's forecast as it is.
+        self.facts = {"takes_out_fast_creep": True, "follows_events": True}
 
     @one_blas_thread()
     def forecast_windows(self, windows: Windows) -> np.ndarray:
         count, length, columns = windows.readings_mm.shape
         paths_mm = windows.readings_mm.swapaxes(1, 2).reshape(-1, length)
-        moves_mm = forecast_moves_mm(paths_mm, _cycles(windows.step), self.output_chunk_length)
+        days = windows.step_days
+        cycles = tuple(cycle / days for cycle in CYCLE_DAYS) if days else ()
+        moves_mm = forecast_moves_mm(paths_mm, cycles, self.output_chunk_length, "takes_out_fast_creep" in self.facts)
+        if "follows_events" in self.facts:
+            follow_surges(moves_mm, paths_mm)
         moves_mm += windows.held_mm[:, -1].reshape(-1, 1, 1)
         return moves_mm.reshape(count, columns, *moves_mm.shape[1:]).swapaxes(1, 2)
-
-
-def _cycles(step: pd.DateOffset | int) -> tuple[float, ...]:
-    """The steps in a day and in a year. Months and business days differ in length, so the mean step is taken."""
-    if not isinstance(step, pd.DateOffset):
-        return ()
-    start = pd.Timestamp("2000-01-01") + step
-    step_days = (start + 60 * step - start) / pd.Timedelta(days=60)
-    return tuple(days / step_days for days in CYCLE_DAYS)

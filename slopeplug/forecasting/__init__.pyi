@@ -28,6 +28,7 @@ from .saved import save_model as save_model
 from .scaling import Scaling as Scaling
 from .scaling import extent as extent
 from .scaling import level_windows as level_windows
+from .surging import follow_surges as follow_surges
 from .trained import TrainedModel as TrainedModel
 from .training import Recipe as Recipe
 from .training import loss_weights as loss_weights

@@ -79,6 +79,14 @@ class Windows(Labelled):
             arrays[name] = apart.swapaxes(1, 2).reshape(-1, length, len(components))
         return replace(self, columns=components, origin_times=self.origin_times.repeat(stations), **arrays)
 
+    @property
+    def step_days(self) -> float:
+        """The mean length of a step, since months and business days differ. It is 0 on a grid without dates."""
+        if not isinstance(self.step, pd.DateOffset):
+            return 0.0
+        start = pd.Timestamp("2000-01-01") + self.step
+        return (start + 60 * self.step - start) / pd.Timedelta(days=60)
+
     @cached_property
     def anchored_mm(self) -> np.ndarray:
         """The readings. A window that has none starts with the last one before it."""
