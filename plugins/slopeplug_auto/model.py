@@ -113,9 +113,11 @@ class AutoModel(WindowModel):
         shares = (self._spread.T @ self.arrays["weights"]).reshape(len(index), -1)
         partners = (self._spread.T @ self._partners.weights).reshape(len(index), -1)
         shares = np.column_stack([shares * partners[:, :1], partners[:, 1:]])
-        for taken in np.tile(self.arrays[EXTRA_WEIGHTS] @ self._spread, len(STATES)):
+        for taken in np.tile(
+            np.vstack([self._partners.smooth_weights, self.arrays[EXTRA_WEIGHTS]]) @ self._spread, len(STATES)
+        ):
             shares = np.column_stack([shares * (1 - taken[:, None]), taken])
-        return pd.DataFrame(shares, index, [*NAMES, *PARTNERS, *self.extras])
+        return pd.DataFrame(shares, index, [*NAMES, *PARTNERS, "autoregression", *self.extras])
 
     def records_of(self, network: Record) -> list[Record]:
         """A bounded sample of the stations. Nothing that is learned belongs to one station, so it serves the rest."""

@@ -10,13 +10,14 @@ import numpy as np
 
 from slopeplug.forecasting import Record, SlopeModel, State, Windows, create_model
 from slopeplug_auto.adapted import Adapted
-from slopeplug_auto.blend import STATES, blended_mm, member_weights, state_shares
+from slopeplug_auto.blend import STATES, blended_mm, member_weights, state_shares, weigh
 from slopeplug_auto.cases import Cases, by_case
 from slopeplug_auto.coming import Coming, coming_changes, correct, fit_coming
 from slopeplug_auto.drivers import respond
 from slopeplug_auto.filters import interpolation
 from slopeplug_auto.lags import lag_terms
 from slopeplug_auto.sample import Sample
+from slopeplug_auto.smooth import autoregression_mm
 
 PARTNERS = ("pretrained", "adapted", "drivers")
 QUANTILES = (0.05, 0.5, 0.95)
@@ -25,6 +26,10 @@ LOG_PRIOR = np.array([2.0, 1.0, 3.0, 1.0])
 """The log of the prior odds on giving the whole weight to the first blend, and to each of `PARTNERS`."""
 LEAST_DRIVER_WEIGHT, MANY_CASES = 0.15, 3000
 """The drivers take twice as long as the network. So with this many cases, they are left out below this mean weight."""
+SMOOTH_LOG_PRIOR, LEAST_SMOOTH_WEIGHT = np.array([3.0, 0.0]), 0.35
+"""On the blend and on the autoregression, which is left out below this mean weight."""
+LARGEST_SMOOTH_CHANGE = 3.0
+"""In expected errors. After a jump an autoregression can swing wildly."""
 NOVEL = 1.5
 """The network starts to take over at this many times the disagreement of 99% of the training cases."""
 LEAST_DISAGREEMENT = 1.0
@@ -61,6 +66,11 @@ class Partners:
         """(state, knot, member): the first blend's weight, and then those of `PARTNERS`."""
         return self.arrays.get("partner_weights", self._everywhere([1, 0, 0, 0]))
 
+    @property
+    def smooth_weights(self) -> np.ndarray:
+        """By knot, the autoregression's weight against the second blend."""
+        return self.arrays.get("autoregression_weights", np.zeros(len(self.arrays["knots"])))
+
     def share_evenly(self) -> None:
         """With too few cases to learn from, the filters and the pretrained network count alike."""
         self.arrays["partner_weights"] = self._everywhere([0.5, 0.5, 0, 0])
@@ -74,24 +84,19 @@ class Partners:
         def describe(windows: Windows) -> list[np.ndarray]:
             quantiles_mm = self._network_mm(windows)
             driven_mm = self._driven_mm(windows, quantiles_mm[..., 2])
-            at_knots = [part[:, knots - 1] for part in (quantiles_mm, *driven_mm)]
+            smooth_mm = autoregression_mm(by_case(windows.readings_mm), self.horizon)
+            at_knots = [part[:, knots - 1] for part in (quantiles_mm, *driven_mm, smooth_mm)]
             lags = lag_terms(windows, quantiles_mm, self.period)
             return [*at_knots, coming_changes(windows, knots, climate), quantiles_mm[..., 2], *lags]
 
         found = sample.gather(records, self.network.window_length, describe)
-        quantiles_mm, expected_mm, foreseen_mm, changes, *lags = found
+        quantiles_mm, expected_mm, foreseen_mm, smooth_mm, changes, *lags = found
         apart = np.nan_to_num(_disagreement(sample.cases, own_mm, quantiles_mm[..., 2]))
         self.arrays["usual_disagreement"] = np.maximum(np.quantile(apart, 0.99, keepdims=True), LEAST_DISAGREEMENT)
         sample = sample._replace(cases=(cases := sample.cases.around(quantiles_mm)))
         members_mm = np.dstack([own_mm, cases.base_mm, self._adapt(sample, rng, *lags), expected_mm])
-        log_priors = np.tile(LOG_PRIOR, (len(STATES), 1))
-        weights = member_weights(sample, members_mm, knots, log_priors)
-        earned = state_shares(cases).mean(axis=0) @ weights[..., -1].mean(axis=1)
-        if not self.drivers or (earned < LEAST_DRIVER_WEIGHT and len(own_mm) >= MANY_CASES):
-            weights = member_weights(sample, members_mm[..., :-1], knots, log_priors[:, :-1])
-            weights = np.pad(weights, ((0, 0), (0, 0), (0, 1)))
-        self.arrays["partner_weights"] = weights
-        blend_mm = blended_mm(members_mm, cases, weights)
+        self.arrays["partner_weights"] = self._weigh(sample, members_mm)
+        blend_mm = self._weigh_smooth(sample, blended_mm(members_mm, cases, self.weights), smooth_mm)
         if not np.isfinite(changes).any():
             return blend_mm
         # The earliest cases have no held-out forecast, but the network has seen none of them.
@@ -114,16 +119,37 @@ class Partners:
         if coming or self.weights[..., -1].any():
             expected_mm, foreseen_mm = self._driven_mm(windows, network_mm)
         moved_mm = blended_mm(np.dstack([own_mm, network_mm, adapted_mm, expected_mm]), cases, spread.T @ self.weights)
-        # The weights were learned on other kinds of case than this, such as the site's first surge or long outage.
-        usual = self.arrays.get("usual_disagreement", np.array([LEAST_DISAGREEMENT]))[0]
-        novelty = np.interp(_disagreement(cases, own_mm, network_mm), [NOVEL * usual, 2 * NOVEL * usual], [0, 1])[
-            :, None
-        ]
-        moved_mm += novelty * (network_mm - moved_mm)
+        if self.smooth_weights.any():
+            smooth_mm = autoregression_mm(by_case(windows.readings_mm), self.horizon)
+            moved_mm += self.smooth_weights @ spread * _smooth_change_mm(around, moved_mm, smooth_mm)
+        moved_mm += self._novelty(cases, own_mm, network_mm)[:, None] * (network_mm - moved_mm)
         if coming:
             changes = coming_changes(windows, leads, self.arrays["known_climate"])
             moved_mm = correct(coming, around, spread, moved_mm, foreseen_mm, changes)
         return moved_mm, quantiles_mm[..., ::2] - network_mm[..., None]
+
+    def _novelty(self, cases: Cases, own_mm: np.ndarray, network_mm: np.ndarray) -> np.ndarray:
+        """From 0 to 1: how unlike those of training each case is, as in the site's first surge or long outage."""
+        novel = NOVEL * self.arrays.get("usual_disagreement", np.array([LEAST_DISAGREEMENT]))[0]
+        return np.interp(_disagreement(cases, own_mm, network_mm), [novel, 2 * novel], [0, 1])
+
+    def _weigh(self, sample: Sample, members_mm: np.ndarray) -> np.ndarray:
+        """The `weights`, from held-out movement (case, knot, member). Drivers that earn too little get none."""
+        log_priors = np.tile(LOG_PRIOR, (len(STATES), 1))
+        weights = member_weights(sample, members_mm, sample.knots, log_priors)
+        earned = state_shares(sample.cases).mean(axis=0) @ weights[..., -1].mean(axis=1)
+        if self.drivers and (earned >= LEAST_DRIVER_WEIGHT or len(members_mm) < MANY_CASES):
+            return weights
+        weights = member_weights(sample, members_mm[..., :-1], sample.knots, log_priors[:, :-1])
+        return np.pad(weights, ((0, 0), (0, 0), (0, 1)))
+
+    def _weigh_smooth(self, sample: Sample, blend_mm: np.ndarray, smooth_mm: np.ndarray) -> np.ndarray:
+        """Learn the `smooth_weights`, and return the blend (case, knot) with the autoregression in it."""
+        change_mm = _smooth_change_mm(sample.cases, blend_mm, smooth_mm)
+        weights = weigh(sample, np.dstack([blend_mm, blend_mm + change_mm]), sample.knots, SMOOTH_LOG_PRIOR)[:, 1]
+        if weights.mean() >= LEAST_SMOOTH_WEIGHT:
+            self.arrays["autoregression_weights"] = weights
+        return blend_mm + self.smooth_weights * change_mm
 
     def _adapt(
         self, sample: Sample, rng: np.random.Generator, network_mm: np.ndarray, terms: np.ndarray, unit_mm: np.ndarray
@@ -155,6 +181,11 @@ class Partners:
 
     def _everywhere(self, weights: Sequence[float]) -> np.ndarray:
         return np.tile(np.array(weights, float), (len(STATES), len(self.arrays["knots"]), 1))
+
+
+def _smooth_change_mm(cases: Cases, blend_mm: np.ndarray, smooth_mm: np.ndarray) -> np.ndarray:
+    largest_mm = LARGEST_SMOOTH_CHANGE * cases.unit_mm
+    return np.nan_to_num(smooth_mm - blend_mm).clip(-largest_mm, largest_mm)
 
 
 def _disagreement(cases: Cases, own_mm: np.ndarray, network_mm: np.ndarray) -> np.ndarray:
