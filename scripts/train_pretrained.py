@@ -44,9 +44,8 @@ def examples(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         paths[short, int(6 * (ROWS / 6) ** np.sqrt(rng.random())) :] = np.nan
     leads = rng.integers(LEAD_EDGES[:-1], LEAD_EDGES[1:], (len(origins), len(LEAD_WEIGHTS)))
     inputs = describe(paths, np.full(len(paths), period), leads)
-    moved = (padded[ROWS + origins[:, None] + leads] - paths[:, :1]) / np.where(inputs.unit_mm, inputs.unit_mm, np.nan)[
-        :, None
-    ]
+    units = np.where(inputs.unit_mm, inputs.unit_mm, np.nan)[:, None]
+    moved = (padded[ROWS + origins[:, None] + leads] - paths[:, :1]) / units
     return *inputs[:4], leads.astype(np.float32), moved.astype(np.float32)
 
 

@@ -18,11 +18,15 @@ from slopeplug_auto.sample import Sample
 
 STATES = ("rest", "moving")
 MOVING_PACE = 2.0
+"""The `Cases.pace` at which a case belongs half to each state."""
 LOG_PRIORS = np.array([[3.5, 1.5, 0.0, 0.0], [-1.0, 1.5, 0.0, 0.0]])
 """In each state, the log of the prior odds on giving each of `NAMES` the whole weight."""
 PARTS = 6
+"""The weight is split in sixths."""
 POOLED = 0.5
 """The share of a lead's evidence that is the mean over all leads."""
+RECENCY_WEIGHT = 8
+"""The newest case counts this many times as much as the oldest."""
 LARGEST_MISS = 8.0
 """In expected errors. A spike costs every split alike, and would only blur the differences between them."""
 
@@ -63,7 +67,7 @@ def weigh(
     splits = np.array([split for split in grid if sum(split) == PARTS]) / PARTS
     origins = sample.times[:, 0]
     recency = np.searchsorted(np.sort(origins), origins) / len(origins)
-    worth = case_weights(sample.cases) * 8**recency
+    worth = case_weights(sample.cases) * RECENCY_WEIGHT**recency
     evidence = []
     for at, lead in enumerate(knots):
         base_mm, unit_mm = sample.cases.base_mm[:, at, None], sample.cases.unit_mm[:, at, None]
@@ -75,7 +79,5 @@ def weigh(
         # Kish's effective count, less the overlap: about (lead + 1) / 2 neighbouring forecasts share one error.
         independent = counted.sum() ** 2 / (counted @ worth[scored] + 1e-12) / ((lead + 1) / 2)
         evidence.append(-independent * np.log(losses / losses.min()))
-    return (
-        softmax(splits @ log_prior + (1 - POOLED) * np.array(evidence) + POOLED * np.mean(evidence, axis=0), axis=1)
-        @ splits
-    )
+    log_odds = splits @ log_prior + (1 - POOLED) * np.array(evidence) + POOLED * np.mean(evidence, axis=0)
+    return softmax(log_odds, axis=1) @ splits

@@ -8,7 +8,7 @@ import numpy as np
 
 from slopeplug.forecasting import Windows
 from slopeplug.signal import median
-from slopeplug_auto.filters import Tracking, bank, track
+from slopeplug_auto.filters import LEAST_ERROR, Tracking, bank, track
 from slopeplug_auto.kalman import LASTING, RECENT, kernel
 from slopeplug_auto.seasons import calendar_terms, seasonal_terms
 
@@ -43,6 +43,7 @@ class Cases(NamedTuple):
     context: np.ndarray
     """(case, feature): the speeds, the weather and the calendar. Movement is counted along `direction`."""
     direction: np.ndarray
+    """1 or -1: the sign of the movement over the longest spans."""
     pace: np.ndarray
     """The movement over the horizon at the tracked speed, against what the noise would add up to as a random walk."""
     noise_mm: np.ndarray
@@ -64,6 +65,7 @@ class Cases(NamedTuple):
         terms = self.terms * (self.unit_mm / unit_mm).astype(np.float32)[..., None]
         terms[..., :WHOLE_FORECASTS] += own[..., :1]
         terms[..., WHOLE_FORECASTS::2] += own[..., :1] * (terms[..., WHOLE_FORECASTS::2] != 0)
+        # These features are given twice, since each split is offered only a random share of all the features.
         onward = np.hstack([own[:, 0], own[:, -1]]) * self.direction[:, None]
         sizes = np.log(unit_mm[:, [0, -1, -1]] / np.column_stack([self.unit_mm[:, [0, -1]], unit_mm[:, 0]]))
         return self._replace(
@@ -140,7 +142,7 @@ def describe(
 
 def _state(tracking: Tracking, unit_mm: np.ndarray, axes: int) -> np.ndarray:
     """Logs of ratios that tell one kind of noise, and one stage of a surge, from another."""
-    errors, noise = np.log(tracking.errors + 0.02), np.log(tracking.noise_mm)
+    errors, noise = np.log(tracking.errors + LEAST_ERROR), np.log(tracking.noise_mm)
     first, last = np.log(unit_mm[:, [0, -1]]).T
 
     def of_station(values: np.ndarray) -> np.ndarray:

@@ -20,7 +20,10 @@ from slopeplug_auto.kalman import kernel
 MOST_DRIVERS = 4
 LAG_STEPS = np.array([1.5, 6.0, 24.0])
 TAKEN = 1 - np.exp(-1 / LAG_STEPS)
-TERMS = 5 + len(LAG_STEPS)
+"""The share of its distance from the driver that each lagged copy makes up in a step."""
+VALUE, SQUARE, CUBE, TOTAL, EXCESS_TOTAL, FIRST_LAG = range(6)
+"""The terms of one driver. The second running total is of the middle lagged copy, where that is above its mean."""
+TERMS = FIRST_LAG + len(LAG_STEPS)
 RIDGE = 3.0
 FURTHEST_REACH = 1.5
 """A coming value counts as no further from the mean than this many times the furthest in the window."""
@@ -141,12 +144,13 @@ def _set_terms(values: np.ndarray, length: int, terms: np.ndarray) -> None:
         if not row:
             terms[0, :] = 0.0
             before = 0
-        now = kept * terms[before, 0] if np.isnan(value) else min(max((value - mean) / spread, -reach), reach)
+        now = kept * terms[before, VALUE] if np.isnan(value) else min(max((value - mean) / spread, -reach), reach)
         bounded = min(max(now, -3.0), 3.0)
-        terms[row, 0], terms[row, 1], terms[row, 2] = now, bounded**2, bounded**3
-        for lag in range(len(TAKEN)):
-            terms[row, 5 + lag] = terms[before, 5 + lag] + TAKEN[lag] * (now - terms[before, 5 + lag])
-        terms[row, 3], terms[row, 4] = terms[before, 3] + now, terms[before, 4] + max(terms[row, 6], 0.0)
+        terms[row, VALUE], terms[row, SQUARE], terms[row, CUBE] = now, bounded**2, bounded**3
+        for lag in range(FIRST_LAG, TERMS):
+            terms[row, lag] = terms[before, lag] + TAKEN[lag - FIRST_LAG] * (now - terms[before, lag])
+        terms[row, TOTAL] = terms[before, TOTAL] + now
+        terms[row, EXCESS_TOTAL] = terms[before, EXCESS_TOTAL] + max(terms[row, FIRST_LAG + 1], 0.0)
 
 
 @kernel

@@ -14,9 +14,12 @@ from slopeplug.threads import in_slices
 from slopeplug_auto.kalman import DAMPING, LASTING, LATEST, RECENT, run_bank
 
 UNKNOWN = 1e8
+"""The prior variance of a state of which nothing is known."""
 LOST_RATIO, LOST_POWER = 2.0, 15.0
 """A filter whose latest errors are past this many times the best one's has lost the station, whatever its record."""
 SCARCE_READINGS = 10
+LEAST_ERROR = 0.02
+"""In noises. It is added to a filter's errors before their logarithm is taken."""
 EVIDENCE = np.array([[[4.0, 3.0, 1.0], [3.5, 0.0, 0.5]], [[0.0, 4.3, 3.5], [0.0, 0.8, 2.0]]])
 """A weight falls as the filter's errors to these powers: (first or last lead, recent or lasting, backtested lead)."""
 CELLS_A_TASK = 2**14
@@ -110,7 +113,8 @@ def track(paths_mm: np.ndarray, horizon: int, leads: np.ndarray) -> Tracking:
     table, length = np.ascontiguousarray(np.array(bank(horizon), float).T), paths_mm.shape[1]
     gains = _gains(table[DAMPING], max(length, horizon))
     tested = np.array([1, max(1, round(horizon / 3)), horizon])
-    memory = np.exp(-np.arange(length) / np.array([[8 + 1.5 * horizon], [40 + 6 * horizon], [1.5]]))
+    recent_steps, lasting_steps, latest_steps = 8 + 1.5 * horizon, 40 + 6 * horizon, 1.5
+    memory = np.exp(-np.arange(length) / np.array([[recent_steps], [lasting_steps], [latest_steps]]))
     paths_mm = np.ascontiguousarray(paths_mm)
     parts = in_slices(
         lambda rows: run_bank(paths_mm[rows], table, gains, tested, memory), len(paths_mm), CELLS_A_TASK // length
@@ -118,10 +122,11 @@ def track(paths_mm: np.ndarray, horizon: int, leads: np.ndarray) -> Tracking:
     states_mm, noise_mm, errors = map(np.concatenate, zip(*parts, strict=True))
 
     scarcity = SCARCE_READINGS / np.maximum(np.isfinite(paths_mm).sum(axis=1, keepdims=True), 1)
-    against = np.einsum("eml,wmlf->ewf", EVIDENCE, np.log(errors[:, [RECENT, LASTING]] + 0.02))
+    against = np.einsum("eml,wmlf->ewf", EVIDENCE, np.log(errors[:, [RECENT, LASTING]] + LEAST_ERROR))
     latest = np.log(errors[:, LATEST, 0] + 1)
     against += LOST_POWER * np.maximum(latest - latest.min(axis=1, keepdims=True) - np.log(LOST_RATIO), 0)
-    near, far = softmax(table[-2] + table[-1] * scarcity - against, axis=-1)[..., None]
+    log_prior, scarce_log_prior = table[-2:]
+    near, far = softmax(log_prior + scarce_log_prior * scarcity - against, axis=-1)[..., None]
     each_mm = np.einsum("wsf,hsf->whf", states_mm, gains[leads])
     share = np.sqrt((leads - 1) / max(horizon - 1, 1))
     blend_mm = (1 - share) * (each_mm @ near)[..., 0] + share * (each_mm @ far)[..., 0]

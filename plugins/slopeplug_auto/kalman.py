@@ -22,6 +22,8 @@ RECENT, LASTING, LATEST = range(3)
 """The memories over which errors are averaged."""
 
 OUTLIER = 3.07
+"""In standard errors of a filter's forecast."""
+SIGMAS_A_CHORD_MISS = 1.2
 SMALLEST_MM = 1e-9
 
 kernel = compiled(fastmath={"arcp", "contract", "nsz", "reassoc"})
@@ -84,7 +86,7 @@ def _noise_mm(rows: np.ndarray, readings_mm: np.ndarray) -> float:
     for miss in misses:
         misses[count] = miss
         count += miss > 100 * SMALLEST_MM
-    return 1.2 * median(misses, count) if count else SMALLEST_MM
+    return SIGMAS_A_CHORD_MISS * median(misses, count) if count else SMALLEST_MM
 
 
 @kernel

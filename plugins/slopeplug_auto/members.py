@@ -18,6 +18,8 @@ NAMES = ("rest", "filters", "regression", "boosted")
 ARRAYS = ("coefficients", "questions", "thresholds", "leaves", "fastest")
 """The names under which saved models hold the fields of `Members`."""
 PLAIN_MOVEMENT = 1.5
+"""In expected errors: the movement of which "rest" keeps half."""
+FASTEST_QUANTILE = 0.995
 RIDGE = 200.0
 REWEIGHTINGS = 6
 PRIOR_CASES_A_LEAD = 15.0
@@ -33,7 +35,7 @@ class Members(NamedTuple):
     """(knot, term)"""
     forest: Forest
     fastest: np.ndarray
-    """The highest pace that training saw."""
+    """The highest pace that training saw, but for a few outliers."""
 
     @classmethod
     def fit(cls, cases: Cases, moved_mm: np.ndarray, knots: np.ndarray, rng: np.random.Generator) -> Members:
@@ -46,7 +48,7 @@ class Members(NamedTuple):
         ]
         onward, prior = missed * cases.direction[:, None], PRIOR_CASES_A_LEAD * (knots[-1] + 1)
         forest = Forest.grow(cases.features, onward, weights, rng, prior_cases=prior)
-        return cls(np.array(coefficients), forest, np.quantile(cases.pace, 0.995, keepdims=True))
+        return cls(np.array(coefficients), forest, np.quantile(cases.pace, FASTEST_QUANTILE, keepdims=True))
 
     def as_arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
         arrays = self.coefficients, *self.forest, self.fastest

@@ -33,6 +33,8 @@ def autoregression_mm(paths_mm: np.ndarray, horizon: int) -> np.ndarray:
     coefficients = np.linalg.solve(gram[:, :-1, :-1] + penalty, gram[:, :-1, -1:])[..., 0]
     coefficients[whole.sum(axis=(1, 2)) < FEWEST_EXAMPLES] = np.nan
     coming_mm = np.hstack([steps_mm[:, -ORDER:], np.empty((len(paths_mm), horizon))])
+    largest_mm = np.fmax.reduce(np.abs(steps_mm), axis=1)  # an unstable fit would overflow at a long horizon
     for lead in range(horizon):
-        coming_mm[:, ORDER + lead] = (coefficients * coming_mm[:, lead : ORDER + lead]).sum(axis=1)
+        step_mm = (coefficients * coming_mm[:, lead : ORDER + lead]).sum(axis=1)
+        coming_mm[:, ORDER + lead] = step_mm.clip(-largest_mm, largest_mm)
     return (coming_mm[:, ORDER:] + creep_mm).cumsum(axis=1)

@@ -1,6 +1,6 @@
 """Conformal intervals around any model's forecasts.
 
-Each forecast has two scales, one below it and one above. They come from the activity known at its origin and from the
+Each forecast has two scales, one below it and one above. They come from the errors known at its origin and from the
 model's own quantiles. A score is an error over the scale on its side. The band is the two scales times a quantile of
 the scores, taken by lead and column over those whose targets were read in the last `score_rows(horizon)` rows. Where
 such bands have lately covered too much or too little, the quantile is moved the other way. The band of a model
@@ -16,13 +16,11 @@ import numpy as np
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import take
+from slopeplug.forecasting.error_scales import GROWTH_POWER, RECENT_ROWS, SMALLEST_MM, expected_errors_mm, state_at
 from slopeplug.forecasting.trailing_scores import trailing_means, trailing_quantiles
-from slopeplug.signal import chord_misses, compiled
 
-RECENT_ROWS = 24
-NOISE_CHANGES = 48
-SMALLEST_MM = 1e-9
 FEEDBACK = 0.7
+"""The share of a recent surplus of coverage that is taken off the quantile's level."""
 BINS_PER_OCTAVE = 64
 OCTAVES = 12
 """Scores from 2^-12 to 2^12 are told apart, to 1%."""
@@ -31,7 +29,7 @@ BIN_OFFSET = 0.37
 LEAN = 0.2
 """The largest share by which a band without quantiles grows on the side of its recent errors."""
 OWN_POWER = 0.75
-"""The exponent of a model's own spread in a scale. Activity has the rest."""
+"""The exponent of a model's own spread in a scale. Recent errors have the rest."""
 OWN_SHARE = 0.5
 """The share of the bound that is the model's own quantile, uncalibrated."""
 OWN_LIMIT = 2.0
@@ -39,9 +37,10 @@ OWN_LIMIT = 2.0
 WIDEST = 1.5
 """One step spoils a horizon's worth of scores. So a side is at most this times the largest error, or twice this times
 the model's own spread."""
-UNKNOWN_STEP_MM = 10.0
-"""Stands for the size of a step until a column has two readings."""
+ROUGH_STEPS = 1.5
+"""The standard deviation of an error that nothing calibrates, in recent steps."""
 STRIDES, WINDOWS_A_JOB = (1, 3, 5, 7), 20_000
+"""A live forecast backtests at the first of these strides that keeps it within this many windows."""
 CELLS_AT_ONCE = 2**17
 
 
@@ -64,9 +63,14 @@ def calibration_origins(origin: int, horizon: int, stride: int = 1) -> np.ndarra
     return np.arange(origin, max(0, origin - rows - rows // 3 - 3 * horizon - RECENT_ROWS) - 1, -stride)[::-1]
 
 
+def calibration_windows(columns: int, horizon: int) -> int:
+    """The windows that a live forecast of a long record would backtest, at every origin."""
+    return columns * len(calibration_origins(10**9, horizon))
+
+
 def calibration_stride(columns: int, horizon: int) -> int:
     """The rows between the origins that calibrate a band: more on a big site, to bound the cost of a live forecast."""
-    windows = columns * len(calibration_origins(10**9, horizon))
+    windows = calibration_windows(columns, horizon)
     return next((stride for stride in STRIDES if windows <= stride * WINDOWS_A_JOB), STRIDES[-1])
 
 
@@ -98,9 +102,8 @@ def conformal_bounds(
     >>> round(float(np.mean((lower[:, 0] <= readings[1:]) & (readings[1:] <= upper[:, 0]))), 1)
     0.9
     """
-    return calibrate(forecasts_mm if forecasts_mm.ndim == 4 else forecasts_mm[..., None], origins, readings_mm, level)[
-        :2
-    ]
+    quantiles_mm = forecasts_mm if forecasts_mm.ndim == 4 else forecasts_mm[..., None]
+    return calibrate(quantiles_mm, origins, readings_mm, level)[:2]
 
 
 def check_coverage(coverage: float) -> None:
@@ -133,7 +136,7 @@ def calibrate(
         size = max(1, CELLS_AT_ONCE // (len(chosen) * shape[1]))
         for columns in (slice(first, first + size) for first in range(0, shape[2], size)):
             own_mm = np.ascontiguousarray(quantiles_mm[chosen, :, columns].T, float)
-            read_mm = readings_mm[: origins[-1] + 1, columns].astype(float)
+            read_mm = readings_mm[: origins[-1] + 1, columns].astype(float, copy=False)
             found = _bounds(own_mm, origins[chosen], read_mm, coverage, stride, lean)
             for whole, part in zip(bounds, found, strict=True):
                 whole[chosen, :, columns] = part.T
@@ -149,12 +152,12 @@ def _bounds(
     held_mm, age, noise_mm, step_mm = state_at(readings_mm, origins)[:, :, None]
     moves_mm = forecasts_mm - held_mm
     errors_mm = np.where(age > 0, np.nan, take(readings_mm, origins + leads).transpose(2, 0, 1) - forecasts_mm).copy()
-    activity_mm = _activity(np.abs(errors_mm), moves_mm, noise_mm, origins, stride)
+    expected_mm = expected_errors_mm(np.abs(errors_mm), moves_mm, noise_mm, origins, stride)
     own_mm, shapes, power = np.full((2, 1, 1, 1), np.nan), np.ones((2, 1, 1, 1)), np.ones(1)
     if len(quantiles_mm) > 1:
         own_mm = np.maximum(np.abs(quantiles_mm[::2] - forecasts_mm), noise_mm / 2)
         shapes, power = np.nan_to_num(own_mm**OWN_POWER, nan=1.0), np.where(np.isnan(own_mm), 1.0, 1 - OWN_POWER)
-    scales_mm = shapes * activity_mm**power
+    scales_mm = shapes * expected_mm**power
     factors = _adapted_quantiles(
         np.maximum(-errors_mm / scales_mm[0], errors_mm / scales_mm[1]), origins, coverage, stride
     )
@@ -162,27 +165,36 @@ def _bounds(
     if age.any():  # a station last read `age` rows ago is in truth forecast that much further ahead
         lead = np.minimum(leads + age, horizon).astype(int)
         factors = np.take_along_axis(factors, lead - 1, 1)
-        scales_mm = shapes * (np.take_along_axis(activity_mm, lead - 1, 1) * (leads + age) / lead) ** power
+        scales_mm = shapes * (np.take_along_axis(expected_mm, lead - 1, 1) * (leads + age) / lead) ** power
     widths_mm, calibrated = scales_mm * factors, np.isfinite(factors)
-    rough_mm = np.nan if calibrated.all() else rough_widths_mm(own_mm, step_mm, activity_mm, leads + age, coverage)
+    rough_mm = np.nan if calibrated.all() else rough_widths_mm(own_mm, step_mm, expected_mm, leads + age, coverage)
     if len(quantiles_mm) > 1:
-        own_mm *= _deviate(coverage) / _deviate(0.9)
-        largest_mm = _largest_mm(errors_mm, origins) * (leads + age) / leads
-        widths_mm = np.fmin(widths_mm, np.maximum(WIDEST * largest_mm, 2 * WIDEST * own_mm))
-        widths_mm += OWN_SHARE * np.nan_to_num(np.maximum(own_mm, widths_mm / OWN_LIMIT) - widths_mm)
-        unchecked = trailing_means(np.isfinite(errors_mm) * 1.0, origins, leads[:, 0], RECENT_ROWS) == 0
-        widths_mm = np.where(unchecked, np.fmax(widths_mm, own_mm), widths_mm)
+        widths_mm = _with_own_spread(widths_mm, own_mm * _deviate(coverage) / _deviate(0.9), errors_mm, origins, age)
     else:
-        widths_mm *= 1 + np.multiply.outer([-lean, lean], _skew(errors_mm / activity_mm, origins))
+        widths_mm *= 1 + np.multiply.outer([-lean, lean], _skew(errors_mm / expected_mm, origins))
     below_mm, above_mm = np.where(calibrated, widths_mm, rough_mm)
     return Bounds(forecasts_mm - below_mm, forecasts_mm + above_mm, calibrated)
 
 
+def _with_own_spread(
+    widths_mm: np.ndarray, own_mm: np.ndarray, errors_mm: np.ndarray, origins: np.ndarray, age: np.ndarray
+) -> np.ndarray:
+    """Calibrated sides, capped and then moved towards the model's own. With no recent error, they are at least that."""
+    leads = np.arange(1, errors_mm.shape[1] + 1)
+    largest_mm = _largest_mm(errors_mm, origins) * (1 + age / leads[:, None])
+    widths_mm = np.fmin(widths_mm, np.maximum(WIDEST * largest_mm, 2 * WIDEST * own_mm))
+    widths_mm += OWN_SHARE * np.nan_to_num(np.maximum(own_mm, widths_mm / OWN_LIMIT) - widths_mm)
+    unchecked = trailing_means(np.isfinite(errors_mm) * 1.0, origins, leads, RECENT_ROWS) == 0
+    return np.where(unchecked, np.fmax(widths_mm, own_mm), widths_mm)
+
+
 def rough_widths_mm(
-    own_mm: np.ndarray, step_mm: np.ndarray, activity_mm: np.ndarray, reach: np.ndarray, coverage: float
+    own_mm: np.ndarray, step_mm: np.ndarray, expected_mm: np.ndarray, reach: np.ndarray, coverage: float
 ) -> np.ndarray:
     """The sides of a band that no errors calibrate, `reach` rows past the last reading. `own_mm` may be NaN."""
-    return _deviate(coverage) * np.fmax(own_mm / _deviate(0.9), 1.5 * step_mm * reach**0.75 + activity_mm / 2)
+    return _deviate(coverage) * np.fmax(
+        own_mm / _deviate(0.9), ROUGH_STEPS * step_mm * reach**GROWTH_POWER + expected_mm / 2
+    )
 
 
 def _deviate(coverage: float) -> float:
@@ -199,9 +211,10 @@ def _skew(errors: np.ndarray, origins: np.ndarray) -> np.ndarray:
 
 def _largest_mm(errors_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """The largest of the errors that calibrate each band, rounded up; NaN if there is none."""
-    bins = np.ceil(np.log2(np.abs(errors_mm) / SMALLEST_MM + 1) * 8).clip(max=512)
-    rows = score_rows(errors_mm.shape[1])
-    return SMALLEST_MM * np.exp2(trailing_quantiles(bins, origins, np.ones(bins.shape), rows, 1.0, 512, 1) / 8)
+    bins_an_octave, top_bin, rows = 8, 512, score_rows(errors_mm.shape[1])
+    bins = np.ceil(np.log2(np.abs(errors_mm) / SMALLEST_MM + 1) * bins_an_octave).clip(max=top_bin)
+    largest = trailing_quantiles(bins, origins, np.ones(bins.shape), rows, 1.0, top_bin, 1)
+    return SMALLEST_MM * np.exp2(largest / bins_an_octave)
 
 
 def score_bins(scores: np.ndarray) -> np.ndarray:
@@ -225,46 +238,3 @@ def _adapted_quantiles(scores: np.ndarray, origins: np.ndarray, coverage: float,
     room = min(coverage / 2, 1 - coverage)
     lately = trailing_means(surplus, origins, np.arange(1, horizon + 1), score_rows(horizon) // 3)
     return score_quantiles(bins, origins, coverage - (FEEDBACK * lately).clip(-room / 4, room), coverage, stride)
-
-
-def _activity(
-    errors_mm: np.ndarray, moves_mm: np.ndarray, noise_mm: np.ndarray, origins: np.ndarray, stride: int
-) -> np.ndarray:
-    """The size of error to expect. Those of the origin before are the first to show that a surge has begun."""
-    leads = np.arange(1, errors_mm.shape[1] + 1)
-    newest = min(stride, len(leads))
-    newest_mm = trailing_means(errors_mm[:, newest - 1, None].copy(), origins, leads[newest - 1 :], max(4, stride))
-    seen_mm = 0.7 * trailing_means(errors_mm, origins, leads, max(6, stride))
-    seen_mm += 0.3 * trailing_means(errors_mm, origins, leads, RECENT_ROWS)
-    seen_mm += newest_mm * np.sqrt(leads / newest)[:, None] + 1.5 * noise_mm
-    change_mm = np.abs(moves_mm - trailing_means(moves_mm, origins, 0 * leads, RECENT_ROWS))
-    return seen_mm + 0.7 * np.sqrt(seen_mm * np.abs(moves_mm)) + 0.3 * change_mm
-
-
-def state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
-    """The last reading, its age in rows, the noise and the mean step of each column at each origin.
-
-    The noise is the median of the last changes of step. A quantised instrument's rest is left out of it.
-    """
-    return _state_at(np.array(readings_mm.T, float, order="C"), np.array(origins))  # copies have one type to compile
-
-
-@compiled()
-def _state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:
-    state = np.zeros((4, len(readings_mm), len(origins)))
-    for column, series in enumerate(readings_mm):
-        rows = np.flatnonzero(np.isfinite(series))
-        read_mm = series[rows]
-        bends_mm = 2 * chord_misses(np.arange(len(rows)), read_mm)
-        bent = np.searchsorted(rows[2:][bends_mm > SMALLEST_MM], origins, side="right")
-        bends_mm = bends_mm[bends_mm > SMALLEST_MM]
-        for at, count in enumerate(np.searchsorted(rows, origins, side="right")):
-            last_mm = bends_mm[max(0, bent[at] - NOISE_CHANGES) : bent[at]]
-            first, step_mm = max(0, count - RECENT_ROWS), 0.0
-            for one in range(first + 1, count):
-                step_mm += abs(read_mm[one] - read_mm[one - 1]) / (rows[one] - rows[one - 1]) ** 0.75
-            state[0, column, at] = read_mm[count - 1] if count else np.nan
-            state[1, column, at] = origins[at] - rows[count - 1] if count else 0
-            state[2, column, at] = np.median(last_mm) if len(last_mm) else SMALLEST_MM
-            state[3, column, at] = step_mm / (count - first - 1) if count > 1 else UNKNOWN_STEP_MM
-    return state

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.forecasting.columns import take
+from slopeplug.forecasting.error_scales import state_at
 from slopeplug.forecasting.intervals import (
     LEAN,
     OWN_POWER,
@@ -20,14 +21,13 @@ from slopeplug.forecasting.intervals import (
     WINDOWS_A_JOB,
     Bounds,
     calibrate,
-    calibration_origins,
     calibration_stride,
+    calibration_windows,
     median_of,
     rough_widths_mm,
     score_bins,
     score_quantiles,
     score_rows,
-    state_at,
 )
 from slopeplug.site import Site
 
@@ -38,7 +38,7 @@ FEWEST_STATIONS = 8
 
 def is_large(site: Site) -> bool:
     """Whether it has too many columns to backtest each for a live forecast."""
-    windows = site.displacement.shape[1] * len(calibration_origins(10**9, site.horizon))
+    windows = calibration_windows(site.displacement.shape[1], site.horizon)
     return windows > STRIDES[-1] * WINDOWS_A_JOB and len(site.stations) > FEWEST_STATIONS
 
 
@@ -61,18 +61,22 @@ def site_bounds(
 
     On a large site all are pooled. On another each is its column's own, and for want of errors that of them all.
     """
-    readings_mm, large = site.displacement.to_numpy(), is_large(site)
-    stride = POOL_STRIDE if large else calibration_stride(readings_mm.shape[1], site.horizon)
-    own = None if large else calibrate(quantiles_mm, origins, readings_mm, coverage, stride=stride, lean=lean)
-    if own and (own.calibrated.all() or len(site.stations) < FEWEST_STATIONS):
+    readings_mm = site.displacement.to_numpy()
+    if is_large(site):
+        pool = pool_columns(site)
+        factors = pooled_factors(quantiles_mm[:, :, pool], origins, readings_mm[:, pool], coverage)
+        return pooled_bounds(quantiles_mm, origins, readings_mm, factors, coverage)
+    stride = calibration_stride(readings_mm.shape[1], site.horizon)
+    own = calibrate(quantiles_mm, origins, readings_mm, coverage, stride=stride, lean=lean)
+    if own.calibrated.all() or len(site.stations) < FEWEST_STATIONS:
         return own
-    pool = pool_columns(site) if large else slice(None)
-    factors = pooled_factors(quantiles_mm[:, :, pool], origins, readings_mm[:, pool], coverage, stride)
-    pooled = pooled_bounds(quantiles_mm, origins, readings_mm, factors, coverage)
-    if not own:
-        return pooled
-    borrowed = pooled.calibrated & ~own.calibrated
-    return Bounds(*(np.where(borrowed, theirs, ours) for theirs, ours in zip(pooled, own, strict=True)))
+    early = slice(np.flatnonzero(~own.calibrated.all(axis=(1, 2)))[-1] + 1)
+    factors = pooled_factors(quantiles_mm[early], origins[early], readings_mm, coverage, stride)
+    pooled = pooled_bounds(quantiles_mm[early], origins[early], readings_mm, factors, coverage)
+    borrowed = pooled.calibrated & ~own.calibrated[early]
+    for ours, theirs in zip(own, pooled, strict=True):
+        np.copyto(ours[early], theirs, where=borrowed)
+    return own
 
 
 def pooled_factors(
@@ -101,7 +105,8 @@ def pooled_bounds(
 ) -> Bounds:
     """The bands of any columns, from the pool's `factors`. A column with under three readings gets a rough one."""
     scales_mm, rough_mm = _scales_mm(quantiles_mm, origins, readings_mm, coverage)
-    known = np.isfinite(readings_mm).cumsum(axis=0)[origins, None] >= 3
+    read = np.isfinite(readings_mm[: origins[-1] + 1])
+    known = read[: origins[0]].sum(axis=0) + read[origins[0] :].cumsum(axis=0)[origins - origins[0], None] >= 3
     calibrated = np.isfinite(factors)[..., None] & known
     below_mm, above_mm = np.where(calibrated, scales_mm * factors[..., None], rough_mm)
     return Bounds(median_of(quantiles_mm) - below_mm, median_of(quantiles_mm) + above_mm, calibrated)
@@ -114,9 +119,9 @@ def _scales_mm(
     state = state_at(readings_mm, origins)
     held_mm, age, noise_mm, step_mm = state.swapaxes(1, 2)[:, :, None]
     forecasts_mm, reach = median_of(quantiles_mm), np.arange(1, quantiles_mm.shape[1] + 1)[:, None] + age
-    activity_mm = noise_mm + step_mm * np.sqrt(reach) / 4 + np.abs(forecasts_mm - held_mm) / 4
-    scales_mm, own_mm = np.stack([activity_mm] * 2), np.full((2, 1, 1, 1), np.nan)
+    expected_mm = noise_mm + step_mm * np.sqrt(reach) / 4 + np.abs(forecasts_mm - held_mm) / 4
+    scales_mm, own_mm = np.stack([expected_mm] * 2), np.full((2, 1, 1, 1), np.nan)
     if quantiles_mm.shape[-1] > 1:
         own_mm = np.maximum(np.abs(np.moveaxis(quantiles_mm[..., ::2], -1, 0) - forecasts_mm), noise_mm / 2)
-        scales_mm = np.where(np.isnan(own_mm), scales_mm, own_mm**OWN_POWER * activity_mm ** (1 - OWN_POWER))
-    return scales_mm, rough_widths_mm(own_mm, step_mm, activity_mm, reach, coverage)
+        scales_mm = np.where(np.isnan(own_mm), scales_mm, own_mm**OWN_POWER * expected_mm ** (1 - OWN_POWER))
+    return scales_mm, rough_widths_mm(own_mm, step_mm, expected_mm, reach, coverage)
