@@ -1,11 +1,12 @@
-"""`auto` on site files: on their test spans, with foresight, and with each left out in turn. Also its cost.
+"""`auto` on site files: on their test spans, in surges, with foresight, and with each left out in turn. Also its cost.
 
 A site is given as FILE, or as FILE=rain,level to name the covariates for the part on foresight.
-With no site, only the cost is measured.
+With no site, only simulated surges and the cost are measured.
 """
 
 import argparse
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ import pandas as pd
 
 import slopeplug
 from slopeplug.evaluation.protocol import Split, scored_readings
+from slopeplug.evaluation.trial import Plan, Task, run_trial
 from slopeplug.forecasting import Record, SiteForecaster
 from slopeplug.simulation import simulate_points
 from slopeplug_auto import AutoModel
@@ -36,6 +38,14 @@ SIMULATED = {
     "100,000 points": partial(simulate_points, points=100_000, epochs=200),
 }
 STATIONS_A_BLOCK = 2000
+COURSES = {
+    "steady": lambda time: 1.0 * (time > 0),
+    "rises and holds": lambda time: time.clip(0, 1),
+    "decays": lambda time: (time > 0) * np.exp(-time.clip(0)),
+    "bell": lambda time: np.exp(-2 * (time - 1) ** 2),
+}
+"""The speed of a planted surge as a share of its peak, by the time since its start in units of its duration."""
+PLANTED_ROWS, PLANTED_STATIONS = 864, 16
 
 
 def scores(sites: list[tuple]) -> pd.DataFrame:
@@ -96,6 +106,46 @@ def left_out(sites: list[tuple]) -> pd.DataFrame:
     return ratios.assign(chosen=pd.Series(chosen))
 
 
+def surging_at_origin(site: slopeplug.Site) -> np.ndarray:
+    """(row, column): whether the last half horizon moved over five times the usual. It reads no later row."""
+    table, span = site.displacement, max(3, site.horizon // 2)
+    moved = table.ffill().rolling(3, min_periods=1).median().diff(span).abs().where(table.notna())
+    steps = table.diff().abs()
+    usual = np.fmax(*(one.rolling(500, min_periods=20).median() for one in (moved, steps.where(steps > 0))))
+    return (moved > 5 * usual).to_numpy()
+
+
+def planted_surges(course: Callable, count: int) -> slopeplug.Site:
+    """Hourly stations with 1 mm of noise, whose first surge, of 2 to 60 mm an hour, starts in the test span."""
+    rng, hours = np.random.default_rng(7), np.arange(PLANTED_ROWS) - 0.87 * PLANTED_ROWS
+    peak, lasting = (np.exp(rng.uniform(*np.log(span), count)) for span in ((2, 60), (6, 40)))
+    moved = (peak * course(hours[:, None] / lasting) + 0.05).cumsum(axis=0) + rng.normal(size=(len(hours), count))
+    columns = pd.MultiIndex.from_product([[f"S{at}" for at in range(count)], ["displacement"]])
+    table = pd.DataFrame(moved, pd.date_range("2024", periods=len(hours), freq="h"), columns)
+    return slopeplug.Site(name="planted", displacement=table, lookback=24, horizon=PLANTED_ROWS // 36)
+
+
+def surges(sites: list[tuple]) -> pd.DataFrame:
+    """On test spans, at origins that were known to be in a surge: the MAE, and the coverage by the surge's age."""
+    planted = {f"simulated: {name}": planted_surges(course, PLANTED_STATIONS) for name, course in COURSES.items()}
+    rows = {}
+    for name, site in ({site.name: site for site, _ in sites} | planted).items():
+        plan = Plan(site, site.head(Split.of(site).validation_end))
+        tested, quantiles_mm = slice(-len(plan.test_origins), None), run_trial(plan, Task("auto", "auto")).forecasts_mm
+        read_mm, label = scored_readings(site, plan.test_origins), pd.DataFrame(surging_at_origin(site))
+        lower_mm, upper_mm, _ = (part[tested] for part in plan.bounds(quantiles_mm))
+        age = (label.cumsum() - label.cumsum().where(~label).ffill()).to_numpy()[plan.test_origins, None]
+        age = np.where(np.isfinite(read_mm), age, 0)
+        inside = (lower_mm <= read_mm) & (read_mm <= upper_mm)
+        cells = pd.DataFrame(
+            {"error": np.abs(quantiles_mm[tested, ..., 1] - read_mm)[age > 0], "held": inside[age > 0]}
+        )
+        rows[name] = {"cells": len(cells), "mae": cells["error"].mean(), "coverage": cells["held"].mean()}
+        for stage, (first, last) in {"origins 1-3": (1, 3), "4-12": (4, 12), "later": (13, np.inf)}.items():
+            rows[name][stage] = cells["held"][(first <= age[age > 0]) & (age[age > 0] <= last)].mean()
+    return pd.DataFrame(rows).T
+
+
 def cost(_: list[tuple]) -> pd.DataFrame:
     """CPU time of one fit, and of a forecast from the last row, on simulated sites. The first loads the kernels."""
     rows = {}
@@ -111,7 +161,7 @@ def cost(_: list[tuple]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scores, foresight, left_out, cost)}
+    parts = {part.__name__: part for part in (scores, surges, foresight, left_out, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sites", nargs="*")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
@@ -122,7 +172,8 @@ if __name__ == "__main__":
     if asked.quick:
         sites, CUTS = [(slopeplug.simulate_site(stations=1, days=2, lookback=8, horizon=2), ["rain"])], (0.5, 1)
         DESIGNS, SIMULATED = dict(list(DESIGNS.items())[:2]), dict(list(SIMULATED.items())[:1])
+        COURSES, PLANTED_ROWS, PLANTED_STATIONS = dict(list(COURSES.items())[:1]), 72, 1
     elif not sites:
-        asked.parts = ["cost"]
+        asked.parts = [name for name in asked.parts if name in ("surges", "cost")]
     for name in asked.parts:
         print(parts[name](sites).to_string(float_format="{:.4g}".format, na_rep=""), end="\n\n", flush=True)

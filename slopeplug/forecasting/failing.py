@@ -66,8 +66,8 @@ def follow_failures(
 ) -> None:
     """Rewrite forecasts (origin, lead, column, quantile) wherever a curve stands. `held_mm` is (origin, column).
 
-    Each step is the curve's as far as that is followed, and after that the model's own. The outer quantiles are
-    widened to hold the earliest time, the latest, and no failure.
+    Each step is the curve's as far as that is followed, and after that the model's own. A forecast that is already
+    faster stands. The outer quantiles are widened to hold the earliest time, the latest, and no failure.
     """
     if not len(curves.columns):
         return
@@ -84,8 +84,10 @@ def follow_failures(
     own_share = np.clip((steps - followed) / np.diff(steps, axis=1, prepend=0), 0, 1)
     curves_mm = -mm_per_step * left * np.log1p(-np.minimum(steps, followed) / left)
     curves_mm += (own_share * np.diff(median_mm, axis=1, prepend=0)).cumsum(axis=1)
+    outruns = (curves_mm[..., MEDIAN, None] - median_mm) * mm_per_step[..., MEDIAN, None] > 0
+    faster_mm = np.where(outruns, curves_mm[..., MEDIAN, None], median_mm)
 
-    possible_mm = np.dstack([curves_mm, own_mm, own_mm - median_mm + curves_mm[..., MEDIAN, None]])
+    possible_mm = np.dstack([curves_mm, own_mm, own_mm - median_mm + faster_mm])
     own_mm[..., 0], own_mm[..., -1] = possible_mm.min(axis=-1), possible_mm.max(axis=-1)
-    own_mm[..., middle] = curves_mm[..., MEDIAN]
+    own_mm[..., middle] = faster_mm[..., 0]
     quantiles_mm[origin, :, column] = last_mm + own_mm

@@ -37,7 +37,7 @@ class Trust(NamedTuple):
 
 
 MEDIAN_TRUST = Trust(ratio=(7, 14), clarity=(4, 8), intervals=(4, 8), reach=(8, 4))
-BAND_TRUST = MEDIAN_TRUST._replace(intervals=(2, 3), reach=(16, 8))
+BAND_TRUST = MEDIAN_TRUST._replace(intervals=(2, 2.6), reach=(16, 8))
 SLOWEST_SHARE, FASTEST_SHARE = 0.5, 1.15
 """The band holds the first share of the mean course, and the second of the surge's going on without easing."""
 

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from darts import TimeSeries
+from scipy.ndimage import gaussian_filter1d
+from sklearn.linear_model import LinearRegression
 
 import slopeplug
 from slopeplug.forecasting import record_of
@@ -77,6 +79,15 @@ def test_a_sudden_onset_is_followed_within_a_few_steps():
 def test_a_slip_is_kept_but_hardly_carried_on_and_a_spike_is_dropped():
     assert onward(np.append(noise(200), 50 + noise(3))) == pytest.approx(50, rel=0.15)
     assert onward(np.append(noise(200), [50, 0])) == pytest.approx(0, abs=1)
+
+
+def test_a_short_record_that_was_smoothed_is_forecast_about_as_well_as_by_a_linear_model():
+    readings = gaussian_filter1d(3 * noise(260), 1.5) + 0.3 * np.arange(260)
+    forecast, truth = backtest(readings, 140, 3, freq="11D")
+    rows = np.lib.stride_tricks.sliding_window_view(readings, 7)
+    past, moved = np.split(rows - rows[:, 3:4], [4], axis=1)
+    linear = LinearRegression().fit(past[:134], moved[:134]).predict(past[136:])
+    assert mae(forecast, truth) < 1.05 * mae(linear, moved[136:])
 
 
 def test_rain_is_used():

@@ -36,11 +36,28 @@ def test_a_failure_within_the_horizon_gives_finite_ordered_quantiles_above_the_p
     assert median > 24 * (FAILING[990] - FAILING[989])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_first_surge_is_followed_after_ten_hours(seed):
-    low, median, high = day_ahead(5 * np.clip(HOURS - 900, 0, None), 910, seed)
-    assert 0 < low + 20 < 120 < high
-    assert median > 50
+@pytest.mark.parametrize(("speed", "kind"), [(5, AutoModel), (-40, AutoModel), (5, PretrainedModel)])
+def test_a_first_surge_that_has_held_its_speed_for_twelve_hours_is_carried_on(speed, kind):
+    low, median, high = day_ahead(speed * np.clip(HOURS - 900, 0, None), 912, kind=kind)
+    assert median == pytest.approx(24 * speed, rel=0.1)
+    assert low < 24 * speed < high
+
+
+def test_after_three_hours_of_a_surge_the_band_holds_both_its_going_on_and_its_easing():
+    low, _, high = day_ahead(50 * np.clip(HOURS - 900, 0, None), 903, kind=PretrainedModel)
+    assert low < 0.25 * 1200 < 1200 < high
+
+
+def test_a_surge_that_is_well_past_its_peak_is_not_carried_on():
+    truth = (40 * np.exp(-0.5 * ((HOURS - 930) / 10) ** 2)).cumsum()
+    low, median, high = day_ahead(truth, 940, kind=PretrainedModel)
+    assert median < 1.5 * (truth[964] - truth[940]) < 0.4 * 24 * (truth[940] - truth[939])
+    assert low < truth[964] - truth[940] < high
+
+
+@pytest.mark.parametrize("kind", [AutoModel, PretrainedModel])
+def test_creep_of_ten_thousand_times_the_noise_is_forecast_to_within_that_noise(kind):
+    assert day_ahead(-1e4 * HOURS, 600, kind=kind) == pytest.approx(-24e4, abs=6)
 
 
 def test_a_day_after_a_single_step_it_forecasts_rest():

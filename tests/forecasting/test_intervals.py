@@ -8,6 +8,7 @@ from scipy.stats import gamma, norm
 from slopeplug.errors import ModelError
 from slopeplug.evaluation.metrics import pooled_scores
 from slopeplug.forecasting import conformal_bounds
+from slopeplug.forecasting.error_scales import state_at
 from slopeplug.forecasting.intervals import calibrate, calibration_origins
 
 HORIZON = 6
@@ -150,3 +151,9 @@ def test_bad_arguments_are_refused():
         conformal_bounds(forecasts, origins, readings, level=90)
     with pytest.raises(ModelError, match="rising origins"):
         conformal_bounds(forecasts, origins[::-1], readings)
+
+
+def test_a_long_record_is_cut_without_changing_the_noise():
+    readings, origins = walk(1500, gaps=0.1), np.array([0, 1200, 1499])
+    for table in (readings, np.where(np.arange(1500)[:, None] > 500, 7.0, readings)):
+        np.testing.assert_array_equal(state_at(table, origins[1:]), state_at(table, origins)[..., 1:])

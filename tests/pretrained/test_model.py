@@ -11,7 +11,7 @@ from darts import TimeSeries
 from safetensors.numpy import load_file
 
 import slopeplug_pretrained
-from slopeplug.forecasting import record_of
+from slopeplug.forecasting import State, record_of
 from slopeplug_pretrained import PretrainedModel
 from slopeplug_pretrained.cycles import find_period
 from slopeplug_pretrained.forecast import forecast_moves_mm, shipped_weights
@@ -27,7 +27,7 @@ def noise(*shape, seed=0):
 def backtest(paths, horizon, cycles=HOURLY):
     """Quantiles (path, lead, quantile) of each path's last `horizon` readings, and those readings."""
     past = paths[:, :-horizon]
-    return forecast_moves_mm(past, cycles, horizon) + past[:, -1:, None], paths[:, -horizon:]
+    return forecast_moves_mm(past, cycles, horizon, fast_creep=True) + past[:, -1:, None], paths[:, -horizon:]
 
 
 def mae(forecast, truth):
@@ -41,7 +41,7 @@ def test_a_random_walk_is_within_two_percent_of_persistence(horizon):
     assert mae(found[..., 2], truth) / mae(walks[:, -horizon - 1, None], truth) == pytest.approx(1, abs=0.02)
 
 
-@pytest.mark.parametrize("speed", [0, 0.05, 3, -30])
+@pytest.mark.parametrize("speed", [0, 0.05, 3, -30, 200, -1e5])
 def test_steady_creep_is_forecast_nearly_as_well_as_by_the_true_line_and_the_band_holds(speed):
     line = speed * np.arange(500)
     found, truth = backtest(line + noise(300, 500), 12)
@@ -121,9 +121,12 @@ def test_the_training_script_repeats_itself_and_writes_weights_of_the_shipped_sh
     assert shapes[0] == shapes[1]
 
 
-def test_creep_faster_than_any_simulated_is_right_to_a_fifth_of_a_percent():
-    found, truth = backtest(200 * np.arange(500) + noise(100, 500), 12)
-    assert mae(found[..., 2], truth) < 0.002 * 200 * 6.5
+def test_a_saved_model_without_the_later_facts_gives_the_networks_own_forecast():
+    readings = 300 * np.arange(200) + 900 * np.maximum(np.arange(200) - 185, 0) + noise(200)
+    saved = PretrainedModel(12, 6)
+    saved.restore_state(State({"columns": ["0"], "learned": {}}, {}))
+    found = saved.predict(6, TimeSeries.from_values(readings)).values().ravel() - readings[-1]
+    assert found == pytest.approx(forecast_moves_mm(readings[None], (), 6)[0, :, 2])
 
 
 def test_the_shipped_network_gives_its_recorded_forecast():
