@@ -17,6 +17,8 @@ GROWTH_POWER = 0.75
 """Movement is taken to grow as time to this power: between a random walk and steady creep."""
 UNKNOWN_STEP_MM = 10.0
 """Stands for the size of a step until a column has two readings."""
+UNKNOWN_RESOLUTION_MM = 1.0
+"""Stands for the resolution of an instrument whose reading has never changed."""
 SMALLEST_MM = 1e-9
 
 
@@ -36,6 +38,12 @@ def expected_errors_mm(
     seen_mm += newest_mm * np.sqrt(leads / newest)[:, None] + NOISE_WEIGHT * noise_mm
     revision_mm = np.abs(moves_mm - trailing_means(moves_mm, origins, 0 * leads, RECENT_ROWS))
     return seen_mm + MOVEMENT_WEIGHT * np.sqrt(seen_mm * np.abs(moves_mm)) + REVISION_WEIGHT * revision_mm
+
+
+def own_sides_mm(offsets_mm: np.ndarray, noise_mm: np.ndarray, step_mm: np.ndarray) -> np.ndarray:
+    """How far a model's outer quantiles lie from its median, but no less than the instrument could fail to show."""
+    never_changed = (noise_mm <= SMALLEST_MM) & (step_mm == 0)
+    return np.maximum(np.abs(offsets_mm), np.where(never_changed, UNKNOWN_RESOLUTION_MM, noise_mm / 2))
 
 
 def state_at(readings_mm: np.ndarray, origins: np.ndarray) -> np.ndarray:

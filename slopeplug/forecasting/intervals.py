@@ -16,7 +16,14 @@ import numpy as np
 
 from slopeplug.errors import ModelError
 from slopeplug.forecasting.columns import take
-from slopeplug.forecasting.error_scales import GROWTH_POWER, RECENT_ROWS, SMALLEST_MM, expected_errors_mm, state_at
+from slopeplug.forecasting.error_scales import (
+    GROWTH_POWER,
+    RECENT_ROWS,
+    SMALLEST_MM,
+    expected_errors_mm,
+    own_sides_mm,
+    state_at,
+)
 from slopeplug.forecasting.trailing_scores import trailing_means, trailing_quantiles
 
 FEEDBACK = 0.7
@@ -155,7 +162,7 @@ def _bounds(
     expected_mm = expected_errors_mm(np.abs(errors_mm), moves_mm, noise_mm, origins, stride)
     own_mm, shapes, power = np.full((2, 1, 1, 1), np.nan), np.ones((2, 1, 1, 1)), np.ones(1)
     if len(quantiles_mm) > 1:
-        own_mm = np.maximum(np.abs(quantiles_mm[::2] - forecasts_mm), noise_mm / 2)
+        own_mm = own_sides_mm(quantiles_mm[::2] - forecasts_mm, noise_mm, step_mm)
         shapes, power = np.nan_to_num(own_mm**OWN_POWER, nan=1.0), np.where(np.isnan(own_mm), 1.0, 1 - OWN_POWER)
     scales_mm = shapes * expected_mm**power
     factors = _adapted_quantiles(

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.forecasting.columns import take
-from slopeplug.forecasting.error_scales import state_at
+from slopeplug.forecasting.error_scales import own_sides_mm, state_at
 from slopeplug.forecasting.intervals import (
     LEAN,
     OWN_POWER,
@@ -122,6 +122,6 @@ def _scales_mm(
     expected_mm = noise_mm + step_mm * np.sqrt(reach) / 4 + np.abs(forecasts_mm - held_mm) / 4
     scales_mm, own_mm = np.stack([expected_mm] * 2), np.full((2, 1, 1, 1), np.nan)
     if quantiles_mm.shape[-1] > 1:
-        own_mm = np.maximum(np.abs(np.moveaxis(quantiles_mm[..., ::2], -1, 0) - forecasts_mm), noise_mm / 2)
+        own_mm = own_sides_mm(np.moveaxis(quantiles_mm[..., ::2], -1, 0) - forecasts_mm, noise_mm, step_mm)
         scales_mm = np.where(np.isnan(own_mm), scales_mm, own_mm**OWN_POWER * expected_mm ** (1 - OWN_POWER))
     return scales_mm, rough_widths_mm(own_mm, step_mm, expected_mm, reach, coverage)

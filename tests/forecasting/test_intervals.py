@@ -157,3 +157,9 @@ def test_a_long_record_is_cut_without_changing_the_noise():
     readings, origins = walk(1500, gaps=0.1), np.array([0, 1200, 1499])
     for table in (readings, np.where(np.arange(1500)[:, None] > 500, 7.0, readings)):
         np.testing.assert_array_equal(state_at(table, origins[1:]), state_at(table, origins)[..., 1:])
+
+
+def test_a_few_equal_readings_give_a_band_that_holds_one_count_of_a_coarse_instrument():
+    lower, upper = conformal_bounds(np.full((5, HORIZON, 1, 3), 7.0), np.arange(5), np.full((5, 1), 7.0))
+    assert (lower[-1] <= 6).all()
+    assert (upper[-1] >= 8).all()
