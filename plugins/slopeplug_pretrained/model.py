@@ -39,7 +39,9 @@ class PretrainedModel(WindowModel):
     def window_length(self) -> int:
         return ROWS * stride_for(self.output_chunk_length)
 
-    def learn(self, records: Sequence[Record]) -> None:
+    def fit_records(self, records: Sequence[Record], validation: Sequence[Record] = ()) -> None:
+        super().fit_records(records, validation)
+        self.trained_until = None  # it learned nothing from these rows, so a backtest may use them
         # A saved model that lacks these facts goes on giving the network's forecast as it is.
         self.facts = {"takes_out_fast_creep": True, "follows_events": True}
 

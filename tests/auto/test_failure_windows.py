@@ -72,6 +72,8 @@ def test_darts_calls_give_the_sites_forecasts_and_see_no_later_row(site):
     for at, origin in enumerate(origins):
         found = [model.predict(24, site.series(name)[: origin + 1]).values() for name in site.stations]
         np.testing.assert_allclose(np.hstack(found), expected[at], atol=1e-3)
+    single = model.predict(24, site.series("stepped").astype(np.float32)).values()[:, 0]
+    np.testing.assert_allclose(single, expected[-1, :, site.stations.index("stepped")], atol=0.05)
     early = site.head(1401)
     np.testing.assert_allclose(SiteForecaster.fit(early, "pretrained").forecast(early, origins[:1]), expected[:1], 1e-6)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from darts import TimeSeries
+from darts import TimeSeries, metrics
 from safetensors.numpy import load_file
 
 import slopeplug_pretrained
@@ -119,6 +119,11 @@ def test_the_training_script_repeats_itself_and_writes_weights_of_the_shipped_sh
         {name: array.shape for name, array in one.items()} for one in (load_file(tmp_path / "a"), shipped_weights())
     ]
     assert shapes[0] == shapes[1]
+
+
+def test_it_may_be_backtested_on_the_rows_that_it_was_fitted_on():
+    series = TimeSeries.from_values(np.arange(60) + noise(60))
+    assert PretrainedModel(12, 2).fit(series).backtest(series, retrain=False, metric=metrics.mae) < 1.5
 
 
 def test_a_saved_model_without_the_later_facts_gives_the_networks_own_forecast():
