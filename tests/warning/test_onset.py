@@ -46,6 +46,16 @@ def test_an_onset_in_the_first_days_says_that_the_cycle_is_not_known(site_of, rn
     assert "too new for its daily cycle" in movement_text(status.stations[0], status.clock)[0]
 
 
+def test_a_prism_that_is_read_only_by_night_gets_its_onset_days_ahead(site_of, rng):
+    share = np.clip((HOURS[:720] - 432) / 288, 0, None)
+    hours_ahead = []
+    for _ in range(5):
+        moved = -40 * (np.log1p(-share) + share) * [0.6, 0.7, -0.3] + rng.normal(0, 2, (720, 3))
+        moved[HOURS[:720, 0] % 24 >= 12] = np.nan
+        hours_ahead.append(720 - replay(site_of(moved))["onset"].first_valid_index())
+    assert 36 < np.median(hours_ahead) < 288
+
+
 def test_a_daily_cycle_is_learnt_within_two_days(site_of, rng):
     hours = HOURS[:2000]
     moved = 4 * np.sin(2 * np.pi * hours / 24) + rng.normal(0, 0.3, (len(hours), 3))

@@ -19,6 +19,12 @@ from slopeplug.warning.readings.record import CleanRecord
 MOST_RUNGS = 14
 SPARSE_DAYS = 1.5
 """Readings further apart than this are sparse: there is no time to wait for more of them."""
+SCHEDULE_DAYS = 0.75
+"""In a window at least this long, a pause that comes every day is part of the schedule, and no outage."""
+PAUSE_SLACK = 1.5
+"""It comes within this many days of the last, and is at most this many times as long."""
+PAUSE_CREDIT = 0.6
+"""The share of it that counts. Readings in bunches share their errors, so they are worth less than even ones."""
 LAG_TILES = 2
 """The newest tiles, which are judged against what is usual and so take no part in it."""
 BASELINE_WINDOWS = 16
@@ -80,10 +86,7 @@ def fill_ladder(ladder: Ladder, record: CleanRecord, station: int) -> int:
     """Work out one station's ladder, and return how many rungs it has."""
     start, stop = record.bounds[station], record.bounds[station + 1]
     days, interval_days, length = record.days[start:stop], record.interval_days[start:stop], stop - start
-    # A window that spans an outage is long, but is given no more credit than a regular one.
-    watched_days = np.zeros(length)
-    for at in range(1, length):
-        watched_days[at] = watched_days[at - 1] + watched(days[at] - days[at - 1], interval_days[at])
+    watched_days, scheduled_days = _watched_days(days, interval_days)
     # Each window's means, and its sums of products about them: of time, and then of each axis. Row 0 is time.
     means, moments = np.empty((2, len(record.mm) + 1, length)), np.zeros((2, len(record.mm) + 1, length))
     for series in range(len(record.mm) + 1):
@@ -104,10 +107,13 @@ def fill_ladder(ladder: Ladder, record: CleanRecord, station: int) -> int:
             )
         spread, leverage_days = moments[new, 0], ladder.leverage_days[rung]
         regular = np.sqrt(window * (window**2 - 1) / 12) / (window - 1)
+        # A window that spans an outage is long, but is given no more credit than a regular one.
         for at in range(length):
-            leverage_days[at] = min(
-                np.sqrt(spread[at]), regular * (watched_days[at] - watched_days[max(at - window + 1, 0)])
-            )
+            first = max(at - window + 1, 0)
+            credited_days = scheduled_days[at] - scheduled_days[first]
+            if credited_days < SCHEDULE_DAYS:
+                credited_days = watched_days[at] - watched_days[first]
+            leverage_days[at] = min(np.sqrt(spread[at]), regular * credited_days)
         for axis in range(len(record.mm)):
             velocity, settled, moment = ladder.velocity[rung, axis], ladder.settled[rung, axis], moments[new, axis + 1]
             spikes, waits = record.spike_mm[axis][start:stop], record.spike_waits[axis][start:stop]
@@ -122,6 +128,27 @@ def fill_ladder(ladder: Ladder, record: CleanRecord, station: int) -> int:
             _set_noise(ladder.usual[rung, axis, NOISE], finer_mm, interval_days, rung, ladder.noise_mm[rung, axis])
         rung += 1
     return rung
+
+
+@compiled()
+def _watched_days(days: np.ndarray, interval_days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The running total of time `watched`; and the same with credit for daily pauses.
+
+    A daily pause, as of a prism that is read only by night, lasts under a day and is like one of the day before.
+    """
+    watched_days, scheduled_days = np.zeros(len(days)), np.zeros(len(days))
+    paused, pause_days = -np.inf, 0.0
+    for at in range(1, len(days)):
+        gap_days = days[at] - days[at - 1]
+        seen_days = counted_days = watched(gap_days, interval_days[at])
+        if seen_days < gap_days < 1:
+            recent = days[at] - paused < PAUSE_SLACK
+            if recent and gap_days < PAUSE_SLACK * pause_days:
+                counted_days = max(PAUSE_CREDIT * gap_days, seen_days)
+            if not recent or gap_days * PAUSE_SLACK > pause_days:
+                paused, pause_days = days[at], gap_days
+        watched_days[at], scheduled_days[at] = watched_days[at - 1] + seen_days, scheduled_days[at - 1] + counted_days
+    return watched_days, scheduled_days
 
 
 @compiled()
