@@ -231,3 +231,9 @@ def test_a_knock_after_the_last_reference_gives_an_unconfirmed_alarm_that_clears
     alarms = [each for each in assess(site, as_of=START + pd.Timedelta("101h")).stations if each.level != "green"]
     assert len(alarms) == 12 and all(each.unconfirmed for each in alarms)
     assert not levels(site, START + pd.Timedelta("104.5h")) & {"orange", "red"}
+
+
+def test_a_tilt_is_followed_while_a_reference_is_left_out():
+    tilt = tilted(2 * DAYS_ON + 8 * (HOURS > 129.5))
+    site = pit(3, tilt["plan_mm"] + 30 * ((HOURS > 90) & (NAMES == "R0")), tilt["up_mm"])
+    assert verdicts(site) == [("R0", "moved")] and error_mm(site).max() < 10

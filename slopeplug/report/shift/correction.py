@@ -10,11 +10,12 @@ from slopeplug.report.panels import COMPONENT_COLOURS, COMPONENT_SYMBOLS, INK, S
 from slopeplug.site.site import Site
 from slopeplug.warning.wording import Clock
 
+PANEL_PIXELS, COUNT_PIXELS = 70, 44
 PANELS = {
     "Shift, mm": {"north_mm": "north", "east_mm": "east", "up_mm": "up"},
     "Rotation, arcseconds clockwise": {"rotation_arcsec": "rotation"},
     "Scale, ppm": {"scale_ppm": "scale"},
-    "Height, mm per km of range": {"height_ppm": "height"},
+    "Refraction, mm of height at 1 km": {"height_ppm": "refraction"},
     "Tilt, arcseconds": {"tilt_arcsec": "tilt"},
 }
 
@@ -26,12 +27,12 @@ def correction_figure(site: Site, clock: Clock, start: pd.Timestamp) -> dict[str
         return None
     for title, terms in PANELS.items():
         if rounds[list(terms)].notna().any(axis=None):
-            stack.panel(title, 70)
+            stack.panel(title, PANEL_PIXELS, rangemode="tozero")
             for (column, name), colour, symbol in zip(
                 terms.items(), COMPONENT_COLOURS, COMPONENT_SYMBOLS, strict=False
             ):
                 marker = {"color": f"rgb({colour})" if len(terms) > 1 else INK, "size": 3, "symbol": symbol}
                 stack.plot(rounds[column], name, mode="markers", marker=marker, showlegend=len(terms) > 1)
-    stack.panel("References used", 44, range=[0, len(site.references) + 0.5], nticks=3)
+    stack.panel("References used", COUNT_PIXELS, range=[0, len(site.references) + 0.5], nticks=3)
     stack.plot(rounds["references"], "references", line={"color": INK, "width": 1.5, "shape": "hv"})
     return stack.figure(rounds.index[0], rounds.index[-1])

@@ -59,6 +59,11 @@ class Drift(NamedTuple):
     def size(self) -> np.ndarray:
         return self.level - self.mean
 
+    def in_step_with(self, other: Drift) -> Drift:
+        """This drift, taken from its newest value wherever the other is. One value is noisier than a median."""
+        widening = np.where(other.jumped, np.sqrt(SMOOTHING_ROUNDS) / MEDIAN_GAIN, 1)
+        return self._replace(jumped=other.jumped, limit=widening * self.limit)
+
     def size_as_of(self, newest: np.ndarray) -> np.ndarray:
         """The size by the newest value in the marked rounds, and by the median in the others."""
         return np.where(newest.reshape(-1, *[1] * (self.mean.ndim - 1)), self.newest, self.median) - self.mean

@@ -95,9 +95,10 @@ def testify(frame: Frame, survey: Survey, surveyed: complex) -> Testimony:
     own_mm = own.size_as_of(abrupt)[..., None]
 
     stands = votes.sides(own_mm, own_mm - votes.drift_mm)
-    deformed = tilt.changed & ~tilt.leans
+    # Ground that sinks unevenly bends the frame, and so makes stable references stray in height.
+    by_sinking = (tilt.changed & ~tilt.leans)[:, None] & (abs(votes.drift_mm) <= votes.limit_mm)[:, PLAN]
     share = np.where(np.isfinite(instrument) & ~abrupt, STRICT_SHARE, SIDING_SHARE)[:, None]
-    named = _named(votes, stands & ~deformed[:, None], share)
+    named = _named(votes, stands & ~by_sinking, share)
     settled = votes.agree.any(axis=1) & (named == votes.strays).all(axis=1)
     tilted = settled & _is_instruments(tilt, votes, survey.places - instrument[:, None])
     least_tilt = LEAST_MOVE_MM / np.maximum(survey.radii, np.finfo(float).eps)
@@ -168,7 +169,8 @@ def _tilt(frame: Frame, instrument: np.ndarray, survey: Survey) -> Tilt:
 
     rise, lean = np.zeros((2, len(instrument), TERMS), complex)
     rise[:, EAST], rise[:, NORTH], rise[:, BEND], lean[:, LEAN] = 1, 1j, 2 * instrument, -1
-    return Tilt(drift_of(rise, HEIGHT), drift_of(lean, PLAN))
+    by_heights = drift_of(rise, HEIGHT)
+    return Tilt(by_heights, drift_of(lean, PLAN).in_step_with(by_heights))
 
 
 def _is_instruments(tilt: Tilt, votes: Votes, sights_km: np.ndarray) -> np.ndarray:
