@@ -233,6 +233,12 @@ def test_a_knock_after_the_last_reference_gives_an_unconfirmed_alarm_that_clears
     assert not levels(site, START + pd.Timedelta("104.5h")) & {"orange", "red"}
 
 
+def test_rounds_that_read_only_a_moved_reference_count_as_silence():
+    missed = np.where((NAMES == "R1") & (HOURS > 130) & (HOURS < 142), np.nan, 0)
+    site = pit(2, 30 * ((HOURS > 90) & (NAMES == "R0")) + missed * (1 + 1j), missed)
+    assert site.observations.unreferenced.sum() >= 11 * 12 and worst_mm(site) < 8
+
+
 def test_a_tilt_is_followed_while_a_reference_is_left_out():
     tilt = tilted(2 * DAYS_ON + 8 * (HOURS > 129.5))
     site = pit(3, tilt["plan_mm"] + 30 * ((HOURS > 90) & (NAMES == "R0")), tilt["up_mm"])

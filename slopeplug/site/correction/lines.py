@@ -24,6 +24,8 @@ HELD, ANCHORED, FREE = range(3)
 """How a slope was found: it was not; with the instrument taken to stand still; or from the references alone."""
 MOST_GAIN = 5.0
 """A slope is fitted if its error at the furthest station is at most this many times a reference's noise."""
+MOST_ANCHORED_GAIN = 12.0
+"""The same in plan, with the instrument as a fixed point. Its errors of rotation far outweigh that much noise."""
 LOW_GAIN = 2.0
 """Over this, the instrument is taken to keep its height if that gives a smaller error."""
 AGREED, DISPUTED = -1, -2
@@ -130,7 +132,7 @@ def fit_line(fit: Fit, line: int, geometry: Geometry, used: np.ndarray, usual: n
     anchored_gain = (abs(middle - instrument) + radius) / abs(centre - instrument)
     if free_gain < MOST_GAIN and not (line == HEIGHT and max(anchored_gain, LOW_GAIN) < free_gain):
         kind, slope = FREE, product / spread
-    elif anchored_gain < MOST_GAIN:
+    elif anchored_gain < (MOST_ANCHORED_GAIN if line == PLAN else MOST_GAIN):
         kind, slope = ANCHORED, (mean - usual[line, 0] - usual[line, 1] * instrument) / (centre - instrument)
     else:
         kind, slope = HELD, usual[line, 1]

@@ -88,6 +88,11 @@ class Correction:
         hold_instrument(fits)
         return fits
 
+    @cached_property
+    def _last_fitted(self) -> np.ndarray:
+        """By round, the last round so far that used a reference."""
+        return np.maximum.accumulate(np.arange(len(self.read)) * (self.fits.counts > 0))
+
     def _by_line(self, mm: np.ndarray) -> np.ndarray:
         """Readings by component as readings by line: east + i north, and up."""
         three = np.zeros((*mm.shape[:-1], 3))
@@ -150,7 +155,10 @@ class Correction:
 
     def _corrected(self, track: Track, place_km: np.ndarray, match: tuple[np.ndarray, ...]) -> Corrected:
         rounds, matched, known = match
-        sound = matched & (self.fits.counts[rounds] > 0) & ~self.fits.disputed[rounds]
+        # A round that read only references which are left out is no better than silence.
+        matched = matched & (self.fits.counts[rounds] > 0)
+        rounds = np.where(rounds < 0, rounds, self._last_fitted[rounds])
+        sound = matched & ~self.fits.disputed[rounds]
         errors_mm = self._errors_mm(rounds, place_km)[:, self.axes]
         silent = ~matched & (rounds >= 0) & np.isfinite(self.fits.instrument[rounds])
         mm = track.mm - errors_mm - daily_swing_mm(track.times, rounds, errors_mm, sound, silent)
