@@ -65,6 +65,18 @@ def test_a_coarse_instrument_is_frozen_only_if_it_stops_dead(site_of, marks_a_re
     assert ("unless the slope has stopped dead" in station.reasons[0]) == frozen
 
 
+@pytest.mark.parametrize(
+    ("last_changes_mm", "frozen"),
+    [([60, 44, 31, 23, 16, 12], True), ([9, 70, 11, 8, 12, 9], True), ([60, 25, 11, 4, 2, 1], False)],
+    ids=["slowing", "uneven", "dying away"],
+)
+def test_uneven_movement_that_is_cut_short_is_a_pinned_instrument(site_of, rng, last_changes_mm, frozen):
+    changes_mm = np.concatenate([rng.integers(30, 200, 200), last_changes_mm, [1], np.zeros(300)])
+    timeline = replay(site_of(changes_mm.cumsum(), rules=[FAST | {"enter": 200}]))
+    assert set(timeline["level"][-200:]) == {"red" if frozen else "green"}
+    assert timeline["health"].iloc[-1] == ("frozen" if frozen else "ok")
+
+
 def test_creep_of_far_less_than_a_mark_a_reading_is_not_frozen(site_of):
     assert set(replay(site_of(np.round(0.004 * np.arange(12000))))["health"][24:]) == {"ok"}
 

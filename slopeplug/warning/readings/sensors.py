@@ -27,6 +27,8 @@ LARGEST_CHANGE_SHARE = 0.75
 """A stretch with more than this share in one change is a slip, and gives no speed."""
 LEAST_LATE_SHARE = 0.4
 """A slope that is slowing down has under this share of a stretch in the later half of its time."""
+CUT_CHANGES, CUT_MARKS, CUT_EVENNESS = 4, 2, 1.5
+"""Movement was cut short after this many changes of this many marks, whose intervals are within this factor."""
 LEG_STRETCHES, EARLIER_STRETCHES = 0.2, 16
 """A slope that slowed to rest is told by legs of the first length, over the second."""
 SLOWED_SHARE, RESTING_MARKS = 0.5, 1.2
@@ -48,7 +50,7 @@ def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise
 
     - The instrument's noise makes it unlikely. Its reversals and repeats so far give the chance p of a repeat, and
       p^n of n in a row.
-    - The instrument stopped dead from steady or rising speed, as one does at the end of its range.
+    - The instrument stopped dead while it was clearly moving, as one does at the end of its range.
     - It is many times longer than any of the instrument's many earlier rests.
 
     The last two do not count against a slope that was seen to slow down to rest.
@@ -66,6 +68,7 @@ def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise
         for station in range(len(bounds) - 1):
             count = run = rests = longest_rest = reversals = longest_wait = 0
             mark, last_change, chance, pace, moving_mm = np.inf, 0.0, 1.0, 0.0, np.inf
+            fine_mark = np.inf  # on a fast instrument, only the differences between changes show the resolution
             judged = slowed = False
             for at in range(bounds[station], bounds[station + 1]):
                 if np.isnan(values[at]):
@@ -73,6 +76,8 @@ def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise
                 change = values[at] - values[changes[count - 1]] if count else np.inf
                 if abs(change) >= NEGLIGIBLE_MM:
                     reversals += change * last_change < 0 and run == 0
+                    if abs(change - last_change) >= NEGLIGIBLE_MM:
+                        fine_mark = min(fine_mark, mark, abs(change - last_change))
                     mark, last_change = min(mark, abs(change)), change if count else 0.0
                     changes[count], count, longest_rest, run = at, count + 1, max(longest_rest, run), 0
                     continue
@@ -80,6 +85,8 @@ def find_repeats(bounds: np.ndarray, days: np.ndarray, raw_mm: np.ndarray, noise
                     chance, rests = (rests + 1) / (rests + reversals + 2), rests + 1
                     moving_mm = max(MOVING_MARKS * mark, MOVING_SIGMAS * noise_mm[axis, at])
                     pace, longest_wait = _pace_before_stop(days, values, changes[: count - 1], moving_mm)
+                    if not pace:
+                        pace, longest_wait = _pace_cut_short(days, values, changes[: count - 1], fine_mark), 1
                     judged = slowed = False
                 run += 1
                 run_chance = chance**run if chance < COARSE_INSTRUMENT else 1.0
@@ -119,6 +126,23 @@ def _pace_before_stop(days: np.ndarray, mm: np.ndarray, changes: np.ndarray, mov
                 return abs(moved) / (days[last] - days[first]), wait
         back *= 2
     return 0.0, 0
+
+
+@compiled()
+def _pace_cut_short(days: np.ndarray, mm: np.ndarray, changes: np.ndarray, mark: float) -> float:
+    """The speed in mm/day at which uneven or slowing movement was cut short after the rows `changes`, or 0.
+
+    The last few readings must all have moved one way by several marks. Even if the movement went on dying away as
+    fast as it lately has, it must then have had a mark left for the first repeat.
+    """
+    if len(changes) <= CUT_CHANGES:
+        return 0.0
+    steps_mm = np.diff(mm[changes[-1 - CUT_CHANGES :]]) * np.sign(mm[changes[-1]] - mm[changes[-2]])
+    intervals_days = np.diff(days[changes[-1 - CUT_CHANGES :]])
+    if steps_mm.min() < CUT_MARKS * mark - NEGLIGIBLE_MM or intervals_days.max() > CUT_EVENNESS * intervals_days.min():
+        return 0.0
+    decay = min((steps_mm[-1] / steps_mm[0]) ** (1 / (CUT_CHANGES - 1)), 1.0)
+    return steps_mm[-1] / intervals_days[-1] if steps_mm[-1] * decay**2 >= mark else 0.0
 
 
 @compiled()
