@@ -4,10 +4,10 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test lint docs gpu-check
 
-demo: .venv/has-package
+demo: .venv/has-package .venv/fresh-kernels
 	$(BIN)/slopeplug demo
 
-test: .venv/has-tools
+test: .venv/has-tools .venv/fresh-kernels
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/has-tools
@@ -25,6 +25,11 @@ gpu-check: .venv/has-tools
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU.')"
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 tests/speed/test_gpu.py
 	$(BIN)/python benchmarks/speed.py --parts gpu
+
+# numba's cache does not notice when a kernel that another file calls has changed.
+.venv/fresh-kernels: $(shell grep -rl --include='*.py' '@compiled' slopeplug plugins) | $(BIN)/pip
+	find slopeplug plugins -name '*.nb[ic]' -delete
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
