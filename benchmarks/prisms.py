@@ -1,6 +1,6 @@
 """False alarms and warning time in simulated total-station pits, with no reference, one, two and all of them.
 
-python benchmarks/prisms.py [--seeds 200 201 ...] [--prisms 300] [--references 5] [--acceleration-days 12]
+python benchmarks/prisms.py [--seeds 400 401 ...] [--prisms 300] [--references 5] [--acceleration-days 12]
 
 The first reference starts to move in mid-record. It is one of the two; the single one is the second.
 With --total-station the site is given the instrument's place, as by a total station's export.
@@ -42,7 +42,7 @@ def measure(pit, references, thresholds, keys):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(200, 210))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(400, 440))
     parser.add_argument("--prisms", type=int, default=300)
     parser.add_argument("--references", type=int, default=5)
     parser.add_argument("--acceleration-days", type=float, default=12, help="from the onset to the failure")

@@ -24,7 +24,7 @@ DAYS_ON = (HOURS - 60).clip(0) / 24
 END = START + pd.Timedelta("167.5h")
 
 
-def pit(references=5, plan_mm=0, up_mm=0, silent=(0, 0), as_of=None, stations=12, total_station=(0, 0)):
+def pit(references=5, plan_mm=0, up_mm=0, silent=(0, 0), as_of=None, stations=12, total_station=(0, 0), again=()):
     """An instrument at the origin, whose daily errors differ from day to day. Movement in plan is east + i north."""
     sun = np.sin(2 * np.pi * HOURS / 24) * (1 + 0.3 * np.sin(HOURS / 14))
     plan, up = (8 - 25j) * sun * PLACES + plan_mm, 8 * sun * (RANGES_KM**2 + HEIGHTS_KM) + up_mm
@@ -34,8 +34,11 @@ def pit(references=5, plan_mm=0, up_mm=0, silent=(0, 0), as_of=None, stations=12
     )
     unheard = (np.arange(17) < 5) & ((np.arange(17) >= references) | ((silent[0] < HOURS) & (silent[1] > HOURS)))
     unheard |= np.arange(17) >= 5 + stations
+    table = table[~unheard.ravel()]
+    repeats = table[table["station"].isin(again)]
+    table = pd.concat([table, repeats.assign(time=repeats["time"] + pd.Timedelta("35min"))])
     return Site.from_dataframe(
-        table[~unheard.ravel() & (table["time"] <= (as_of or table["time"].max()))],
+        table[table["time"] <= (as_of or table["time"].max())],
         coordinates=1000 * pd.DataFrame({"x": PLACES.real, "y": PLACES.imag, "z": HEIGHTS_KM}, NAMES),
         reference=list(NAMES[:references]),
         total_station=total_station,
@@ -243,3 +246,11 @@ def test_a_tilt_is_followed_while_a_reference_is_left_out():
     tilt = tilted(2 * DAYS_ON + 8 * (HOURS > 129.5))
     site = pit(3, tilt["plan_mm"] + 30 * ((HOURS > 90) & (NAMES == "R0")), tilt["up_mm"])
     assert verdicts(site) == [("R0", "moved")] and error_mm(site).max() < 10
+
+
+@pytest.mark.parametrize("references", [2, 5])
+def test_a_moving_reference_that_is_shot_twice_a_round_is_named_and_corrects_nothing(references):
+    site = pit(references, plan_mm=10 * DAYS_ON * (NAMES == "R0"), again=["R0"])
+    assert {(span.station, span.reason) for span in site.left_out} == {("R0", "moved")}
+    assert site.left_out[-1].until is None and worst_mm(site) < 10
+    assert references == 2 or len(site.correction) == len(HOURS)

@@ -76,11 +76,11 @@ def _follow(
             forget_unfitted(memory, drifts, geometry, roster.used, fit.kinds[PLAN] == HELD)
         _follow_tilt(state, memory, geometry, testimony.tilts[now], testimony.tilted[now], long_rounds)
         _call_roll(roster, state, memory, mm)
-        verdict, in_doubt = DISPUTED, testimony.disputed[now]
+        _leave_out_named(roster, state, named)
+        verdict = DISPUTED
         if count_of(roster.used):
             _fit_round(fit, geometry, memory, mm, roster.used)
             _look_for_jump(state, changes, geometry, fit, roster.used, out.disputed[now - 2])
-            in_doubt |= _leave_out_named(roster, state, named)
             verdict = _leave_out_misfits(state, roster, fit, geometry, memory, changes, mm)
         if verdict == AGREED:
             state.agreed_rounds += 1
@@ -93,7 +93,7 @@ def _follow(
             judge_drifts(roster, memory, drifts, verdict, named)
             if verdict == AGREED and count_of(roster.moved):
                 restore_datum(drifts, geometry, memory, roster, count_of(named) > 0, long_rounds)
-        _record(out, now, state, roster, fit, geometry, DISPUTED if in_doubt else verdict)
+        _record(out, now, state, roster, fit, geometry, DISPUTED if testimony.disputed[now] else verdict)
 
 
 @compiled()
@@ -136,14 +136,17 @@ def _call_roll(roster: Roster, state: State, memory: Memory, mm: np.ndarray) -> 
 
 
 @compiled()
-def _leave_out_named(roster: Roster, state: State, named: np.ndarray) -> bool:
-    """Leave out the references that the stations name, which settles a contest. True if the last had to be kept."""
+def _leave_out_named(roster: Roster, state: State, named: np.ndarray) -> None:
+    """Leave out the references that the stations name, which settles a contest.
+
+    If that leaves none, the round has no fit to show them as misfits, so they are counted here.
+    """
     for at in range(len(named)):
         if named[at] and roster.used[at]:
-            if count_of(roster.used) == 1:
-                return True
             roster.used[at], state.contested = False, False
-    return False
+            if not count_of(roster.used):
+                roster.misfits[at] += 1
+                roster.moved[at] |= roster.misfits[at] >= MOST_MISFITS
 
 
 @compiled()

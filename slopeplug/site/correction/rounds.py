@@ -113,13 +113,18 @@ def _gather(
 
 @compiled()
 def _cycle(intervals: np.ndarray, counts: np.ndarray, step: int) -> int:
-    """The usual time between rounds: that of the most often read reference, or the step until one has a history."""
-    cycle = 0
+    """The usual time between rounds, or the step until a reference has a history.
+
+    It is that of the most often read reference; of three or more, the next, since one may be shot twice a round.
+    """
+    shortest, second, known = np.iinfo(np.int64).max, np.iinfo(np.int64).max, 0
     for reference in range(len(counts)):
         if counts[reference] > RECENT_INTERVALS:
             usual = _longest_usual(intervals[reference])
-            cycle = min(cycle, usual) if cycle else usual
-    return cycle if cycle else step
+            shortest, second, known = min(shortest, usual), min(second, max(shortest, usual)), known + 1
+    if np.count_nonzero(counts) < 3:
+        return shortest if known else step
+    return second if known > 1 else step
 
 
 @compiled(inline="always")
