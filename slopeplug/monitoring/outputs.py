@@ -22,7 +22,8 @@ from slopeplug.report.shift.report import FORECAST_COLUMNS, ForecastRun, Upkeep,
 from slopeplug.warning.readings.health import OK, STALE
 from slopeplug.warning.status.site import SiteStatus
 
-LOCK_SECONDS = 120
+LOCK_SECONDS = 15.0
+"""How long a run waits for another to finish writing. It waits once, since the other may have stalled."""
 GEOJSON = ("points.geojson", "groups.geojson")
 
 
@@ -38,6 +39,7 @@ class Outputs:
         self.upkeep: Upkeep | None = None
         self.overtaken = False
         """Whether a run that started later has written, after which this one does not."""
+        self._patience_seconds = LOCK_SECONDS
 
     @cached_property
     def previous(self) -> LastStatus | None:
@@ -127,9 +129,11 @@ class Outputs:
 
         If the lock cannot be had, the run writes without it: an alarm matters more than the order of two runs.
         """
-        lock, stamp = FileLock(self.folder / ".lock", timeout=LOCK_SECONDS), self.folder / ".started"
-        with suppress(OSError):
+        lock, stamp = FileLock(self.folder / ".lock", timeout=self._patience_seconds), self.folder / ".started"
+        try:
             lock.acquire()
+        except OSError:  # which a timeout is too
+            self._patience_seconds = 0
         try:
             with suppress(OSError, ValueError):
                 # A stamp from the future only shows that the clock has been set back.

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock, Timeout
 
 from slopeplug.monitoring.job import judge
 from slopeplug.monitoring.outputs import Outputs
@@ -89,6 +90,19 @@ def test_a_run_that_started_earlier_never_overwrites_a_later_one(pit, run):
     earlier.publish(status, ForecastRun("drift", error="late"))
     earlier.withdraw("late")
     assert {path.name: path.read_bytes() for path in pit.out.iterdir()} == written
+
+
+def test_a_run_that_stalled_while_writing_is_waited_for_once(pit, run, monkeypatch):
+    waits = []
+
+    def held_by_another(lock):
+        waits.append(lock.timeout)
+        raise Timeout(lock.lock_file)
+
+    monkeypatch.setattr(FileLock, "acquire", held_by_another)
+    assert run(*pit.words(-1, "--fail-at", "red")).exit_code == 3
+    assert pit.status()["level"] == "red"
+    assert len(waits) > 2 and sum(waits) == 15
 
 
 def test_a_clock_that_is_set_back_does_not_stop_the_outputs(pit, run):
