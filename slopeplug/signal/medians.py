@@ -99,3 +99,9 @@ def median(values: np.ndarray, count: int) -> float:
     for at in range(count // 2):
         lower = max(lower, values[at]) if at else values[0]
     return upper if count % 2 else (lower + upper) / 2
+
+
+def median_of_numbers(values: np.ndarray) -> np.ndarray:
+    """The median of the numbers along the last axis; NaN, with no warning, where there are none."""
+    ordered, counts = np.sort(values), np.isfinite(values).sum(axis=-1, keepdims=True)
+    return np.take_along_axis(ordered, np.concatenate([(counts - 1) // 2, counts // 2], axis=-1), axis=-1).mean(axis=-1)

@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from slopeplug.signal.medians import median_of_numbers
 from slopeplug.site.assembly.merging import Batch, SeriesKey
 from slopeplug.site.faults import LoadLog
-from slopeplug.site.medians import median_of_numbers
 
 RECENT_CHANGES = 12
 FEWEST_CHANGES = 4

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slopeplug.signal.compiling import compiled
+from slopeplug.signal.medians import ranked
 from slopeplug.site.correction.lines import HEIGHT, PLAN
 from slopeplug.site.correction.memory import RECENT_ROUNDS
 from slopeplug.site.references import FEWEST_WITNESSES
@@ -177,25 +178,7 @@ def _scatter(mm: np.ndarray, rows: np.ndarray, line: int) -> float:
     squares = np.empty(len(rows))
     for at, row in enumerate(rows):
         squares[at] = mm[row, line].real ** 2 + mm[row, line].imag ** 2
-    return max(RMS_PER_MEDIAN * np.sqrt(_median(squares)), LEAST_SCATTER_MM)
-
-
-@compiled()
-def _median(values: np.ndarray) -> float:
-    """The upper median, by Hoare's selection in place. NumPy's takes seconds to compile."""
-    middle, low, high = len(values) // 2, 0, len(values) - 1
-    while low < high:
-        pivot, left, right = values[middle], low, high
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        low, high = left if right < middle else low, right if middle < left else high
-    return values[middle]
+    return max(RMS_PER_MEDIAN * np.sqrt(ranked(squares, len(rows), len(rows) // 2)), LEAST_SCATTER_MM)
 
 
 @compiled()

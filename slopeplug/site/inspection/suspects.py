@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from slopeplug.site.medians import median_of_numbers
+from slopeplug.signal.medians import median_of_numbers
 
 STEP_NOISE_MULTIPLE = 10
 STEP_NEIGHBOURS = 5
