@@ -1,4 +1,4 @@
-"""Medians and rolling quantiles, for use inside other kernels. NumPy's own take numba seconds to compile.
+"""Medians and rolling quantiles, most of them for use in kernels. NumPy's own take numba seconds to compile.
 
 A rolling window is a (2, size) array: its values in order of arrival, and the same values sorted.
 """
