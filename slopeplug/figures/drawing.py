@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from slopeplug.errors import SlopeplugError
 from slopeplug.figures.chart import Chart, Panel
+from slopeplug.spelling import labelled
 
 AxesLike = Axes | Sequence[Any] | np.ndarray | None
 DASHES = {"solid": "-", "dash": "--", "dashdot": "-.", "dot": ":", "points": "."}
@@ -46,7 +47,7 @@ def draw(chart: Chart, axes: AxesLike = None) -> np.ndarray:
     if legend := _draw_panels(chart, given):
         given[0].legend(list(legend.values()), list(legend), fontsize="small")
     title = given[0].get_title() or (plain(chart.title) if len(given) == 1 else "")
-    given[0].set_title((title + " (simulated)" * chart.simulated).strip(), fontsize="medium")
+    given[0].set_title(labelled(title, chart.simulated).strip(), fontsize="medium")
     return given
 
 
@@ -59,7 +60,7 @@ def fill_figure(figure: Figure, chart: Chart) -> np.ndarray:
     if legend := _draw_panels(chart, axes):
         across = max(1, int(11 * figure.get_figwidth()) // (8 + max(map(len, legend))))
         figure.legend(list(legend.values()), list(legend), loc="outside lower center", ncols=across, frameon=False)
-    figure.suptitle(plain(chart.title) + " (simulated)" * chart.simulated)
+    figure.suptitle(labelled(plain(chart.title), chart.simulated))
     return axes
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from slopeplug.notebook.view import MOST_ROWS, View, clipped
-from slopeplug.spelling import iso_utc, listed
+from slopeplug.spelling import iso_utc, labelled, listed
 
 if TYPE_CHECKING:
     from slopeplug.evaluation import Comparison, Outlook
@@ -130,7 +130,7 @@ def _quoted(name: str) -> str:
 
 
 def _named(site: Site) -> str:
-    return _quoted(site.name) + " (simulated)" * site.simulated
+    return labelled(_quoted(site.name), site.simulated)
 
 
 def _counted(count: int, noun: str) -> str:
